@@ -1,0 +1,51 @@
+"""GPU-accelerated graph and tree analytics, with the same answers on CUDA, Numba and NumPy."""
+
+# `import networkx` runs this file, so it imports nothing: public names load on first use.
+__version__ = "0.1.0"
+
+_HOMES = {
+    "WarpwoodError": "errors",
+    "InputError": "errors",
+    "EngineUnavailableError": "errors",
+    "ConvergenceError": "errors",
+    "threads": "runtime.cpu",
+    "Graph": "graphs.graph",
+    "read_graph": "graphs.readers",
+    "bfs": "graphs.bfs",
+    "BfsResult": "graphs.bfs",
+    "pagerank": "graphs.pagerank",
+    "PageRankResult": "graphs.pagerank",
+    "scatter_add": "histograms.scatter_add",
+    "fit_bins": "histograms.binning",
+    "Bins": "histograms.binning",
+    "HistogramBuilder": "histograms.builder",
+    "Histogram": "histograms.histogram",
+    "Forest": "forests.forest",
+    "load_forest": "forests.loaders",
+    "apply": "forests.traversal",
+    "predict": "forests.traversal",
+    "branch_counts": "forests.counts",
+    "BranchCounts": "forests.counts",
+    "load_counts": "forests.counts",
+    "boost": "boosting",
+}
+_MODULES = {"device": "device", "generators": "graphs.generators", "integrations": "integrations"}
+
+__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name in _MODULES:
+        value: object = import_module(f"{__name__}.{_MODULES[name]}")
+    elif name in _HOMES:
+        value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    else:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,154 @@
+"""Detect the GPU on first use, and choose the engine for each piece of work."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from warpwood.errors import EngineUnavailableError, InputError
+from warpwood.runtime import cuda
+
+Engine: TypeAlias = Literal["cuda", "numba", "numpy"]
+ENGINES: tuple[Engine, ...] = ("cuda", "numba", "numpy")
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """What can run in this process."""
+
+    gpu_available: bool
+    reason: str | None  # why no GPU works, and the cure
+    name: str | None
+    memory: int | None  # the card's memory in bytes
+    engines: tuple[Engine, ...]
+
+
+def info() -> DeviceInfo:
+    """Describe the current GPU, or say why there is none. The first call starts CUDA."""
+    reason = cuda.why_unavailable()
+    engines = tuple(engine for engine in ENGINES if why_unavailable(engine) is None)
+    if reason is not None:
+        return DeviceInfo(False, reason, None, None, engines)
+    card = cuda.card()
+    return DeviceInfo(True, None, card.name, card.memory, engines)
+
+
+def why_unavailable(engine: Engine) -> str | None:
+    """The cause and the cure if `engine` cannot run, else None."""
+    if engine == "cuda":
+        return cuda.why_unavailable()
+    return _why_no_numba() if engine == "numba" else None
+
+
+@cache
+def _why_no_numba() -> str | None:
+    try:
+        import_module("numba")
+    except (ImportError, OSError) as error:
+        return f"Numba cannot be imported ({error}). Install it with `pip install numba`."
+    return None
+
+
+def require(engine: Engine) -> None:
+    reason = why_unavailable(engine)
+    if reason is not None:
+        raise EngineUnavailableError(f"the {engine} engine cannot run. {reason}")
+
+
+def named_engine(engine: str | None) -> Engine | None:
+    """The engine that the caller or WARPWOOD_ENGINE insists on; None means auto."""
+    origin = "engine"
+    if engine is None:
+        origin, engine = "WARPWOOD_ENGINE", os.environ.get("WARPWOOD_ENGINE") or "auto"
+    if isinstance(engine, str):
+        if engine == "auto":
+            return None
+        for known in ENGINES:
+            if engine == known:
+                require(known)
+                return known
+    raise InputError(f"{origin} must be 'auto', 'cuda', 'numba' or 'numpy', not {engine!r}")
+
+
+class Operation:
+    """The engines of one operation, in `_numpy`, `_numba` and `_cuda` under `package`.
+
+    Work is counted in the operation's own unit, such as edges or cells. `small` is what NumPy
+    does in about a millisecond; `gpu_from` is where the GPU, transfers included, beats Numba.
+    """
+
+    # Loading a compiled engine from its cache costs about as much as this many small jobs.
+    _LOAD_COST = 300
+
+    def __init__(self, package: str, *, small: int, gpu_from: int) -> None:
+        self.package = package
+        self.small = small
+        self.gpu_from = gpu_from
+        self._loaded: dict[Engine, Any] = {}
+        self._work_on_numpy = 0
+
+    def module(self, engine: Engine) -> Any:
+        """The engine's module, imported on first use."""
+        if engine not in self._loaded:
+            self._loaded[engine] = import_module(f"{self.package}._{engine}")
+        return self._loaded[engine]
+
+    def choose(self, engine: str | None, work: int, *, on_device: bool = False) -> Engine:
+        """The engine for `work`, whose main input is on the GPU if `on_device`."""
+        named = named_engine(engine)
+        if named is not None:
+            return named
+        if on_device:
+            require("cuda")
+            return "cuda"
+        worth_loading = self._worth_loading(work)
+        gpu_pays = work >= self.gpu_from and (worth_loading or "cuda" in self._loaded)
+        if gpu_pays and why_unavailable("cuda") is None:
+            return "cuda"
+        return self._host_engine(worth_loading)
+
+    def run(
+        self,
+        engine: str | None,
+        work: int,
+        compute: Callable[[Engine], _Result],
+        *,
+        on_device: bool = False,
+    ) -> _Result:
+        """Call `compute` with the chosen engine, and again on the CPU if `may_fall_back`."""
+        chosen = self.choose(engine, work, on_device=on_device)
+        try:
+            return compute(chosen)
+        except MemoryError as error:
+            if not self.may_fall_back(engine, error, on_device=on_device):
+                raise
+        # Outside the handler, so that the traceback no longer holds the failed attempt's buffers.
+        return compute(self.fall_back())
+
+    @staticmethod
+    def may_fall_back(engine: str | None, error: MemoryError, *, on_device: bool) -> bool:
+        """Only `auto` falls back, and only when GPU memory ran out on host input."""
+        return cuda.is_out_of_memory(error) and not on_device and named_engine(engine) is None
+
+    def fall_back(self) -> Engine:
+        """Warn that GPU memory ran out, and return the engine to carry on with."""
+        engine = self._host_engine(worth_loading=True)
+        message = f"the GPU ran out of memory, so this runs on the {engine} engine"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return engine
+
+    def _worth_loading(self, work: int) -> bool:
+        """One large job pays for loading a compiled engine, and so do many middling ones."""
+        if work <= self.small:
+            return False
+        self._work_on_numpy += work
+        return self._work_on_numpy >= self._LOAD_COST * self.small
+
+    def _host_engine(self, worth_loading: bool) -> Engine:
+        wanted = worth_loading or "numba" in self._loaded
+        return "numba" if wanted and why_unavailable("numba") is None else "numpy"

@@ -1,0 +1,1 @@
+"""What the engines run on: the CUDA launcher, the thread pool and the Numba helpers."""

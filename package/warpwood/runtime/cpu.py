@@ -1,0 +1,141 @@
+"""One thread pool for all CPU kernels.
+
+Numba's `parallel=True` is not used: it kills the process when two Python threads enter it
+(workqueue layer) and in a forked child (GNU OpenMP). Kernels release the GIL instead.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import count
+from queue import SimpleQueue
+
+from warpwood.arrays import integer
+from warpwood.errors import InputError
+
+MAX_THREADS = 1024
+
+_override: ContextVar[int | None] = ContextVar("warpwood_threads", default=None)
+
+
+def n_threads() -> int:
+    """How many threads a CPU kernel called from here may use."""
+    override = _override.get()
+    if override is not None:
+        return override
+    setting = os.environ.get("WARPWOOD_NUM_THREADS")
+    if setting:
+        if not (setting.isdecimal() and 1 <= int(setting) <= MAX_THREADS):
+            raise InputError(
+                f"WARPWOOD_NUM_THREADS must be an integer from 1 to {MAX_THREADS}, not {setting!r}"
+            )
+        return int(setting)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def threads(n: int) -> Iterator[None]:
+    """Use `n` CPU threads for the calls that this thread makes inside the block."""
+    token = _override.set(integer(n, "the number of threads", low=1, high=MAX_THREADS))
+    try:
+        yield
+    finally:
+        _override.reset(token)
+
+
+class _Job:
+    """Tasks that the caller and any free pool threads draw from one counter."""
+
+    def __init__(self, task: Callable[[int, int], object], n_tasks: int, workers: int) -> None:
+        self.task: Callable[[int, int], object] | None = task
+        self.n_tasks = n_tasks
+        self.tickets = count()
+        self.seats = [threading.Lock() for _ in range(workers)]
+        self.error: BaseException | None = None
+
+    def work(self, worker: int) -> None:
+        while (task := self.task) is not None and (index := next(self.tickets)) < self.n_tasks:
+            task(index, worker)
+
+    def assist(self, worker: int) -> None:
+        seat = self.seats[worker]
+        if not seat.acquire(blocking=False):
+            return  # the caller finished first
+        try:
+            self.work(worker)
+        except BaseException as error:
+            self.error, self.task = error, None
+        finally:
+            seat.release()
+
+    def close(self) -> None:
+        """Hand out no more tasks, and wait for those that are running."""
+        self.n_tasks = 0
+        for seat in self.seats[1:]:
+            seat.acquire()
+        self.task = None  # an idle pool thread must not keep the caller's arrays alive
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._calls: SimpleQueue[tuple[_Job, int]] = SimpleQueue()
+        self._size = 0
+        self._growing = threading.Lock()
+
+    def invite(self, job: _Job) -> None:
+        with self._growing:
+            while self._size < len(job.seats) - 1:
+                threading.Thread(target=self._serve, name="warpwood", daemon=True).start()
+                self._size += 1
+        for worker in range(1, len(job.seats)):
+            self._calls.put((job, worker))
+
+    def _serve(self) -> None:
+        while True:
+            job, worker = self._calls.get()
+            job.assist(worker)
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)  # a child inherits no threads
+
+
+def run_tasks(task: Callable[[int, int], object], n_tasks: int, workers: int | None = None) -> None:
+    """Call `task(index, worker)` for each index below `n_tasks`, on up to `workers` threads.
+
+    No two running tasks share a `worker`, which is below `workers` (default `n_threads()`), so it
+    can index private buffers. Which worker gets which task is not repeatable, and tasks must not
+    wait for each other. The caller works too, and sees Ctrl-C between tasks: keep each one short.
+    """
+    workers = min(n_threads() if workers is None else workers, n_tasks)
+    if workers <= 1:
+        for index in range(n_tasks):
+            task(index, 0)
+        return
+    job = _Job(task, n_tasks, workers)
+    try:
+        _pool.invite(job)
+        job.work(0)
+    finally:
+        job.close()
+    if job.error is not None:
+        raise job.error
+
+
+def run_ranges(
+    task: Callable[[int, int, int], object], size: int, step: int, workers: int | None = None
+) -> None:
+    """Call `task(start, stop, worker)` over 0..size in pieces of `step`, as `run_tasks` does."""
+    run_tasks(
+        lambda index, worker: task(index * step, min((index + 1) * step, size), worker),
+        -(-size // step),
+        workers,
+    )

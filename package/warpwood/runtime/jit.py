@@ -1,0 +1,77 @@
+"""The decorator for Numba kernels, and the machine instructions that Numba does not expose.
+
+Only `_numba` modules import this one, since importing it loads Numba. Numba's cache does not
+notice edits here: delete the `__pycache__` folders after changing an intrinsic.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic as _numba_intrinsic
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first call, release the GIL, and cache on disk where some folder is writable."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Numba found no writable cache folder
+        return cast(_Function, numba.njit(**options)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """A step of a kernel, compiled into its caller."""
+    return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's `intrinsic`, typed."""
+    return cast(Callable[..., Any], _numba_intrinsic(definition))
+
+
+def element_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """Inside an intrinsic: the address of a contiguous array's element at a flat 64-bit index."""
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start loading a contiguous array's element at a flat index. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, array, *arguments)
+        word = ir.IntType(32)
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        for_reading, all_cache_levels, data_cache = word(0), word(3), word(1)
+        pointer = builder.bitcast(address, cgutils.voidptr_t)
+        builder.call(function, [pointer, for_reading, all_cache_levels, data_cache])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def trailing_zeros(typing_context: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a word that is not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return word(word), generate
+
+
+@intrinsic
+def atomic_or(typing_context: Any, array: Any, index: Any, bits: Any) -> Any:
+    """Set `bits` in `array[index]` atomically, and return what it held before."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, array, *arguments[:2])
+        return builder.atomic_rmw("or", address, arguments[2], "monotonic")
+
+    return array.dtype(array, types.int64, array.dtype), generate

@@ -1,0 +1,199 @@
+"""Compile the .cu files, and launch their kernels with checked arguments.
+
+CuPy checks nothing: it passes a Python int as int64 whatever the parameter is, and ignores an
+array's dtype, strides and device. A mismatch here is a bug in warpwood, so it is a TypeError.
+"""
+
+import numbers
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from warpwood.runtime import cuda
+from warpwood.runtime.signatures import (
+    DTYPES,
+    TYPE_NAMES,
+    Parameter,
+    Signature,
+    parse_signatures,
+    read_source,
+)
+
+COMPILER_OPTIONS = ("--std=c++17",)
+
+Grid = int | tuple[int, ...]
+
+
+def blocks_for(size: int, per_block: int, *, per_multiprocessor: int = 8) -> int:
+    """Enough blocks for a grid-stride loop over `size` items, up to what fills the card."""
+    return min(-(-size // per_block), cuda.card().multiprocessors * per_multiprocessor)
+
+
+class KernelFile:
+    """One .cu file. `choices` lists the values that each template parameter may take.
+
+    A `typename` parameter takes dtypes and is deduced from the arguments; any other is given by
+    keyword at launch. Each instance compiles on first use, and the tests compile them all.
+    """
+
+    def __init__(self, file_name: str, **choices: Sequence[Any]) -> None:
+        self.file_name = file_name
+        self.choices = {name: tuple(map(_spelled, values)) for name, values in choices.items()}
+
+    @cached_property
+    def source(self) -> str:
+        return read_source(self.file_name)
+
+    @cached_property
+    def signatures(self) -> dict[str, Signature]:
+        return parse_signatures(self.source)
+
+    def instances(self) -> list[str]:
+        """The C++ name of every kernel instance that can be launched."""
+        return [
+            _instance_name(signature, values)
+            for signature in self.signatures.values()
+            for values in product(*(self.choices[name] for name in signature.template))
+        ]
+
+    def launch(self, name: str, grid: Grid, block: int, *arguments: Any, **options: Any) -> None:
+        """Launch once on the current stream. Takes what `bind` takes."""
+        self.bind(name, grid, block, *arguments, **options)()
+
+    def bind(
+        self,
+        name: str,
+        grid: Grid,
+        block: int,
+        *arguments: Any,
+        shared_bytes: int = 0,
+        **template: Any,
+    ) -> Callable[[], None]:
+        """Check a launch once, and return a function that performs it. An empty grid does nothing.
+
+        A pointer takes a C-contiguous array on the current device, or None for null.
+        """
+        signature = self.signatures[name]
+        if len(arguments) != len(signature.parameters):
+            raise TypeError(
+                f"{name} takes {len(signature.parameters)} arguments, not {len(arguments)}"
+            )
+        spelled = self._template_values(signature, arguments, template)
+        array_type, device = cuda.cupy().ndarray, cuda.current_device()
+        checked = []
+        for parameter, value in zip(signature.parameters, arguments, strict=True):
+            dtype = DTYPES[spelled.get(parameter.type, parameter.type)]
+            if parameter.is_pointer:
+                _check_pointer(name, parameter, value, dtype, array_type, device)
+                checked.append(value)
+            else:
+                checked.append(_scalar(name, parameter, value, dtype))
+        grid_shape = grid if isinstance(grid, tuple) else (grid,)
+        if 0 in grid_shape:  # CuPy would run one block
+            return lambda: None
+        function = self._function(_instance_name(signature, tuple(spelled.values())), device)
+        if shared_bytes:
+            _allow_shared_bytes(function, shared_bytes)
+        packed = tuple(checked)
+
+        def launch() -> None:
+            cuda.launch_counts[name] += 1
+            function(grid_shape, (block,), packed, shared_mem=shared_bytes)
+
+        return launch
+
+    def _template_values(
+        self, signature: Signature, arguments: Sequence[Any], given: dict[str, Any]
+    ) -> dict[str, str]:
+        if unknown := given.keys() - signature.template:
+            raise TypeError(f"{signature.name} has no template parameter {sorted(unknown)}")
+        values = {}
+        for name in signature.template:
+            value = given[name] if name in given else _deduced(name, signature, arguments)
+            values[name] = _spelled(value)
+            if values[name] not in self.choices[name]:
+                raise TypeError(
+                    f"{signature.name}: {name} must be one of {self.choices[name]}, "
+                    f"not {values[name]}"
+                )
+        return values
+
+    def _function(self, instance: str, device: int) -> Any:
+        def build() -> Any:
+            module = cuda.cupy().RawModule(
+                code=self.source, options=COMPILER_OPTIONS, name_expressions=[instance]
+            )
+            return module.get_function(instance)
+
+        return cuda.compiled((self, instance, device), build)
+
+
+def _spelled(value: Any) -> str:
+    """A template argument as C++ writes it."""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, int | np.integer):
+        return str(value)
+    return TYPE_NAMES.get(np.dtype(value), str(value))
+
+
+def _instance_name(signature: Signature, values: Sequence[str]) -> str:
+    return f"{signature.name}<{', '.join(values)}>" if values else signature.name
+
+
+def _deduced(name: str, signature: Signature, arguments: Sequence[Any]) -> Any:
+    for parameter, value in zip(signature.parameters, arguments, strict=True):
+        if parameter.type == name and hasattr(value, "dtype"):
+            return value.dtype
+    raise TypeError(f"{signature.name}: no argument settles the template parameter {name}")
+
+
+def _check_pointer(
+    kernel: str, parameter: Parameter, value: Any, dtype: Any, array_type: type[Any], device: int
+) -> None:
+    if value is None:
+        return
+    if not isinstance(value, array_type):
+        problem = f"must be a device array, not {type(value).__name__}"
+    elif value.dtype != dtype:
+        problem = f"must have dtype {dtype}, not {value.dtype}"
+    elif not value.flags.c_contiguous:
+        problem = "must be C-contiguous"
+    elif value.size and value.device.id != device:
+        problem = f"is on device {value.device.id}, not on the current device {device}"
+    else:
+        return
+    raise TypeError(f"{kernel}: {parameter.name} {problem}")
+
+
+def _scalar(kernel: str, parameter: Parameter, value: Any, dtype: Any) -> Any:
+    """`value` as a NumPy scalar of exactly the parameter's width."""
+    if isinstance(value, bool | np.bool_):
+        fits = dtype.kind == "b"
+    elif isinstance(value, int | np.integer):
+        fits = dtype.kind != "b"
+    else:
+        fits = dtype.kind == "f" and isinstance(value, numbers.Real)
+    if fits:
+        try:
+            # A Python int is range-checked by NumPy, where one of its own integers would wrap.
+            return dtype.type(int(value) if dtype.kind in "iu" else value)
+        except OverflowError:
+            pass
+    raise TypeError(f"{kernel}: {parameter.name} must be a {dtype} scalar, not {value!r}")
+
+
+def _allow_shared_bytes(function: Any, shared_bytes: int) -> None:
+    """Raise the kernel's limit once, to the card's, so that threads never lower each other's."""
+
+    def opt_in() -> int:
+        limit = int(cuda.card().shared_bytes_per_block - function.shared_size_bytes)
+        function.max_dynamic_shared_size_bytes = limit
+        return limit
+
+    limit = cuda.compiled(("shared bytes", function), opt_in)
+    if shared_bytes > limit:
+        raise TypeError(f"{function.name} may use {limit} shared bytes, not {shared_bytes}")
