@@ -1,0 +1,166 @@
+"""NetworkX's dictionaries as CSR arrays, keeping the order of nodes and of neighbours.
+
+Conversion is most of a first call, so no Python code runs per edge: the loops are `map`, `chain`
+and `array`, which are C. Rows go in blocks, whose objects stay in cache between those passes.
+"""
+
+import math
+from array import array
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain, pairwise, repeat
+from operator import contains
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+
+# Each node's neighbours, mapped to the edge's attributes (in a multigraph: to those of each key).
+Rows: TypeAlias = list[dict[Any, Any]]
+
+BLOCK_ENTRIES = 1 << 13
+# Integer nodes index a table, in place of a dictionary, if it needs at most this many slots each.
+TABLE_SLOTS_PER_NODE = 16
+
+
+def adjacency_arrays(
+    G: Any, weight: Hashable | None
+) -> tuple[list[Any], HostArray, HostArray, HostArray | None]:
+    """The nodes, int64 offsets, int32 neighbours and float64 weights of a NetworkX graph.
+
+    Neighbours are in insertion order. An edge without the attribute weighs 1 and parallel edges
+    add up; the weights are None if that leaves nothing to say.
+    """
+    nodes = Nodes(list(G))
+    rows = rows_of(G._adj, nodes.labels)
+    indptr, indices = structure(rows, nodes)
+    return nodes.labels, indptr, indices, edge_weights(G, rows, indptr, weight)
+
+
+class Nodes:
+    """A graph's nodes in NetworkX's order, and the way from a node to its position."""
+
+    def __init__(self, labels: list[Any]) -> None:
+        self.labels = labels
+
+    @cached_property
+    def position(self) -> dict[Any, int]:
+        return dict(zip(self.labels, range(len(self.labels)), strict=True))
+
+    @cached_property
+    def _table(self) -> HostArray | None:
+        """Positions indexed by node, if the nodes are small whole numbers."""
+        kinds = set(map(type, self.labels))
+        if not kinds or not all(kind is int or issubclass(kind, np.integer) for kind in kinds):
+            return None
+        try:
+            numbers = _unsigned(self.labels)
+        except OverflowError:
+            return None
+        size = int(numbers.max()) + 1
+        if size > TABLE_SLOTS_PER_NODE * len(numbers):
+            return None
+        table = np.zeros(size, dtype=np.int32)
+        table[numbers] = np.arange(len(numbers), dtype=np.int32)
+        return table
+
+    def positions(self, nodes: list[Any]) -> HostArray:
+        """Where each of `nodes`, which are all in the graph, stands in `labels`."""
+        if self._table is not None:
+            with suppress(TypeError):  # an edge may have named node 1 as 1.0
+                return self._table.take(_unsigned(nodes))
+        return _unsigned(list(map(self.position.__getitem__, nodes)))
+
+
+def _unsigned(numbers: list[Any]) -> HostArray:
+    # `array` reads unsigned integers directly; signed ones, like NumPy, through a general parser.
+    return np.asarray(array("I", numbers))
+
+
+def rows_of(adjacency: Mapping[Any, Any], nodes: list[Any]) -> Rows:
+    """The nodes' rows as plain dictionaries. A view's rows are filtered here, once."""
+    rows = list(map(adjacency.__getitem__, nodes))
+    return rows if set(map(type, rows)) <= {dict} else list(map(dict, rows))
+
+
+def structure(rows: Rows, nodes: Nodes) -> tuple[HostArray, HostArray]:
+    """The offsets and the neighbours' positions."""
+    indptr = np.zeros(len(rows) + 1, dtype=np.int64)
+    np.cumsum(_unsigned(list(map(len, rows))), out=indptr[1:])
+    indices = np.empty(indptr[-1], dtype=np.int32)
+    for block, entries in _blocks(rows, indptr):
+        indices[entries] = nodes.positions(list(chain.from_iterable(block)))
+    return indptr, indices
+
+
+def _blocks(rows: Rows, indptr: HostArray) -> Iterator[tuple[Rows, slice]]:
+    """Runs of rows, each with the span of its entries."""
+    cuts = np.searchsorted(indptr, np.arange(0, indptr[-1], BLOCK_ENTRIES))
+    for start, stop in pairwise(np.unique(np.append(cuts, len(rows))).tolist()):
+        yield rows[start:stop], slice(indptr[start], indptr[stop])
+
+
+def edge_weights(
+    G: Any, rows: Rows, indptr: HostArray, weight: Hashable | None
+) -> HostArray | None:
+    """The weight of each entry of G's `rows`, or None if every edge is single and has none."""
+    if weight is None and not G.is_multigraph():
+        return None
+    read = _parallel_weights if G.is_multigraph() else _single_weights
+    weights = None
+    for block, entries in _blocks(rows, indptr):
+        try:
+            found = read(list(chain.from_iterable(map(dict.values, block))), weight)
+        except (TypeError, ValueError, OverflowError):
+            _refuse_weights(G, weight)
+        if found is not None:
+            if not np.isfinite(found).all():
+                _refuse_weights(G, weight)
+            if weights is None:
+                weights = np.ones(indptr[-1])
+            weights[entries] = found
+    return weights
+
+
+def _single_weights(edges: list[Any], weight: Hashable) -> HostArray | None:
+    # Most unweighted graphs have no attributes at all, which is the quickest thing to ask.
+    if not (any(edges) and any(map(contains, edges, repeat(weight)))):
+        return None
+    try:
+        return _floats(map(dict.get, edges, repeat(weight), repeat(1)))
+    except TypeError:  # the attributes may be in some other kind of mapping
+        return _floats(edge.get(weight, 1) for edge in edges)
+
+
+def _parallel_weights(bundles: list[Any], weight: Hashable | None) -> HostArray | None:
+    multiplicities = _unsigned(list(map(len, bundles)))
+    each = None
+    if weight is not None:
+        plain = bundles if set(map(type, bundles)) <= {dict} else map(dict, bundles)
+        each = _single_weights(list(chain.from_iterable(map(dict.values, plain))), weight)
+    if each is None:
+        return multiplicities if (multiplicities != 1).any() else None
+    return np.bincount(np.repeat(np.arange(len(bundles)), multiplicities), each, len(bundles))
+
+
+def _floats(numbers: Iterable[Any]) -> HostArray:
+    # Unlike NumPy, `array` takes neither the text "3" nor None for a number.
+    return np.asarray(array("d", list(numbers)))
+
+
+def _refuse_weights(G: Any, weight: Hashable | None) -> NoReturn:
+    if not isinstance(weight, Hashable):
+        raise InputError(f"weight must name an edge attribute or be None, not {weight!r}")
+    for source, target, attributes in G.edges(data=True):
+        value = attributes.get(weight, 1)
+        with suppress(TypeError, ValueError, OverflowError):
+            if math.isfinite(value):
+                continue
+        raise InputError(
+            f"edge ({source!r}, {target!r}) has {weight!r} {value!r}, "
+            "but a weight must be a finite number"
+        )
+    raise InputError(f"the {weight!r} of some parallel edges adds up to more than a float64 holds")
