@@ -1,0 +1,201 @@
+"""`Forest`: an immutable tree ensemble that has been checked, whichever library made it."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.forests import structure
+from warpwood.forests.inputs import Inputs, Preprocessing
+from warpwood.forests.nodes import ARRAY_NAMES, Nodes, owned
+from warpwood.forests.outputs import Outputs
+from warpwood.runtime import cuda
+
+ARCHIVE_KIND = "forest"
+ARCHIVE_VERSION = 1
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Forest:
+    """A tree ensemble. Get one from `load_forest` or `boost`.
+
+    `nodes.py` says how a row moves through `nodes`, `inputs.py` how a table becomes rows, and
+    `outputs.py` how leaves become predictions. The constructor refuses anything inconsistent.
+    """
+
+    #: All trees, one after another. Node i of tree t is at `tree_offsets[t] + i`.
+    nodes: Nodes
+    #: int64 (n_trees + 1,).
+    tree_offsets: HostArray
+    inputs: Inputs
+    outputs: Outputs = field(default_factory=Outputs)
+    #: int32 (n_trees,): a leaf of tree t adds `value[leaf, j]` to output `tree_output[t] + j`.
+    #: Left out, it is 0.
+    tree_output: HostArray = None  # type: ignore[assignment]
+    #: "xgboost", "lightgbm", "scikit-learn", "treelite" or "warpwood".
+    library: str = "warpwood"
+    #: If not None, each batch goes through its `transform` first.
+    preprocessing: Preprocessing | None = None
+
+    #: int32 per node: its tree; its parent's place in `nodes` (-1 at roots and absent nodes); and
+    #: its depth (0 at roots, -1 at absent nodes). A child's number may be below its parent's.
+    node_tree: HostArray = field(init=False)
+    parent: HostArray = field(init=False)
+    depth: HostArray = field(init=False)
+    device_cache: cuda.DeviceCache = field(init=False, default_factory=cuda.DeviceCache)
+    _host_cache: dict[Hashable, Any] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        offsets = owned(self.tree_offsets, "tree_offsets", np.int64)
+        structure.check_offsets(offsets, len(self.nodes))
+        self._keep("tree_offsets", offsets)
+        if (self.nodes.leaf_id == -1).all():
+            numbered = replace(self.nodes, leaf_id=structure.node_numbers(offsets))
+            object.__setattr__(self, "nodes", numbered)
+        derived = structure.check_trees(self.nodes, offsets, self.n_features)
+        for name, array in zip(("node_tree", "parent", "depth"), derived, strict=True):
+            self._keep(name, array)
+        self._keep("tree_output", self._checked_tree_output())
+
+    def _keep(self, name: str, array: HostArray) -> None:
+        object.__setattr__(self, name, arrays.frozen(array))
+
+    def _checked_tree_output(self) -> HostArray:
+        given = np.zeros(self.n_trees, np.int32) if self.tree_output is None else self.tree_output
+        tree_output = owned(given, "tree_output", np.int32)
+        arrays.check_length(tree_output, "tree_output", self.n_trees, "tree")
+        width = self.nodes.value.shape[1]
+        if not 1 <= width <= self.n_outputs:
+            raise InputError(f"leaves hold {width} values, but there are {self.n_outputs} outputs")
+        arrays.check_range(tree_output, "tree_output", self.n_outputs - width + 1)
+        return tree_output
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.tree_offsets) - 1
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def n_features(self) -> int:
+        return self.inputs.n_features
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.outputs)
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """None if the model was trained on unnamed columns."""
+        return self.inputs.feature_names
+
+    def span(self, t: int) -> slice:
+        """Where tree t lies in any per-node array. Negative numbers count from the end."""
+        t = arrays.integer(t, "the tree", low=-self.n_trees, high=self.n_trees - 1) % self.n_trees
+        return slice(int(self.tree_offsets[t]), int(self.tree_offsets[t + 1]))
+
+    def tree(self, t: int) -> Nodes:
+        """Tree t's read-only arrays: `left`, `right`, `feature`, `threshold`, `value` and more."""
+        span = self.span(t)
+        return self.nodes.between(span.start, span.stop)
+
+    @cached_property
+    def levels(self) -> tuple[HostArray, ...]:
+        """For each depth from the roots down, the places in `nodes` of the nodes at that depth."""
+        order = arrays.frozen(np.argsort(self.depth, kind="stable"))
+        starts = np.searchsorted(self.depth[order], np.arange(self.depth.max() + 1))
+        return tuple(np.split(order, starts)[1:])
+
+    def sum_upwards(self, at_leaves: HostArray) -> HostArray:
+        """A copy of a per-node array in which every split holds the sum of its children."""
+        totals = at_leaves.copy()
+        for level in reversed(self.levels[:-1]):
+            splits = level[self.nodes.left[level] >= 0]
+            roots = self.tree_offsets[self.node_tree[splits]]
+            left, right = roots + self.nodes.left[splits], roots + self.nodes.right[splits]
+            totals[splits] = totals[left] + totals[right]
+        return totals
+
+    def cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
+        """Whatever `build` derives from this forest, kept on the host. It is not pickled."""
+        if key not in self._host_cache:
+            self._host_cache.setdefault(key, build())  # of two racing threads, the first wins
+        value: _Value = self._host_cache[key]
+        return value
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for the same model, however it was loaded, and whatever `missing=` was."""
+        metadata, columns = self.to_parts()
+        del metadata["inputs"]["missing"]
+        digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode())
+        for array in columns.values():
+            digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+        return digest.hexdigest()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the forest to a file that `load_forest` reads back."""
+        from warpwood.io.archive import save_archive
+
+        if self.preprocessing is not None:
+            raise InputError(
+                "a Pipeline's transforms cannot be saved. Save load_forest(pipeline[-1]) instead, "
+                "and give that forest rows that are already transformed"
+            )
+        save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, *self.to_parts())
+
+    def to_parts(self) -> tuple[dict[str, Any], dict[str, HostArray]]:
+        """JSON-ready metadata and named arrays, for an archive. A Pipeline's steps are left out."""
+        inputs = asdict(self.inputs)
+        inputs["categories"] = list(inputs["categories"].items())
+        description = {
+            "library": self.library,
+            "inputs": inputs,
+            "outputs": asdict(self.outputs),
+            "from_pipeline": self.preprocessing is not None,
+        }
+        trees = {"tree_offsets": self.tree_offsets, "tree_output": self.tree_output}
+        return description, trees | self.nodes.to_arrays()
+
+    @classmethod
+    def from_parts(cls, metadata: Mapping[str, Any], columns: Mapping[str, HostArray]) -> "Forest":
+        """The inverse of `to_parts`. It trusts neither argument, and ignores extra entries."""
+        try:
+            inputs = {**metadata["inputs"], "categories": dict(metadata["inputs"]["categories"])}
+            return cls(
+                nodes=Nodes(**{name: columns[name] for name in ARRAY_NAMES}),
+                tree_offsets=columns["tree_offsets"],
+                tree_output=columns["tree_output"],
+                inputs=Inputs(**inputs),
+                outputs=Outputs(**metadata["outputs"]),
+                library=str(metadata["library"]),
+                preprocessing=Preprocessing(None) if metadata["from_pipeline"] else None,
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            fault = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"the saved forest is damaged: {fault}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, ({f.name: getattr(self, f.name) for f in fields(self) if f.init},)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Forest from {self.library}: {self.n_trees:,} trees, {self.n_nodes:,} nodes, "
+            f"{self.n_features:,} features>"
+        )
+
+
+def _rebuild(arguments: dict[str, Any]) -> Forest:
+    return Forest(**arguments)

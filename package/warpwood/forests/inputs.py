@@ -1,0 +1,142 @@
+"""What a forest expects of its rows: columns, category names and the marks for missing values."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.errors import InputError
+from warpwood.forests.thresholds import through_float32
+
+MAX_FEATURES = 2**28
+
+#: None stands for a name that the model's file has lost. It matches nothing.
+CategoryName: TypeAlias = str | int | float | bool | None
+CategoryNames: TypeAlias = tuple[CategoryName, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """The columns that the trees read.
+
+    Arrays, and a data frame's plain numeric columns, reach the trees as they are. For a column
+    of text or of a categorical dtype:
+
+    - if `category_names` has the feature, name i becomes the number i, and any other name NaN;
+    - else a categorical column gives its own codes if `frame_codes`, and its values if not.
+    """
+
+    n_features: int
+    #: None unless the model has real names; `Column_0` and the like do not count.
+    feature_names: tuple[str, ...] | None = None
+    #: The library wrote `_` for each space in a name, so column "a b" is feature "a_b".
+    underscored_names: bool = False
+    #: Category names by feature.
+    categories: Mapping[int, CategoryNames] = field(default_factory=dict)
+    #: Names for the first, second, ... categorical column, where the model's file does not say
+    #: which features those are.
+    unplaced_categories: tuple[CategoryNames, ...] = ()
+    frame_codes: bool = False
+    #: An entry left out of a sparse matrix or a LibSVM line is NaN if set, else 0.
+    absent_is_missing: bool = False
+    #: A value that means NaN. See `missing_range`.
+    missing: float | None = None
+
+    def __post_init__(self) -> None:
+        n_features = arrays.integer(self.n_features, "n_features", low=1, high=MAX_FEATURES)
+        checked = {
+            "n_features": n_features,
+            "feature_names": _checked_feature_names(self.feature_names, n_features),
+            "categories": {
+                arrays.integer(feature, "a categorical feature", high=n_features - 1): _names(names)
+                for feature, names in sorted(self.categories.items())
+            },
+            "unplaced_categories": tuple(map(_names, self.unplaced_categories)),
+            "missing": _checked_missing(self.missing),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def missing_range(self) -> tuple[float, float] | None:
+        """Doubles from low to high, both included, that must become NaN before any split.
+
+        They are those that equal `missing` in float32, which is XGBoost's rule. An absent sparse
+        entry that stands for 0 is subject to it too.
+        """
+        if self.missing is None:
+            return None
+        with np.errstate(under="ignore"):
+            ends = np.array([-self.missing, self.missing], dtype=np.float32)
+        negated_low, high = through_float32(ends).tolist()
+        return -negated_low, high
+
+    def category_names(self, categorical: Sequence[int]) -> Mapping[int, CategoryNames]:
+        """Names by feature, given the features whose columns are categorical or text."""
+        if not (self.unplaced_categories and categorical):
+            return self.categories
+        if len(categorical) != len(self.unplaced_categories):
+            raise InputError(
+                f"the rows have {len(categorical)} categorical columns, but the model was trained "
+                f"on {len(self.unplaced_categories)}; give the same columns a categorical dtype"
+            )
+        return dict(zip(sorted(categorical), self.unplaced_categories, strict=True))
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The steps of a scikit-learn Pipeline that come before its trees."""
+
+    #: The fitted steps, or None in a forest read back from saved counts.
+    steps: Any
+    #: The columns that the first step takes, where it says.
+    n_columns: int | None = None
+    column_names: tuple[str, ...] | None = None
+
+    def transform(self, batch: Any) -> Any:
+        """The rows that `Inputs` describes, as an array, a sparse matrix or a data frame."""
+        if self.steps is None:
+            raise InputError(
+                "this forest came from a Pipeline, whose transforms are not saved with its counts; "
+                "pass the Pipeline itself to load_forest"
+            )
+        try:
+            return self.steps.transform(batch)
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"the Pipeline's transforms refused the rows: {error}") from error
+
+
+def _checked_feature_names(names: Sequence[str] | None, n_features: int) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if len(names) != n_features:
+        raise InputError(
+            f"the model has {n_features:,} features, but {len(names):,} names for them"
+        )
+    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+        raise InputError("feature names must be a list of strings")
+    return tuple(map(str, names))
+
+
+def _names(names: Sequence[object]) -> CategoryNames:
+    plain = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
+    for name in plain:
+        if not isinstance(name, str | int | float | None):
+            raise InputError(f"categories of type {type(name).__name__} are not supported")
+    return plain  # type: ignore[return-value]
+
+
+def _checked_missing(missing: object) -> float | None:
+    if missing is None:
+        return None
+    if isinstance(missing, numbers.Real) and not isinstance(missing, numbers.Integral):
+        if math.isnan(missing):
+            return None
+        if math.isinf(missing):
+            return float(missing)
+    largest = float(np.finfo(np.float32).max)
+    return arrays.real(missing, "missing", low=-largest, high=largest)
