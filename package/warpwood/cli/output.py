@@ -1,0 +1,128 @@
+"""Everything that the commands print or write. Users' names stay text throughout.
+
+Results go to standard output and remarks to standard error. Nothing here interprets markup, and
+control characters are spelled out, so a name in a file cannot drive the terminal.
+"""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from warpwood.errors import InputError
+from warpwood.io.files import write_whole
+from warpwood.io.text import printable
+
+_ROWS_PER_WRITE = 50_000
+_NUMBER = re.compile(r"[-+]?[\d,]*\.?\d+(e[-+]?\d+)?%?")
+_FORMULA_START = r"^(\s*[=+\-@]|[\t\r\n])"
+
+
+def say(text: str = "") -> None:
+    """Print one line of the result."""
+    print(printable(text))
+
+
+def remark(text: str) -> None:
+    """Print one line about the work, on standard error."""
+    print(printable(text), file=sys.stderr)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns, those of numbers to the right. Floats get six significant digits."""
+    from rich.cells import cell_len
+
+    lines = [[_cell(value) for value in row] for row in (headers, *rows)]
+    columns = list(zip(*lines, strict=True))
+    widths = [max(map(cell_len, column)) for column in columns]
+    numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:] if cell) for column in columns]
+    for line in lines:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = zip(line, gaps, numeric, strict=True)
+        print("  ".join(gap + cell if right else cell + gap for cell, gap, right in cells).rstrip())
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    return f"{value:.6g}" if isinstance(value, float) else printable(value)
+
+
+def print_json(value: object) -> None:
+    """Print strict JSON: NumPy values become plain ones, and NaN and infinity become null."""
+    print(json.dumps(_plain(value), indent=2))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def check_output(path: Path | None) -> Path | None:
+    """Refuse an `--output` that cannot be written, before any work is done."""
+    if path is not None:
+        if path.suffix.lower() not in _WRITERS:
+            raise InputError(f"--output must end in .csv, .parquet or .json, but is {path}")
+        if not path.expanduser().parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    return path
+
+
+def write_table(table: Any, path: Path) -> None:
+    """Write an Arrow table whole, in the format that the extension of `path` names."""
+    with write_whole(path) as file:
+        _WRITERS[path.suffix.lower()](table, file)
+    remark(f"Wrote {table.num_rows:,} rows to {path}")
+
+
+def _write_csv(table: Any, file: BinaryIO) -> None:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    # The column names are ours and need no quotes, which Arrow would add.
+    file.write(",".join(table.column_names).encode() + b"\n")
+    for batch in table.to_batches(_ROWS_PER_WRITE):
+        safe = pa.record_batch(list(map(_without_formulas, batch.columns)), batch.schema.names)
+        csv.write_csv(safe, file, csv.WriteOptions(include_header=False))
+
+
+def _without_formulas(column: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if column.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        return column
+    return pc.replace_substring_regex(column.cast(pa.large_string()), _FORMULA_START, r"'\1")
+
+
+def _write_parquet(table: Any, file: BinaryIO) -> None:
+    from pyarrow import parquet
+
+    with parquet.ParquetWriter(file, table.schema) as writer:
+        for batch in table.to_batches(20 * _ROWS_PER_WRITE):
+            writer.write_batch(batch)
+
+
+def _write_json(table: Any, file: BinaryIO) -> None:
+    """A list with one object per row, each on its own line."""
+    separator = "\n"
+    file.write(b"[")
+    for batch in table.to_batches(_ROWS_PER_WRITE):
+        for row in batch.to_pylist():
+            file.write(f"{separator}{json.dumps(_plain(row))}".encode())
+            separator = ",\n"
+    file.write(b"\n]\n")
+
+
+_WRITERS = {".csv": _write_csv, ".parquet": _write_parquet, ".json": _write_json}
