@@ -17,8 +17,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 # Real tables shrink 3 to 100 times; gzip can reach about 1,030.
 MAX_EXPANSION = 400
-EXPANSION_GRACE_BYTES = 64 * 2**20
+EXPANSION_GRACE_BYTES = 16 * 2**20
 
+_PROBE_BYTES = 2**18
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -47,6 +48,10 @@ class Source:
         self.size = file.seek(0, os.SEEK_END)
         file.seek(0)
         self.compressed = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+        if self.compressed:  # meet a bomb now, before anything has been built from it
+            for _ in self.chunks(_PROBE_BYTES):
+                if file.tell() > _PROBE_BYTES:
+                    break
 
     def start(self, n_bytes: int) -> bytes:
         """The first `n_bytes` of the content."""

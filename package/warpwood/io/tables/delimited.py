@@ -1,0 +1,113 @@
+"""Tables of text, read as blocks of whole rows that are parsed side by side."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from warpwood.errors import InputError
+from warpwood.io.files import Source
+from warpwood.io.memory import within_memory
+from warpwood.io.progress import progress_bar
+from warpwood.io.tables.blocks import MAX_LINE_BYTES, Block, read_blocks
+from warpwood.io.tables.cells import are_numbers
+from warpwood.io.tables.layout import find_layout
+from warpwood.io.tables.options import Conventions, TableOptions
+from warpwood.io.tables.parser import BlockParser, Oddity, Parsed
+from warpwood.io.tables.rows import ends_inside_quotes
+from warpwood.io.tables.table import Batch, Kind, Table
+from warpwood.io.text import counted
+from warpwood.runtime import cpu
+
+BLOCKS_PER_THREAD = 2
+MAX_BLOCKS_AT_ONCE = 8  # bounds memory on a machine with many cores
+
+
+class TextTable(Table):
+    def __init__(self, source: Source, options: TableOptions, conventions: Conventions) -> None:
+        self._source = source
+        self._encoding = options.encoding
+        self._conventions = conventions
+        self._layout = layout = find_layout(source, options, conventions)
+        self.name, self.names, self.n_columns = source.name, layout.names, layout.width
+        self.comments = layout.comments
+        self.notes = [f"text parted by {layout.parted_by}", *layout.notes]
+        if layout.names is None:
+            self.notes.append("no header")
+
+    def holds_numbers(self, position: int) -> bool:
+        return are_numbers(cells[position] for cells in self._layout.sample)
+
+    def is_blank(self, position: int) -> bool:
+        is_named = self.names is not None and self.names[position] != ""
+        return not is_named and not any(cells[position] for cells in self._layout.sample)
+
+    def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
+        if not self.n_columns:
+            return
+        # With no column wanted, one is still read to count the rows.
+        parser = BlockParser(self, self._layout, self._conventions, kinds or {0: Kind.TEXT})
+        seen: dict[Oddity, tuple[int, int]] = {}  # how many lines, and the first
+        bytes_read = 0
+        meter = progress_bar(f"Reading {self.name}", self._source.size, enabled=progress)
+        with meter as advance, within_memory(self.name):
+            for block, parsed in _parse_side_by_side(parser, self._blocks()):
+                for oddity, lines in parsed.oddities.items():
+                    count, first = seen.get(oddity, (0, lines[0]))
+                    seen[oddity] = count + len(lines), first
+                if n_rows := len(next(iter(parsed.columns.values()))):
+                    yield Batch(n_rows, parsed.columns, partial(parser.where, block))
+                advance(self._source.file.tell() - bytes_read)
+                bytes_read = self._source.file.tell()
+        for oddity, (count, first) in seen.items():
+            template, is_warning = oddity.value
+            message = template.format(counted(count, "line"), first)
+            if is_warning:
+                warnings.warn(f"{self.name}: {message}", stacklevel=2)
+            else:
+                self.notes.append(message)
+
+    def _blocks(self) -> Iterator[Block]:
+        """The body, cut only between rows: a quoted cell may span lines."""
+        layout = self._layout
+        held: Block | None = None
+        for whole in read_blocks(self._source, self._encoding):
+            block = whole.from_line(layout.first_line)
+            if held is None or not held.data:
+                held = block
+            elif len(held.data) <= MAX_LINE_BYTES and ends_inside_quotes(
+                held.data, layout.delimiter, layout.comment_marks
+            ):
+                held = held.joined(block)
+            else:
+                yield held
+                held = block
+        if held is not None and held.data:
+            yield replace(held, is_last=True)
+
+
+def _parse_side_by_side(
+    parser: BlockParser, blocks: Iterator[Block]
+) -> Iterator[tuple[Block, Parsed]]:
+    n_at_once = min(BLOCKS_PER_THREAD * cpu.n_threads(), MAX_BLOCKS_AT_ONCE)
+    while group := list(islice(blocks, n_at_once)):
+        results: dict[int, Parsed | InputError] = {}
+        cpu.run_tasks(partial(_parse_into, results, parser, group), len(group))
+        for index, block in enumerate(group):
+            if isinstance(result := results.pop(index), InputError):
+                raise result  # in the file's order, whichever thread came first
+            yield block, result
+
+
+def _parse_into(
+    results: dict[int, Parsed | InputError],
+    parser: BlockParser,
+    group: list[Block],
+    index: int,
+    _worker: int,
+) -> None:
+    try:
+        results[index] = parser.parse(group[index])
+    except InputError as error:
+        results[index] = error

@@ -1,0 +1,235 @@
+"""Work out from its first lines how a text table is laid out: titles, header, decimal mark."""
+
+import re
+from dataclasses import dataclass, field
+
+from warpwood.errors import InputError
+from warpwood.io.files import Source
+from warpwood.io.tables.blocks import read_blocks
+from warpwood.io.tables.cells import MISSING, are_numbers, decimal_mark, is_number
+from warpwood.io.tables.delimiters import NAMES, find_delimiter, sample_rows, usual_width
+from warpwood.io.tables.options import Conventions, TableOptions
+from warpwood.io.tables.rows import Row, split_line
+from warpwood.io.tables.table import plain_name
+from warpwood.io.text import counted, listed
+
+MAX_COLUMNS = 100_000
+MAX_LEADING_LINES = 100_000  # comments and blank lines above the first row
+MAX_TITLE_ROWS = 20
+
+_SAMPLE_ROWS = 200
+_SAMPLE_BYTES = 2**16  # wide tables are judged by fewer rows, but never by fewer than this:
+_LEAST_SAMPLE_ROWS = 8
+_EXCEL_HINT = re.compile(r'\A"?sep=(.)"?[,;]*\n', re.IGNORECASE)
+
+
+@dataclass
+class Layout:
+    delimiter: str
+    comment_marks: str
+    first_line: int  # where the rows start
+    width: int = 0
+    names: list[str] | None = None
+    header: Row | None = None
+    decimal: str | None = None
+    comments: list[str] = field(default_factory=list)
+    sample: list[list[str]] = field(default_factory=list)  # the first rows of the full width
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def parted_by(self) -> str:
+        return NAMES.get(self.delimiter, repr(self.delimiter))
+
+    def could_be_row(self, comment: Row) -> bool:
+        """Whether a comment line could also be a row whose first cell starts with the mark."""
+        first = comment.cells[0]
+        return len(comment.cells) == self.width and len(first) > 1 and first[1] not in " \t#%"
+
+
+def find_layout(source: Source, options: TableOptions, conventions: Conventions) -> Layout:
+    marks = options.comments
+    if marks is None:
+        marks = "#%" if conventions.edge_list else "#"
+    first_line = 1 + (options.skip_rows or 0)
+    text = _sample_text(source, options.encoding, first_line, marks)
+    delimiter = options.delimiter
+    if hint := _EXCEL_HINT.match(text):
+        delimiter, text, first_line = delimiter or hint[1], text[hint.end() :], first_line + 1
+    layout = Layout(delimiter or find_delimiter(text, marks), marks, first_line)
+
+    lines = sample_rows(text, first_line, layout.delimiter, marks)
+    rows = [row for row in lines if not row.comment and any(row.cells)]
+    above = [row for row in lines if row.comment and (not rows or row.line < rows[0].line)]
+    layout.comments = [row.comment for row in above if row.comment]
+    if rows:
+        layout.width = usual_width([row.cells for row in rows])
+        _HeaderSearch(source.name, layout, rows, options, conventions).settle(above)
+    if layout.width > MAX_COLUMNS:
+        raise InputError(f"{source.name} has {layout.width:,} columns; the most is {MAX_COLUMNS:,}")
+
+    body = [row.cells for row in rows if row.line >= layout.first_line]
+    layout.sample = [cells for cells in body if len(cells) == layout.width]
+    layout.decimal = options.decimal
+    # Among commas, a quoted "1,5" in one column says nothing about the others.
+    if layout.decimal is None and layout.delimiter != ",":
+        layout.decimal = decimal_mark({cell for cells in body for cell in cells})
+    return layout
+
+
+def _sample_text(source: Source, encoding: str | None, first_line: int, marks: str) -> str:
+    lines: list[str] = []
+    n_rows = n_bytes = 0
+    for block in read_blocks(source, encoding, _SAMPLE_BYTES):
+        for line in block.from_line(first_line).data.decode().split("\n")[:-1]:
+            lines.append(line)
+            if line.strip() and line.lstrip()[0] not in marks:
+                n_rows, n_bytes = n_rows + 1, n_bytes + len(line)
+            if len(lines) > MAX_LEADING_LINES and not n_rows:
+                raise InputError(
+                    f"{source.name} has no row in its first {MAX_LEADING_LINES:,} lines; "
+                    "pass over them with skip_rows= (--skip-rows)"
+                )
+            if len(line) > MAX_COLUMNS and max(map(line.count, "\t;,| ")) > 10 * MAX_COLUMNS:
+                raise InputError(f"{source.name} has more than {MAX_COLUMNS:,} columns")
+            is_ample = n_rows >= _LEAST_SAMPLE_ROWS and n_bytes >= _SAMPLE_BYTES
+            if is_ample or n_rows == _SAMPLE_ROWS or len(lines) > MAX_LEADING_LINES:
+                return "\n".join([*lines, ""])
+    return "\n".join([*lines, ""])
+
+
+@dataclass
+class _HeaderSearch:
+    """Fills in a layout's header, width and first line. Rows are referred to by their index."""
+
+    name: str
+    layout: Layout
+    rows: list[Row]
+    options: TableOptions
+    conventions: Conventions
+
+    def settle(self, comments_above: list[Row]) -> None:
+        may_have_titles = self.options.skip_rows is None
+        n_titles = self._count_titles() if may_have_titles else 0
+        header = None if self.options.header is False else self._find_header(may_have_titles)
+        if header is None and self.options.header:
+            header = n_titles
+        titles = self.rows[: n_titles if header is None else header]
+        if titles:
+            self.layout.notes.append(
+                f"skipped {counted(len(titles), 'title row')} from line {titles[0].line}: "
+                + listed([" ".join(filter(None, row.cells)) for row in titles])
+            )
+        if header is not None:
+            self._take_header(self.rows[header], self.rows[header + 1 :])
+        elif titles or self.options.header is False or not self._take_commented(comments_above):
+            doubtful = [row for row in comments_above if self.layout.could_be_row(row)]
+            body = self.rows[n_titles:] if titles else doubtful + self.rows
+            self.layout.first_line = body[0].line
+
+    def _count_titles(self) -> int:
+        """How many rows at the top cannot be data, even if no header follows them."""
+        for index, row in enumerate(self.rows[:-1][:MAX_TITLE_ROWS]):
+            filled = [cell for cell in row.cells if cell]
+            is_text = not is_number(filled[0]) and filled[0] not in MISSING
+            is_lone = len(filled) == 1 and self.layout.width > 1
+            is_odd = len(row.cells) != self.layout.width
+            if self._numbers_below(index, row.cells.index(filled[0])):
+                is_title = is_lone or is_odd
+            else:  # over text, a lone word could be a row with its other cells missing
+                is_title = is_lone and " " in filled[0]
+            if not (is_text and is_title):
+                return index
+        return min(len(self.rows) - 1, MAX_TITLE_ROWS)
+
+    def _find_header(self, may_have_titles: bool) -> int | None:
+        width = self.layout.width
+        full_row_above: Row | None = None
+        for index, row in enumerate(self.rows[: MAX_TITLE_ROWS + 1 if may_have_titles else 1]):
+            is_known, heads_numbers = self._is_known(row.cells), self._heads_numbers(index)
+            if is_known and heads_numbers:
+                return index
+            if (is_known or heads_numbers) and full_row_above is None:
+                return index
+            if full_row_above and (heads_numbers or (is_known and not self._recurs(index))):
+                raise InputError(
+                    f"{self.name}, line {row.line} looks like a header, but line "
+                    f"{full_row_above.line} above it looks like a row. Pass "
+                    f"skip_rows={row.line - 1} (--skip-rows {row.line - 1}) to start at the "
+                    "header, or header=False (--no-header) if both are rows"
+                )
+            if len(row.cells) == width and any(map(is_number, row.cells[:1])):
+                return 0 if index == 0 and self._is_numbered(row.cells) else None
+            if len(row.cells) == width and sum(map(bool, row.cells)) > width / 2:
+                full_row_above = full_row_above or row
+        return None
+
+    def _is_known(self, cells: list[str]) -> bool:
+        """Whether a row holds names that the caller expects."""
+        names = {plain_name(cell) for cell in cells if not is_number(cell)} & self.conventions.names
+        if self.conventions.edge_list:
+            return len(names) >= 2 and len(cells) <= 2 * self.layout.width
+        is_lone = sum(map(bool, cells)) == 1 and self.layout.width > 2
+        return len(names) >= 2 or (bool(names) and not is_lone and self._spans_table(cells))
+
+    def _spans_table(self, cells: list[str]) -> bool:
+        return len(cells) in (self.layout.width, self.layout.width - 1)
+
+    def _heads_numbers(self, index: int) -> bool:
+        """Whether a row is all names, with one of them over a column of numbers."""
+        cells = self.rows[index].cells
+        filled = [cell for cell in cells if cell]
+        is_wide = len(filled) > 1 or (len(cells) <= 2 and cells[-1] != "")
+        below = self.rows[index + 1 :]
+        return (
+            is_wide
+            and len(self._names(cells, below)) == self.layout.width
+            and not any(is_number(cell) or cell in MISSING for cell in filled)
+            and any(self._numbers_below(index, at) for at, cell in enumerate(cells) if cell)
+            and not self._recurs(index)
+        )
+
+    def _is_numbered(self, cells: list[str]) -> bool:
+        """Whether a row is the 0, 1, 2... with which a data frame heads unnamed columns."""
+        is_count = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
+        has_fractions = any("." in cell for row in self.rows[1:] for cell in row.cells[:2])
+        return is_count and has_fractions and not self.conventions.edge_list
+
+    def _numbers_below(self, index: int, position: int) -> bool:
+        below = (row.cells for row in self.rows[index + 1 :] if row.cells != self.rows[index].cells)
+        fitting = [cells for cells in below if len(cells) == self.layout.width]
+        return position < self.layout.width and are_numbers(cells[position] for cells in fitting)
+
+    def _recurs(self, index: int) -> bool:
+        """Whether one of a row's cells turns up again as data, which column names do not."""
+        cells = self.rows[index].cells
+        words = set(cells) - {""}
+        others = (row.cells for row in self.rows[index + 1 :] if row.cells != cells)
+        return any(not words.isdisjoint(other) for other in others)
+
+    def _names(self, cells: list[str], below: list[Row]) -> list[str]:
+        """A header's cells, with "" for columns that the rows have and it leaves out."""
+        body = [row.cells for row in below if len(row.cells) == self.layout.width]
+        if len(cells) < self.layout.width and body:
+            if not any(cell for row in body for cell in row[len(cells) :]):
+                return cells + [""] * (self.layout.width - len(cells))  # trailing delimiters
+            counts_rows = all(row[0] == str(number) for number, row in enumerate(body, 1))
+            if len(cells) == self.layout.width - 1 and counts_rows and len(body) > 2:
+                return ["", *cells]  # R numbers its rows so
+        return cells
+
+    def _take_header(self, header: Row, below: list[Row]) -> None:
+        layout = self.layout
+        layout.header, layout.names = header, self._names(header.cells, below)
+        layout.width = len(layout.names)
+        layout.first_line = header.line + 1 + sum(cell.count("\n") for cell in header.cells)
+        layout.notes.append(f"header on line {header.line}: {listed(layout.names)}")
+
+    def _take_commented(self, comments: list[Row]) -> bool:
+        """Take the header from the comment just above the rows, where SNAP and NumPy put it."""
+        if not comments or not (text := comments[-1].comment):
+            return False
+        cells = split_line(text.lstrip(self.layout.comment_marks + " "), self.layout.delimiter)
+        if len(cells) != self.layout.width or not self._is_known(cells):
+            return False
+        self._take_header(Row(comments[-1].line, cells), self.rows)
+        return True

@@ -1,0 +1,186 @@
+"""Turn one block of text into columns: by Arrow if it is regular, else row by row."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from itertools import islice
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from warpwood.errors import InputError
+from warpwood.io.columns import Column
+from warpwood.io.tables.blocks import Block
+from warpwood.io.tables.cells import CellError, is_number, to_ids, to_numbers
+from warpwood.io.tables.layout import Layout
+from warpwood.io.tables.options import Conventions
+from warpwood.io.tables.regular import parse_regular
+from warpwood.io.tables.rows import Row, UnclosedQuoteError, split_rows
+from warpwood.io.tables.table import Kind, Table
+from warpwood.io.text import counted, listed
+
+
+class Oddity(Enum):
+    """Lines that are not ordinary rows: what to tell the user, and whether as a warning."""
+
+    COMMENT = "skipped {} of comment among the rows, first on line {}", False
+    HEADER = "skipped {} repeating the header, first on line {}", False
+    BLANK = "skipped {} of empty cells, first on line {}", False
+    BLANK_AT_END = "skipped {} of empty cells at the end, from line {}", True
+    ALL_MISSING = "read {} of empty cells as missing values, first on line {}", True
+    DOUBTFUL_COMMENT = (
+        "skipped {} of comment that could also be data, first on line {}; "
+        "pass comments='' (--comments '') if names may start with # or %",
+        True,
+    )
+
+
+Oddities: TypeAlias = defaultdict[Oddity, list[int]]  # the lines of each
+
+
+@dataclass
+class Parsed:
+    columns: dict[int, Column] = field(default_factory=dict)
+    oddities: Oddities = field(default_factory=lambda: defaultdict(list))
+
+
+class BlockParser:
+    """Reads the columns in `kinds`. It keeps no state, so threads can share it."""
+
+    def __init__(
+        self, table: Table, layout: Layout, conventions: Conventions, kinds: Mapping[int, Kind]
+    ) -> None:
+        self._table = table
+        self._layout = layout
+        self._conventions = conventions
+        self._kinds = kinds
+        self._types = {position: self._likely_type(position) for position in kinds}
+        self._starts_with_numbers = table.holds_numbers(0)
+        self._empty_row = re.compile(rf'^[{re.escape(layout.delimiter)}" \t]+$'.encode(), re.M)
+
+    def _likely_type(self, position: int) -> pa.DataType:
+        if self._kinds[position] is Kind.NUMBER:
+            return pa.float64()
+        may_be_integers = self._kinds[position] is Kind.ID and self._table.holds_numbers(position)
+        return pa.int64() if may_be_integers else pa.string()
+
+    def parse(self, block: Block) -> Parsed:
+        parsed = Parsed()
+        columns = parse_regular(block.data, self._layout, self._types)
+        if columns is None or self._may_hide_odd_rows(block, columns):
+            rows = [row.cells for row in self._rows(block, parsed.oddities)]
+            columns = {
+                position: pa.array([cells[position] or None for cells in rows], pa.string())
+                for position in self._kinds
+            }
+        for position, column in columns.items():
+            try:
+                parsed.columns[position] = self._converted(column, self._kinds[position])
+            except CellError as error:
+                place, name = self.where(block, error.row), self._table.describe(position)
+                raise InputError(f"{place}: {name} holds {error}{self._hint(place)}") from None
+        return parsed
+
+    def where(self, block: Block, row: int) -> str:
+        """The place of a block's row. It splits the block again, so it is only for messages."""
+        return self._place(next(islice(self._rows(block, defaultdict(list)), row, None)).line)
+
+    def _place(self, line: int) -> str:
+        return f"{self._table.name}, line {line}"
+
+    def _hint(self, place: str) -> str:
+        if place != self._place(self._layout.first_line):
+            return ""
+        option = "skip_rows= (--skip-rows)" if self._layout.names else "header=True (--header)"
+        return f". If that line is not data, pass {option}"
+
+    def _converted(self, column: Column, kind: Kind) -> Column:
+        if column.type != pa.string() or kind is Kind.TEXT:
+            return column
+        return to_ids(column) if kind is Kind.ID else to_numbers(column, self._layout.decimal)
+
+    def _may_hide_odd_rows(self, block: Block, columns: dict[int, Column]) -> bool:
+        """Whether Arrow may have read a row of empty cells, or the header again, as data."""
+        if all(column.null_count for column in columns.values()):
+            return self._empty_row.search(block.data) is not None
+        names = self._layout.names
+        if names is None or any(column.type != pa.string() for column in columns.values()):
+            return False
+        return all(_may_hold(column, names[at], block) for at, column in columns.items())
+
+    def _rows(self, block: Block, oddities: Oddities) -> Iterator[Row]:
+        """The block's rows of data, each with at least the wanted cells."""
+        layout, is_edge_list = self._layout, self._conventions.edge_list
+        header = layout.header.cells if layout.header else None
+        empty: list[Row] = []  # held back until it is known whether more rows follow
+        for row in self._split(block):
+            if row.comment and (is_edge_list or not layout.could_be_row(row)):
+                oddities[self._kind_of_comment(row)].append(row.line)
+            elif row.cells == header and not all(map(is_number, header)):
+                oddities[Oddity.HEADER].append(row.line)
+            elif not any(row.cells) and layout.width > 1:
+                if is_edge_list or len(row.cells) != layout.width:
+                    oddities[Oddity.BLANK].append(row.line)
+                else:
+                    empty.append(row)
+            else:
+                if empty:
+                    oddities[Oddity.ALL_MISSING] += [held.line for held in empty]
+                    yield from empty
+                    empty = []
+                if len(row.cells) != layout.width:
+                    self._check_odd_width(row)
+                yield row
+        if empty:
+            oddity = Oddity.BLANK_AT_END if block.is_last else Oddity.ALL_MISSING
+            oddities[oddity] += [held.line for held in empty]
+            yield from () if block.is_last else empty
+
+    def _split(self, block: Block) -> Iterator[Row]:
+        layout = self._layout
+        try:
+            yield from split_rows(
+                block.data.decode(), block.first_line, layout.delimiter, layout.comment_marks
+            )
+        except UnclosedQuoteError as error:
+            raise error.in_file(self._table.name) from None
+
+    def _kind_of_comment(self, row: Row) -> Oddity:
+        is_doubtful = self._layout.could_be_row(row) and not self._starts_with_numbers
+        return Oddity.DOUBTFUL_COMMENT if is_doubtful else Oddity.COMMENT
+
+    def _check_odd_width(self, row: Row) -> None:
+        """Refuse a row of another width, unless no wanted cell can have slipped sideways."""
+        layout, n_cells = self._layout, len(row.cells)
+        if n_cells > layout.width:
+            is_harmless = not any(row.cells[layout.width :])
+        elif self._conventions.edge_list:
+            is_harmless = layout.delimiter != " "
+        else:
+            is_harmless = all(map(self._table.is_blank, range(n_cells, layout.width)))
+        holds_wanted = n_cells > max(self._kinds)
+        if holds_wanted and (is_harmless or self._conventions.ragged):
+            return
+        if row.line == layout.first_line and layout.names is None:
+            cure = f"If it is not data, pass skip_rows={row.line} (--skip-rows {row.line})"
+        elif holds_wanted and self._conventions.edge_list:
+            cure = (
+                "Put names that hold the delimiter in quotes, or pass source_column= and "
+                "target_column= (--source-column, --target-column) to ignore other cells"
+            )
+        else:
+            cure = "Mend the line, or pass delimiter= (--delimiter) if the file is parted otherwise"
+        raise InputError(
+            f"{self._place(row.line)} has {counted(n_cells, 'cell')} ({listed(row.cells)}), but "
+            f"the table has {counted(layout.width, 'column')}, parted by {layout.parted_by}. {cure}"
+        )
+
+
+def _may_hold(cells: Column, name: str, block: Block) -> bool:
+    if not name or name.encode() not in block.data:
+        return not name
+    import pyarrow.compute as pc
+
+    return bool(pc.and_(pc.starts_with(cells, name), pc.ends_with(cells, name)).true_count)
