@@ -1,8 +1,6 @@
 """Fixtures that run one suite on every engine."""
 
-import os
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 
 import pytest
 
@@ -13,17 +11,6 @@ CUDA_TARGETS = [
     pytest.param("emulated", marks=pytest.mark.emulated),
     pytest.param("gpu", marks=pytest.mark.gpu),
 ]
-
-
-def pytest_addoption(parser):
-    parser.addoption("--require-gpu", action="store_true", help="fail where no GPU works")
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and (reason := cuda.why_unavailable()):
-        if item.config.getoption("--require-gpu"):
-            pytest.fail(f"--require-gpu: {reason}", pytrace=False)
-        pytest.skip(reason)
 
 
 @contextmanager
@@ -76,12 +63,3 @@ def launched():
     """A function that returns this test's launches so far, by kernel name."""
     before = cuda.launch_counts.copy()
     return lambda: cuda.launch_counts - before
-
-
-@pytest.fixture(scope="session")
-def public_data():
-    """The folder of public graphs and models that WARPWOOD_TEST_DATA names."""
-    folder = os.environ.get("WARPWOOD_TEST_DATA")
-    if not folder:
-        pytest.skip("WARPWOOD_TEST_DATA does not name the folder of public test data")
-    return Path(folder)

@@ -31,7 +31,7 @@ _HOMES = {
 }
 _MODULES = {"device": "device", "generators": "graphs.generators", "integrations": "integrations"}
 
-__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> object:

@@ -165,3 +165,10 @@ def real(value: object, name: str, *, low: float = -math.inf, high: float = math
             if math.isfinite(number) and low <= number <= high:
                 return number
     raise InputError(f"{name} must be a finite number from {low} to {high}, not {value!r}")
+
+
+def flag(value: object, name: str) -> bool:
+    """A yes-or-no argument. A string is refused, since "false" would count as true."""
+    if isinstance(value, bool | np.bool_ | numbers.Integral) and value in (0, 1):
+        return bool(value)
+    raise InputError(f"{name} must be True or False, not {value!r}")

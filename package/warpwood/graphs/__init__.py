@@ -1,0 +1,1 @@
+"""Graphs in CSR form, and the algorithms that run on them."""

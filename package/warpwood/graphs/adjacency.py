@@ -1,0 +1,62 @@
+"""A graph's edges in both directions and in both memories, each built once and kept."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from warpwood import arrays
+from warpwood.graphs.csr import Csr
+from warpwood.runtime import cuda
+
+_Value = TypeVar("_Value")
+
+
+class Adjacency:
+    """What the engines see of a graph. Two threads may both build a value; the first one wins."""
+
+    def __init__(self, csr: Csr, *, symmetric: bool) -> None:
+        self.csr = csr
+        self.symmetric = symmetric
+        self.n_nodes = csr.n_nodes
+        self.n_entries = csr.n_entries
+        self.on_device = csr.on_device
+        self._host: dict[Hashable, Any] = {}
+        self._device = cuda.DeviceCache()
+        if self.on_device:
+            cuda.synchronize()  # the graph may next be used on another stream
+
+    def kept(self, key: Hashable, build: Callable[[], _Value], *, device: bool = False) -> _Value:
+        if device:
+            return self._device.get(key, build)
+        if key not in self._host:
+            self._host.setdefault(key, build())
+        value: _Value = self._host[key]
+        return value
+
+    def rows(self, *, incoming: bool = False, device: bool = False) -> Csr:
+        """Each node's successors, or its predecessors if `incoming`."""
+        if self.on_device:
+            cuda.check_current_device(self.csr.indptr, "the graph")
+        if not incoming or self.symmetric:
+            return self.kept("outgoing", lambda: self.csr.placed(device=device), device=device)
+        return self.kept("incoming", lambda: self.rows(device=device).transposed(), device=device)
+
+    def reversed(self) -> "Adjacency":
+        if self.symmetric:
+            return self
+        mirror = Adjacency(self.rows(incoming=True, device=self.on_device), symmetric=False)
+        mirror.kept("incoming", lambda: self.csr, device=self.on_device)
+        return mirror
+
+    def count_self_loops(self) -> int:
+        def count() -> int:
+            xp = arrays.namespace(self.csr.indices)
+            return int(xp.count_nonzero(self.csr.edge_rows() == self.csr.indices))
+
+        return self.kept("self loops", count)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.csr, self.symmetric)
+
+
+def _restore(csr: Csr, symmetric: bool) -> Adjacency:
+    return Adjacency(csr, symmetric=symmetric)

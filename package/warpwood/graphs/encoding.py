@@ -1,0 +1,215 @@
+"""Turn two columns of node ids into labels and an edge list of positions."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.arrays import Array, HostArray
+from warpwood.errors import InputError
+from warpwood.graphs import csr
+from warpwood.graphs.labels import Labels, as_list, label_array, widened
+from warpwood.runtime import cpu
+
+# A column is an integer array on the host or the GPU, an Arrow chunked array of strings, or a
+# NumPy array of other objects.
+Column = Any
+
+_ENDS = (("sources", csr.SOURCE), ("targets", csr.TARGET))
+
+
+def encode_edges(
+    sources: object, targets: object, nodes: object | None, *, room_to_mirror: bool
+) -> tuple[Labels, Array]:
+    """The labels, and an edge list that lives where `sources` does."""
+    columns = [_id_column(sources, "sources"), _id_column(targets, "targets")]
+    n_edges = len(columns[0])
+    arrays.check_length(columns[1], "targets", n_edges, per="source")
+    device = arrays.on_device(columns[0])
+    if arrays.on_device(columns[1]) != device:
+        raise InputError("sources and targets must both be on the GPU, or both on the host")
+    xp = arrays.namespace(columns[0])
+    edges = csr.new_edge_list(xp, n_edges, room_to_mirror)
+    outputs = [edges[:n_edges, end] for _, end in _ENDS]
+    labels = _encode(columns, outputs) if n_edges else Labels(0)
+    if nodes is not None:
+        listed = Labels.checked(nodes, "nodes")
+        _refuse_null_and_float(listed.array, "nodes")
+        moved = listed.find(labels.array)
+        if (moved < 0).any():
+            absent = labels.at(np.flatnonzero(moved < 0)[:1])[0]
+            raise InputError(f"nodes must list every node, but lacks {absent!r}, which has an edge")
+        for output in outputs:
+            _look_up(xp.asarray(moved), output, 0, output)
+        labels = listed
+    csr.check_node_count(labels.size)
+    return labels, edges
+
+
+def _id_column(value: Any, name: str) -> Column:
+    if arrays.on_device(value) or (
+        isinstance(value, np.ndarray) and value.dtype.kind not in "OUST"
+    ):
+        return _integer_column(arrays.as_array(value, name, ndim=1), name)
+    import pyarrow as pa
+
+    if isinstance(value, pa.Array | pa.ChunkedArray) or hasattr(value, "__arrow_c_stream__"):
+        try:
+            column = pa.chunked_array([value] if isinstance(value, pa.Array) else value)
+        except (pa.ArrowException, OverflowError):
+            pass  # a pandas column of mixed objects
+        else:
+            return _arrow_column(column, name)
+    items = as_list(value, name)
+    if set(map(type, items)) <= {str, np.str_}:
+        try:
+            return pa.chunked_array([pa.array(items, type=pa.large_string())])
+        except UnicodeError:
+            pass  # lone surrogates, which Arrow cannot hold
+    objects = label_array(items)
+    _refuse_null_and_float(objects, name)
+    return objects
+
+
+def _integer_column(ids: Array, name: str) -> Array:
+    if ids.size and ids.dtype.kind not in "iu":
+        raise InputError(_wrong_type(name, ids.dtype))
+    return ids
+
+
+def _arrow_column(column: Any, name: str) -> Column:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type):
+        values = column.type.value_type
+        values = pa.large_string() if pa.types.is_string_view(values) else values
+        column = column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
+    if column.null_count:
+        row = int(column.is_null().to_numpy().argmax())
+        raise InputError(f"{name}[{row}] is null, but every edge needs both its nodes")
+    if pa.types.is_integer(column.type):
+        return column.to_numpy()
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return column.cast(pa.large_string())
+    if len(column) and not (pa.types.is_temporal(column.type) or "binary" in str(column.type)):
+        raise InputError(_wrong_type(name, column.type))
+    return label_array(column.to_pylist())
+
+
+def _wrong_type(name: str, found: object) -> str:
+    return f"{name} holds {found} values, but node ids must be integers or strings; convert them"
+
+
+def _refuse_null_and_float(ids: HostArray, name: str) -> None:
+    def is_refused(kind: type) -> bool:
+        inexact = issubclass(kind, numbers.Real) and not issubclass(kind, numbers.Integral)
+        return inexact or kind.__name__ in ("NoneType", "NAType", "NaTType")
+
+    if ids.dtype == object and any(map(is_refused, set(map(type, ids)))):
+        row = next(row for row, label in enumerate(ids) if is_refused(type(label)))
+        raise InputError(
+            f"{name}[{row}] is {ids[row]!r}, but a node id can be neither null nor floating-point"
+        )
+
+
+def _encode(columns: Sequence[Column], outputs: Sequence[Array]) -> Labels:
+    """Write each id's position among the sorted labels into `outputs`."""
+    if not any(hasattr(column, "dtype") for column in columns):
+        return _encode_by_hashing(columns, outputs)
+    if all(hasattr(column, "dtype") and column.dtype != object for column in columns):
+        low = min(int(column.min()) for column in columns)
+        high = max(int(column.max()) for column in columns)
+        if high < 2**63 or low >= 0:
+            return _encode_integers(columns, outputs, low, high)
+        if arrays.on_device(columns[0]):
+            raise InputError(f"ids on the GPU must fit one 64-bit type, but span {low} to {high}")
+    return _encode_objects([as_list(column, "ids") for column in columns], outputs)
+
+
+def _encode_integers(
+    columns: Sequence[Array], outputs: Sequence[Array], low: int, high: int
+) -> Labels:
+    dtype = np.int64 if high < 2**63 else np.uint64
+    if arrays.on_device(columns[0]):
+        cp = arrays.namespace(columns[0])
+        ids = [column.astype(dtype, copy=False) for column in columns]
+        distinct = cp.unique(cp.concatenate(ids))
+        for column, output in zip(ids, outputs, strict=True):
+            output[:] = cp.searchsorted(distinct, column)
+        return Labels(len(distinct), distinct)
+    # A table over the whole range of ids is the fastest lookup, where it is no larger than the input.
+    if dtype is np.int64 and high - low < max(len(columns[0]), 1 << 16):
+        return _encode_by_table(columns, outputs, low, high)
+    import pyarrow as pa
+
+    columns = [pa.chunked_array([column.astype(dtype, copy=False)]) for column in columns]
+    return _encode_by_hashing(columns, outputs)
+
+
+def _encode_by_table(
+    columns: Sequence[HostArray], outputs: Sequence[HostArray], low: int, high: int
+) -> Labels:
+    occurs = np.zeros(high - low + 1, dtype=bool)
+    for column in columns:
+        for start in range(0, len(column), csr.CHUNK):
+            occurs[column[start : start + csr.CHUNK].astype(np.int64, copy=False) - low] = True
+    table = np.cumsum(occurs, dtype=np.int32) - np.int32(1)
+    for column, output in zip(columns, outputs, strict=True):
+        _look_up(table, column, low, output)
+    distinct = np.flatnonzero(occurs) + low
+    return Labels(len(distinct), None if low == 0 and occurs.all() else distinct)
+
+
+def _look_up(table: Array, ids: Array, low: int, output: Array) -> None:
+    """`output[:] = table[ids - low]`, with no temporary of that size on the host."""
+    if arrays.on_device(ids):
+        output[:] = table[ids - low]
+        return
+
+    def look_up(start: int, stop: int, _worker: int) -> None:
+        output[start:stop] = table.take(ids[start:stop].astype(np.int64, copy=False) - low)
+
+    cpu.run_ranges(look_up, len(ids), csr.CHUNK)
+
+
+def _encode_by_hashing(columns: Sequence[Any], outputs: Sequence[HostArray]) -> Labels:
+    """Arrow's hash table, for strings and for scattered integers."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    chunks = [chunk for column in columns for chunk in column.chunks]
+    encoded = pa.chunked_array(chunks).dictionary_encode()
+    dictionary = encoded.chunks[-1].dictionary
+    order = pc.sort_indices(dictionary).to_numpy()
+    rank = np.empty(len(order), dtype=np.int32)
+    rank[order] = np.arange(len(order), dtype=np.int32)
+    codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks])
+    n_edges = len(outputs[0])
+    for end, output in enumerate(outputs):
+        done = 0
+        for chunk in codes.slice(end * n_edges, n_edges).chunks:
+            _look_up(rank, chunk.to_numpy(), 0, output[done : done + len(chunk)])
+            done += len(chunk)
+    distinct = dictionary.take(order).to_numpy(zero_copy_only=False)
+    return Labels(len(distinct), distinct if distinct.dtype == object else widened(distinct))
+
+
+def _encode_objects(columns: Sequence[list[Any]], outputs: Sequence[HostArray]) -> Labels:
+    try:
+        distinct = list(dict.fromkeys([*columns[0], *columns[1]]))
+    except TypeError as error:
+        raise InputError(f"node ids must be hashable: {error}") from error
+    try:
+        distinct = sorted(distinct)
+    except TypeError:  # labels of several types: group them by type
+        distinct.sort(key=lambda label: (type(label).__name__, _sortable(label)))
+    position = {label: index for index, label in enumerate(distinct)}
+    for column, output in zip(columns, outputs, strict=True):
+        output[:] = np.fromiter(map(position.__getitem__, column), np.int32, len(column))
+    return Labels(len(distinct), label_array(distinct))
+
+
+def _sortable(label: object) -> Any:
+    return label if isinstance(label, numbers.Integral | str) else repr(label)

@@ -1,0 +1,141 @@
+"""The names of a graph's nodes, and the way from a name to its position."""
+
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.arrays import Array, HostArray
+from warpwood.errors import InputError
+
+
+def label_array(values: Sequence[Any]) -> HostArray:
+    """Integers as an integer array where one dtype holds them all; anything else as objects."""
+    kinds = set(map(type, values))
+    if all(issubclass(kind, numbers.Integral) and kind is not bool for kind in kinds):
+        whole = values if kinds <= {int} else [int(value) for value in values]
+        for dtype in (np.int64, np.uint64):
+            with suppress(OverflowError):
+                return np.array(whole, dtype=dtype)
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+class Labels:
+    """`size` distinct labels. With no `values` they are 0..size-1, and take no memory."""
+
+    def __init__(self, size: int, values: Array | None = None) -> None:
+        self.size = size
+        self._values = values
+
+    @classmethod
+    def checked(cls, values: Any, name: str) -> "Labels":
+        """A copy of a caller's labels, which must be distinct."""
+        if arrays.on_device(values):
+            values = arrays.to_host(arrays.as_array(values, name, ndim=1))
+        if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
+            array = widened(arrays.as_array(values, name, ndim=1))
+        else:
+            array = label_array(as_list(values, name))
+        labels = cls(len(array), array)
+        try:
+            repeated = np.flatnonzero(labels.find(array) != np.arange(len(array)))
+        except TypeError as error:
+            raise InputError(f"{name} must be hashable: {error}") from error
+        if len(repeated):
+            raise InputError(f"{name} lists {labels.at(repeated[:1])[0]!r} more than once")
+        return labels
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Labels, (self.size, None if self._values is None else self.array)
+
+    @cached_property
+    def array(self) -> HostArray:
+        values = np.arange(self.size) if self._values is None else arrays.to_host(self._values)
+        arrays.frozen(values)
+        return values
+
+    def at(self, positions: HostArray | slice) -> list[Any]:
+        """The labels at some positions, as Python objects."""
+        labels: list[Any] = self.array[positions].tolist()
+        return labels
+
+    def to_arrow(self, positions: HostArray | slice = slice(None)) -> Any:
+        """An Arrow column. Labels that are not all integers or all strings become their text."""
+        import pyarrow as pa
+
+        if self.array.dtype != object:
+            return pa.array(self.array[positions])
+        return pa.array([str(label) for label in self.array[positions]], type=pa.string())
+
+    def positions(self, labels: Any, name: str) -> HostArray:
+        """The position of each label, as int32. Refuses a label that is not here."""
+        if arrays.on_device(labels):
+            labels = arrays.to_host(arrays.as_array(labels, name, ndim=1))
+        if isinstance(labels, np.ndarray) and labels.dtype.kind in "iu":
+            wanted = arrays.as_array(labels, name, ndim=1)
+        else:
+            wanted = label_array(as_list(labels, name))
+        try:
+            found = self.find(wanted)
+        except TypeError as error:
+            raise InputError(f"{name} must be a node's label: {error}") from error
+        if len(found) and found.min() < 0:
+            raise InputError(self._not_here(wanted[found < 0][:1].tolist()[0], name))
+        return found
+
+    def find(self, wanted: HostArray) -> HostArray:
+        """The position of each of `wanted`, integers or objects; -1 where it is not a label."""
+        if self._values is not None and self.array.dtype == object:
+            lookup = self._by_label.get
+            return np.fromiter((lookup(x, -1) for x in wanted.tolist()), np.int32, len(wanted))
+        if wanted.dtype == object:
+            return np.fromiter(map(self._find_object, wanted), np.int32, len(wanted))
+        if self._values is None:
+            inside = (wanted >= 0) & (wanted < self.size)
+            return np.where(inside, wanted.astype(np.int32), np.int32(-1))
+        if self.size == 0:
+            return np.full(len(wanted), -1, dtype=np.int32)
+        order, ascending = self._sorted
+        # Searching across signedness would go through floats, and lose ids beyond 2^53.
+        rank = np.searchsorted(ascending, wanted.astype(ascending.dtype)).clip(max=self.size - 1)
+        found = rank if order is None else order[rank]
+        return np.where(ascending[rank] == wanted, found, -1).astype(np.int32)
+
+    def _find_object(self, label: object) -> int:
+        wanted = label_array([label])
+        return -1 if wanted.dtype == object else int(self.find(wanted)[0])
+
+    @cached_property
+    def _sorted(self) -> tuple[HostArray | None, HostArray]:
+        if (self.array[1:] > self.array[:-1]).all():
+            return None, self.array
+        order = np.argsort(self.array)
+        return order, self.array[order]
+
+    @cached_property
+    def _by_label(self) -> dict[Hashable, int]:
+        return dict(zip(self.array.tolist(), range(self.size), strict=True))
+
+    def _not_here(self, label: object, name: str) -> str:
+        examples = ", ".join(map(repr, self.at(slice(3))))
+        hint = f"whose labels look like {examples}" if self.size else "which is empty"
+        return f"{name}: {label!r} is not a node of the graph, {hint}"
+
+
+def widened(ids: Array) -> Array:
+    """A copy of integer ids as int64, or as uint64 if they need it."""
+    huge = ids.dtype == np.uint64 and ids.size and int(ids.max()) >= 2**63
+    return ids.astype(np.uint64 if huge else np.int64)
+
+
+def as_list(values: Any, name: str) -> list[Any]:
+    """Any collection of labels as a list of Python objects."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"{name} must be a collection of node labels, not {values!r}")
+    if isinstance(values, np.ndarray):
+        return list(arrays.as_array(values, name, ndim=1).tolist())
+    return list(values.to_pylist() if hasattr(values, "to_pylist") else values)
