@@ -14,9 +14,11 @@ from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests import structure
+from warpwood.forests.cut_names import CutNames
 from warpwood.forests.inputs import Inputs, Preprocessing
 from warpwood.forests.nodes import ARRAY_NAMES, Nodes, owned
 from warpwood.forests.outputs import Outputs
+from warpwood.io.archive import save_archive
 from warpwood.runtime import cuda
 
 ARCHIVE_KIND = "forest"
@@ -147,8 +149,6 @@ class Forest:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the forest to a file that `load_forest` reads back."""
-        from warpwood.io.archive import save_archive
-
         if self.preprocessing is not None:
             raise InputError(
                 "a Pipeline's transforms cannot be saved. Save load_forest(pipeline[-1]) instead, "
@@ -159,7 +159,8 @@ class Forest:
     def to_parts(self) -> tuple[dict[str, Any], dict[str, HostArray]]:
         """JSON-ready metadata and named arrays, for an archive. A Pipeline's steps are left out."""
         inputs = asdict(self.inputs)
-        inputs["categories"] = list(inputs["categories"].items())
+        for by_feature in ("categories", "cut_names"):  # JSON's keys can only be strings
+            inputs[by_feature] = list(inputs[by_feature].items())
         description = {
             "library": self.library,
             "inputs": inputs,
@@ -173,7 +174,9 @@ class Forest:
     def from_parts(cls, metadata: Mapping[str, Any], columns: Mapping[str, HostArray]) -> "Forest":
         """The inverse of `to_parts`. It trusts neither argument, and ignores extra entries."""
         try:
-            inputs = {**metadata["inputs"], "categories": dict(metadata["inputs"]["categories"])}
+            inputs = dict(metadata["inputs"])
+            inputs["categories"] = dict(inputs["categories"])
+            inputs["cut_names"] = {key: CutNames(**text) for key, text in inputs["cut_names"]}
             return cls(
                 nodes=Nodes(**{name: columns[name] for name in ARRAY_NAMES}),
                 tree_offsets=columns["tree_offsets"],
@@ -183,7 +186,7 @@ class Forest:
                 library=str(metadata["library"]),
                 preprocessing=Preprocessing(None) if metadata["from_pipeline"] else None,
             )
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
             fault = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(f"the saved forest is damaged: {fault}") from error
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from warpwood import arrays
 from warpwood.errors import InputError
+from warpwood.forests.cut_names import CutNames
 from warpwood.forests.thresholds import through_float32
 
 MAX_FEATURES = 2**28
@@ -37,9 +38,11 @@ class Inputs:
     underscored_names: bool = False
     #: Category names by feature.
     categories: Mapping[int, CategoryNames] = field(default_factory=dict)
-    #: Names for the first, second, ... categorical column, where the model's file does not say
-    #: which features those are.
+    #: LightGBM's names, which are for the first, second, ... categorical column of a frame.
+    #: `categories` has them too, if the model's file tells which features those are.
     unplaced_categories: tuple[CategoryNames, ...] = ()
+    #: Features whose stored names may be damaged. Match a column's names against `restored`.
+    cut_names: Mapping[int, CutNames] = field(default_factory=dict)
     frame_codes: bool = False
     #: An entry left out of a sparse matrix or a LibSVM line is NaN if set, else 0.
     absent_is_missing: bool = False
@@ -77,14 +80,14 @@ class Inputs:
 
     def category_names(self, categorical: Sequence[int]) -> Mapping[int, CategoryNames]:
         """Names by feature, given the features whose columns are categorical or text."""
-        if not (self.unplaced_categories and categorical):
-            return self.categories
-        if len(categorical) != len(self.unplaced_categories):
+        if len(categorical) == len(self.unplaced_categories) > 0:
+            return dict(zip(sorted(categorical), self.unplaced_categories, strict=True))
+        if self.unplaced_categories and categorical and not self.categories:
             raise InputError(
                 f"the rows have {len(categorical)} categorical columns, but the model was trained "
                 f"on {len(self.unplaced_categories)}; give the same columns a categorical dtype"
             )
-        return dict(zip(sorted(categorical), self.unplaced_categories, strict=True))
+        return self.categories
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ class Preprocessing:
     """The steps of a scikit-learn Pipeline that come before its trees."""
 
     #: The fitted steps, or None in a forest read back from saved counts.
-    steps: Any
+    steps: tuple[Any, ...] | None
     #: The columns that the first step takes, where it says.
     n_columns: int | None = None
     column_names: tuple[str, ...] | None = None
@@ -105,9 +108,11 @@ class Preprocessing:
                 "pass the Pipeline itself to load_forest"
             )
         try:
-            return self.steps.transform(batch)
-        except (ValueError, TypeError, KeyError) as error:
+            for step in self.steps:
+                batch = step.transform(batch)
+        except (ValueError, TypeError, LookupError) as error:
             raise InputError(f"the Pipeline's transforms refused the rows: {error}") from error
+        return batch
 
 
 def _checked_feature_names(names: Sequence[str] | None, n_features: int) -> tuple[str, ...] | None:

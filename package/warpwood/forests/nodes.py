@@ -11,6 +11,7 @@ left, which absorbs casts to float32 and `<`. A `>` or `>=` split has its childr
 an `==` split is a set of one.
 """
 
+# ruff: noqa: RUF009  (`_column` returns a dataclass field)
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any

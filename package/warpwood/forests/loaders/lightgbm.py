@@ -1,0 +1,138 @@
+"""LightGBM's models, from the text that it saves: a header, the trees, and a trailer."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from warpwood.errors import InputError
+from warpwood.forests.forest import Forest
+from warpwood.forests.inputs import CategoryNames, Inputs
+from warpwood.forests.loaders import lightgbm_trees
+from warpwood.forests.loaders.document import Section
+from warpwood.forests.loaders.objects import check_fitted, is_a
+from warpwood.forests.outputs import MAX_OUTPUTS, Outputs
+
+_VERSIONS = ("v2", "v3", "v4")
+_END_OF_TREES = re.compile(r"\n(?:end of trees|feature importances:)")  # the second in old files
+_LINKS = {
+    "binary": "sigmoid",
+    "cross_entropy": "sigmoid",
+    "cross_entropy_lambda": "softplus",
+    "custom": "identity",
+    "fair": "identity",
+    "gamma": "exp",
+    "huber": "identity",
+    "lambdarank": "identity",
+    "mape": "identity",
+    "multiclass": "softmax",
+    "multiclassova": "sigmoid",
+    "poisson": "exp",
+    "quantile": "identity",
+    "rank_xendcg": "identity",
+    "regression": "identity",
+    "regression_l1": "identity",
+    "tweedie": "exp",
+    "xentlambda": "softplus",
+    "xentropy": "sigmoid",
+}
+
+
+def from_object(model: Any) -> Forest:
+    """Like LightGBM's own `predict` and `save_model`, this stops at `best_iteration`."""
+    if is_a(model, "lightgbm", "LGBMModel"):
+        check_fitted(model, "booster_")
+        model = model.booster_
+    return from_text(model.model_to_string())
+
+
+def from_text(text: str) -> Forest:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    body, *rest = _END_OF_TREES.split(text, maxsplit=1)
+    trailer = "".join(rest)
+    if not rest or ("\nparameters:" in trailer and "\nend of parameters" not in trailer):
+        lost = "end of parameters" if rest else "end of trees"
+        raise InputError(f"it is cut short: the line '{lost}' is missing")
+    # The header's tree_sizes is not used: it is wrong once anything has rewritten the text.
+    header, *trees = map(_entries, body.split("\nTree="))
+    for t, tree in enumerate(trees):
+        if str(t) not in tree:
+            raise InputError(f"tree {t} is missing: the trees must be numbered 0, 1, 2, ...")
+    section = Section(header)
+    if (version := section.get("version", str)) not in _VERSIONS:
+        raise InputError(f"LightGBM's format {version!r} is not supported, only v2 to v4")
+    outputs = _outputs(section, len(trees))
+    inputs = _inputs(section, trailer)
+    nodes, tree_offsets = lightgbm_trees.read(trees, inputs.n_features)
+    return Forest(
+        nodes=nodes,
+        tree_offsets=tree_offsets,
+        tree_output=np.arange(len(trees)) % len(outputs),
+        inputs=inputs,
+        outputs=outputs,
+        library="lightgbm",
+    )
+
+
+def _entries(block: str) -> dict[str, str]:
+    lines = (line.partition("=") for line in block.split("\n"))
+    return {key.strip(): value.strip(" \t") for key, _, value in lines}
+
+
+def _outputs(header: Section, n_trees: int) -> Outputs:
+    objective, *options = header.entries.get("objective", "").split() or ["custom"]
+    if objective not in _LINKS:
+        raise InputError(f"LightGBM's objective {objective!r} is not supported")
+    n_outputs = header.count("num_tree_per_iteration", high=MAX_OUTPUTS)
+    if n_trees == 0:
+        raise InputError("the model has no trees")
+    if n_outputs == 0 or n_trees % n_outputs:
+        raise InputError(f"it has {n_trees} trees, but {n_outputs} for each iteration")
+    slope = dict(option.partition(":")[::2] for option in options).get("sigmoid", "1")
+    try:
+        scale = float(slope)
+    except ValueError:
+        raise InputError(f"the objective's sigmoid must be a number, not {slope!r}") from None
+    if "average_output" in header:  # a random forest, whose raw score is still the sum
+        scale /= n_trees // n_outputs
+    link = "signed_square" if "sqrt" in options else _LINKS[objective]
+    return Outputs(base=(0.0,) * n_outputs, link=link, link_scale=scale)
+
+
+def _inputs(header: Section, trailer: str) -> Inputs:
+    n_features = header.count("max_feature_idx") + 1
+    names = tuple(filter(None, header.get("feature_names", str).split(" ")))
+    if len(names) != n_features:
+        raise InputError(f"it has {n_features:,} features, but {len(names):,} feature_names")
+    lists = _pandas_categories(trailer)
+    features = _categorical_features(header, trailer)
+    unnamed = all(name == f"Column_{i}" for i, name in enumerate(names))
+    return Inputs(
+        n_features=n_features,
+        feature_names=None if unnamed else names,
+        underscored_names=True,
+        categories=dict(zip(features, lists, strict=True)) if len(features) == len(lists) else {},
+        unplaced_categories=lists,
+        frame_codes=True,
+    )
+
+
+def _pandas_categories(trailer: str) -> tuple[CategoryNames, ...]:
+    """The names in each categorical column of the training frame, in the order of the columns."""
+    line = trailer.partition("\npandas_categorical:")
+    try:
+        lists = (json.loads(line[2]) if line[1] else None) or []
+    except (ValueError, RecursionError):
+        lists = None
+    if not (isinstance(lists, list) and all(isinstance(names, list) for names in lists)):
+        raise InputError("its pandas_categorical line is cut short or damaged")
+    return tuple(map(tuple, lists))
+
+
+def _categorical_features(header: Section, trailer: str) -> list[int]:
+    """Those that LightGBM split as categories, which leaves out pandas' ordered ones."""
+    if stated := re.search(r"\n\[categorical_feature: ([0-9]{1,9}(?:,[0-9]{1,9})*)\]", trailer):
+        return sorted(set(map(int, stated[1].split(","))))
+    infos = header.entries.get("feature_infos", "").split()
+    return [i for i, info in enumerate(infos) if info != "none" and not info.startswith("[")]
