@@ -1,0 +1,164 @@
+"""Turn whatever a caller offers as rows into batches that the engines can take.
+
+A batch is a two-dimensional float32 or float64 array, on the host or the GPU, with any strides.
+It holds either all the forest's features or only `columns.used_features`. It may be empty, and
+may share memory with the caller's data, so it is good only until the next one is asked for.
+
+pyarrow is imported only for tables and files.
+"""
+
+import os
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.arrays import Array
+from warpwood.errors import InputError
+from warpwood.forests.forest import Forest
+from warpwood.forests.inputs import Preprocessing
+from warpwood.forests.rows import columns, dense, sparse
+from warpwood.forests.rows.unseen import Unseen
+from warpwood.io.progress import progress_bar
+
+
+def known_length(X: Any) -> int | None:
+    """The number of rows, if it can be told without reading them."""
+    shape = getattr(X, "shape", None)
+    if isinstance(shape, tuple) and len(shape) == 2 and isinstance(shape[0], int):
+        return shape[0]
+    return None
+
+
+def read_batches(forest: Forest, X: Any, *, progress: bool) -> Generator[Array, None, None]:
+    """All the rows of `X`, in order."""
+    own_bar = _is_path(X)  # a file knows how much of it has been read
+    reader = _Reader(forest, progress and own_bar)
+    with progress_bar("Rows", known_length(X), enabled=progress and not own_bar) as advance:
+        parts = ((part, f"batch {i} of X") for i, part in enumerate(X)) if _is_stream(X) else None
+        for part, name in parts or [(X, "X")]:
+            for batch in reader.batches(part, name, forest.preprocessing):
+                yield batch
+                advance(len(batch))
+    reader.unseen.warn()
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | bytes | os.PathLike)
+
+
+def _is_frame(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return True
+    if hasattr(value, "iloc"):
+        return known_length(value) is not None
+    return hasattr(value, "__arrow_c_stream__") and len(getattr(value, "shape", "2d")) == 2
+
+
+def _is_stream(value: Any) -> bool:
+    """Whether `value` is a series of batches, rather than one."""
+    if isinstance(value, list | tuple):  # else it lists rows
+        first = value[0] if value else ""
+        nested = isinstance(first, list | tuple) and first and isinstance(first[0], list | tuple)
+        return (
+            bool(nested) or _is_path(first) or _is_frame(first) or known_length(first) is not None
+        )
+    whole = _is_path(value) or _is_frame(value) or hasattr(value, "shape")
+    return isinstance(value, Iterable) and not whole and not hasattr(value, "__array__")
+
+
+class _Reader:
+    def __init__(self, forest: Forest, progress: bool) -> None:
+        self._forest = forest
+        self._progress = progress
+        self.unseen = Unseen()
+
+    def batches(self, value: Any, name: str, steps: Preprocessing | None) -> Iterator[Array]:
+        if _is_path(value):
+            yield from self._from_file(value, steps)
+        elif sparse.is_sparse(value):
+            yield from self._from_matrix(value, name, steps)
+        elif _is_frame(value):
+            from warpwood.forests.rows.frames import frames_in
+
+            for frame in frames_in(value, name):
+                yield from self._from_table(frame, steps)
+        elif (
+            isinstance(value, list | tuple)
+            or hasattr(value, "__array__")
+            or arrays.on_device(value)
+        ):
+            yield from self._from_matrix(dense.as_matrix(value, name), name, steps)
+        else:
+            raise InputError(
+                f"{name} must be an array, a sparse matrix, a data frame or the path of a file, "
+                f"not {type(value).__name__}. An iterator of those is welcome too"
+            )
+
+    def _from_file(self, path: Any, steps: Preprocessing | None) -> Iterator[Array]:
+        from warpwood.forests.rows.files import LibSvmFile, open_rows
+
+        names = self._forest.feature_names if steps is None else steps.column_names
+        with open_rows(path, names) as opened:
+            if isinstance(opened, LibSvmFile):
+                yield from self._from_libsvm(opened, steps)
+            elif isinstance(opened, np.ndarray):
+                name = os.fsdecode(path)
+                with progress_bar(
+                    f"Reading {name}", len(opened), enabled=self._progress
+                ) as advance:
+                    for batch in self._from_matrix(opened, name, steps):
+                        yield batch
+                        advance(len(batch))
+            else:
+                yield from self._from_table(opened, steps)
+
+    def _from_libsvm(self, file: Any, steps: Preprocessing | None) -> Iterator[Array]:
+        from warpwood.forests.rows.libsvm import read_csr
+
+        forest, name = self._forest, file.source.name
+        width = (steps and steps.n_columns) or forest.n_features
+        for offsets, features, values in read_csr(
+            file.source, file.encoding, width, progress=self._progress
+        ):
+            if steps is None:
+                yield from sparse.csr_batches(forest, offsets, features, values, name)
+            else:
+                from scipy.sparse import csr_matrix
+
+                matrix = csr_matrix((values, features, offsets), (len(offsets) - 1, width))
+                yield from self._from_matrix(matrix, name, steps)
+
+    def _from_matrix(self, matrix: Any, name: str, steps: Preprocessing | None) -> Iterator[Array]:
+        is_sparse = sparse.is_sparse(matrix)
+        if steps is None:
+            yield from (sparse if is_sparse else dense).batches(self._forest, matrix, name)
+            return
+        from warpwood.forests.rows.pipeline import matrix_pieces
+
+        on_device = arrays.on_device(getattr(matrix, "data", None) if is_sparse else matrix)
+        pieces = matrix_pieces(steps, matrix, name, self._piece_rows(steps))
+        for batch in self._transformed(pieces, steps):
+            yield arrays.placed(batch, device=on_device)
+
+    def _from_table(self, table: Any, steps: Preprocessing | None) -> Iterator[Array]:
+        from warpwood.forests.rows import pipeline, tables
+
+        if steps is None:
+            return tables.batches(self._forest, table, self.unseen, progress=self._progress)
+        step = self._piece_rows(steps)
+        pieces = pipeline.table_pieces(steps, table, step, progress=self._progress)
+        return self._transformed(pieces, steps)
+
+    def _piece_rows(self, steps: Preprocessing) -> int:
+        return columns.rows_per_batch(max(self._forest.n_features, steps.n_columns or 0))
+
+    def _transformed(self, pieces: Iterator[Any], steps: Preprocessing) -> Iterator[Array]:
+        for piece in pieces:
+            rows = steps.transform(piece)
+            if isinstance(rows, np.ndarray) and rows.dtype == object:
+                rows = dense.from_objects(rows, "the Pipeline's output")
+            if known_length(rows) != piece.shape[0]:
+                raise InputError("the Pipeline's transforms must give one row for each row")
+            yield from self.batches(rows, "the Pipeline's output", None)

@@ -1,0 +1,101 @@
+"""Arrow columns as numbers: plain ones as they are, and categories by the model's own codes."""
+
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.forests.inputs import CategoryNames
+from warpwood.forests.rows.frames import is_numeric
+from warpwood.io.tables import MISSING
+
+Column: TypeAlias = Any  # pyarrow ships no types
+
+_UNKNOWN = -1
+_EXACT_IN_FLOAT32 = 2**24
+
+
+def is_plain(column: Column) -> bool:
+    return is_numeric(column.type)
+
+
+def numbers(column: Column, place: str, *, own_codes: bool) -> HostArray:
+    """A column for which the model has no category names. Nulls become NaN."""
+    if pa.types.is_dictionary(column.type):
+        column = column.indices if own_codes else column.dictionary_decode()
+    if not is_plain(column):
+        raise InputError(
+            f"{place} has type {column.type}, but the model takes numbers there: it has no "
+            "category names for that feature. Encode the column as it was for training"
+        )
+    stored = column.type
+    narrow = pa.types.is_null(stored) or stored == pa.float32() or stored.bit_width <= 16
+    if pa.types.is_decimal(stored):
+        column = column.cast(pa.string())  # Arrow's direct cast does not round correctly
+    wanted = pa.float32() if narrow else pa.float64()
+    return np.asarray(column.cast(wanted, safe=False).to_numpy(zero_copy_only=False))
+
+
+class Categories:
+    """One feature's category names, and the code of each."""
+
+    def __init__(self, names: CategoryNames) -> None:
+        self._codes = {name: code for code, name in enumerate(names) if name is not None}
+        self._dtype = np.float32 if len(names) <= _EXACT_IN_FLOAT32 else np.float64
+        self.are_numbers = not any(isinstance(name, str) for name in self._codes)
+        self.are_words = all(isinstance(_as_number(name), str) for name in self._codes)
+        # What a name turns into when a file is saved: text, perhaps padded, or a number.
+        self._respelled: dict[object, int] = {}
+        for name, code in self._codes.items():
+            spelling = _respelled(name)
+            self._respelled[spelling] = _UNKNOWN if spelling in self._respelled else code
+
+    def recode(self, column: Column, place: str, in_file: bool) -> tuple[HostArray, HostArray, str]:
+        """The column's codes; which rows hold an unknown name, and so NaN; and one such name."""
+        try:
+            coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+        except pa.ArrowException as error:
+            raise InputError(
+                f"{place} has type {column.type}, so it holds no categories"
+            ) from error
+        null = len(coded.dictionary)
+        entries = np.asarray(coded.indices.cast(pa.int64()).fill_null(null))
+        present = np.flatnonzero(np.bincount(entries, minlength=null)[:null])
+        names = coded.dictionary.cast(_taken(coded.dictionary.type)).take(present).to_pylist()
+        codes = np.full(null + 1, np.nan, dtype=self._dtype)
+        codes[present] = [self._code(name, in_file) for name in names]
+        unknown = codes == _UNKNOWN
+        example = names[int(unknown[present].argmax())] if names else ""
+        codes[unknown] = np.nan
+        return codes[entries], unknown[entries], str(example)
+
+    def _code(self, name: Any, in_file: bool) -> float:
+        if name is None or name != name:
+            return np.nan
+        if not isinstance(name, str | int | float):
+            name = str(name)
+        if name in self._codes or not in_file:
+            return self._codes.get(name, _UNKNOWN)
+        code = self._respelled.get(_respelled(name), _UNKNOWN)
+        return np.nan if code == _UNKNOWN and str(name).strip() in MISSING else code
+
+
+def _taken(stored: Any) -> Any:
+    """A type that Arrow's `take` handles."""
+    return pa.large_string() if pa.types.is_string_view(stored) else stored
+
+
+def _as_number(name: Any) -> Any:
+    with suppress(ValueError, OverflowError):
+        return float(name)
+    return name
+
+
+def _respelled(name: Any) -> object:
+    number = _as_number(name)
+    if isinstance(number, float) and abs(number) < 2**53:
+        return number
+    return str(name).strip()

@@ -1,0 +1,40 @@
+"""Which columns a batch has, and how large a batch may be."""
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.forests.forest import Forest
+from warpwood.io.text import counted
+
+BATCH_BYTES = 16 << 20  # of a batch that has to be built
+VIEW_BYTES = 256 << 20  # of one that is only a view of the caller's array
+
+
+def used_features(forest: Forest) -> HostArray:
+    """The features that some split reads, in rising order; feature 0 if there are no splits."""
+
+    def find() -> HostArray:
+        used = np.unique(forest.nodes.feature[forest.nodes.is_split])
+        return np.asarray(arrays.frozen(used if len(used) else np.zeros(1, dtype=np.int32)))
+
+    return forest.cached(used_features, find)
+
+
+def columns_of(forest: Forest, features: HostArray, n_columns: int) -> HostArray:
+    """Where `features` are in a batch, which holds either all features or only the used ones."""
+    if n_columns == forest.n_features:
+        return features
+    return np.searchsorted(used_features(forest), features).astype(np.int32)
+
+
+def rows_per_batch(n_columns: int) -> int:
+    return max(1, BATCH_BYTES // (8 * max(n_columns, 1)))
+
+
+def check_width(name: str, n_columns: int, wanted: int, advice: str = "") -> None:
+    if n_columns != wanted:
+        raise InputError(
+            f"{name} has {counted(n_columns, 'column')}, but the model takes {wanted:,}{advice}"
+        )

@@ -1,0 +1,99 @@
+"""pandas, Polars and Arrow tables, read through the same interface as tables in files."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from warpwood.errors import InputError
+from warpwood.forests.rows.columns import rows_per_batch
+from warpwood.io.tables import Batch, Kind, Table
+
+
+class Frame(Table):
+    """Columns come as they are stored, whatever kind is asked for, and categories stay coded."""
+
+    def __init__(self, name: str, labels: Sequence[object], columns: Sequence[Any]) -> None:
+        self.name = name
+        self.names = [str(label) for label in labels]
+        self.n_columns = len(labels)
+        self.notes = []
+        #: False where pandas has only numbered the columns.
+        self.has_text_labels = any(isinstance(label, str) for label in labels)
+        self._columns = columns
+
+    def filled_columns(self) -> list[int]:
+        return list(range(self.n_columns))
+
+    def holds_numbers(self, position: int) -> bool:
+        return is_numeric(self._part(position, slice(0, 1024)).type)
+
+    def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
+        n_rows, step = len(self._columns[0]), rows_per_batch(len(kinds))
+        for start in range(0, n_rows, step):
+            span = slice(start, min(start + step, n_rows))
+            parts = {position: self._part(position, span) for position in kinds}
+            yield Batch(span.stop - start, parts, _RowPlaces(self.name, start))
+
+    def _part(self, position: int, span: slice) -> Any:
+        part = self._columns[position][span]
+        try:
+            if isinstance(part, pa.ChunkedArray):
+                return part.chunk(0) if part.num_chunks == 1 else part.combine_chunks()
+            if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+                return pa.array(part.astype(part.dtype.newbyteorder("="), copy=False))
+            return (
+                part.to_arrow() if hasattr(part, "to_arrow") else pa.array(part, from_pandas=True)
+            )
+        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"{self.name}, {self.describe(position)}, must hold values of one type: {error}"
+            ) from error
+
+
+class _RowPlaces:
+    def __init__(self, name: str, start: int) -> None:
+        self._name, self._start = name, start
+
+    def __call__(self, row: int) -> str:
+        return f"{self._name}, row {self._start + row:,}"
+
+
+def is_numeric(stored: Any) -> bool:
+    tests = ("is_floating", "is_integer", "is_boolean", "is_decimal", "is_null")
+    return any(getattr(pa.types, test)(stored) for test in tests)
+
+
+def frames_in(value: Any, name: str) -> Iterator[Frame]:
+    """`value` as one frame, or as one for each batch if it is an Arrow stream."""
+    if hasattr(value, "iloc"):
+        yield Frame(name, list(value.columns), [_stored(series) for _, series in value.items()])
+    elif hasattr(value, "get_columns"):
+        yield Frame(name, value.columns, value.get_columns())
+    else:
+        for table in _arrow_tables(value, name):
+            yield Frame(name, table.column_names, list(map(_chunked, table.columns)))
+
+
+def _stored(series: Any) -> Any:
+    if isinstance(series.dtype, np.dtype) or hasattr(series, "sparse"):
+        return series.to_numpy()
+    values = series.array
+    # Arrow-backed columns may lie in several chunks.
+    return _chunked(pa.array(values)) if hasattr(values, "_pa_array") else values
+
+
+def _chunked(column: Any) -> Any:
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+
+
+def _arrow_tables(value: Any, name: str) -> Iterable[Any]:
+    if isinstance(value, pa.Table | pa.RecordBatch):
+        return [value]
+    try:
+        if isinstance(value, Mapping):
+            return [pa.table(dict(value))]
+        return pa.RecordBatchReader.from_stream(value)  # type: ignore[no-any-return]
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} cannot be read as a table: {error}") from error

@@ -1,0 +1,108 @@
+"""LibSVM text: a label, then `index:value` pairs. Indices count from 0, as XGBoost's do."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.io.files import Source
+from warpwood.io.progress import progress_bar
+from warpwood.io.tables import MISSING
+from warpwood.io.tables.blocks import Block, read_blocks
+from warpwood.io.text import quoted
+
+_SUFFIXES = re.compile(r"\.(svm|libsvm|svmlight)(\.gz)?$", re.IGNORECASE)
+_LINE = re.compile(rb"\s*(?:[-+.,\deE]+\s+)?(?:qid:\S+\s+)?(?:\d+:[^\s,;:]+(?:\s+|$))+")
+_LABEL = r"^[-+.,\deE]+$"
+_SNIFF_BYTES = 1 << 16
+_SNIFF_LINES = 100
+
+
+def is_libsvm(source: Source, encoding: str | None) -> bool:
+    """Whether the name says so, or the first line that holds more than a label looks like it."""
+    if _SUFFIXES.search(source.name):
+        return True
+    for block in read_blocks(source, encoding, _SNIFF_BYTES):
+        for line in block.data.split(b"\n", _SNIFF_LINES)[:_SNIFF_LINES]:
+            content = line.partition(b"#")[0]
+            if b":" in content or len(content.split()) > 1:
+                return bool(_LINE.fullmatch(content))
+        break
+    return False
+
+
+def read_csr(
+    source: Source, encoding: str | None, n_features: int, *, progress: bool
+) -> Iterator[tuple[HostArray, HostArray, HostArray]]:
+    """The offsets, features and float64 values of consecutive rows."""
+    with progress_bar(f"Reading {source.name}", source.size, enabled=progress) as advance:
+        done = 0
+        for block in read_blocks(source, encoding):
+            yield _parse(block, source.name, n_features)
+            advance(source.file.tell() - done)
+            done = source.file.tell()
+
+
+def _parse(block: Block, name: str, n_features: int) -> tuple[HostArray, HostArray, HostArray]:
+    text = re.sub(rb"#[^\n]*", b"", block.data) if b"#" in block.data else block.data
+    lines = pc.split_pattern(pa.array([text[:-1]], pa.binary()).cast(pa.string()), "\n").flatten()
+    words = pc.utf8_split_whitespace(lines)
+    tokens, line = words.flatten(), np.asarray(words.value_parent_indices())
+    written = np.asarray(pc.binary_length(tokens)) > 0
+    tokens, line = tokens.filter(written), line[written]
+
+    opens_line = np.diff(line, prepend=-1) > 0
+    row = np.cumsum(opens_line) - 1
+    is_label = opens_line.copy()
+    is_label[opens_line] = _flags(pc.match_substring_regex(tokens.filter(opens_line), _LABEL))
+    is_pair = ~is_label & ~_flags(pc.starts_with(tokens, "qid:"))
+    pairs, line, row = tokens.filter(is_pair), line[is_pair], row[is_pair]
+
+    def refuse(wrong: int, fault: str) -> InputError:
+        found = quoted(pairs[wrong].as_py())
+        return InputError(f"{name}, line {block.first_line + line[wrong]:,}: {found} {fault}")
+
+    halves = pc.split_pattern(pairs, ":", max_splits=1)
+    if (lone := np.asarray(halves.value_lengths()) != 2).any():
+        raise refuse(int(lone.argmax()), "is not an index:value pair")
+    features = _cast(pc.list_element(halves, 0), pa.uint64(), refuse, "has no whole index")
+    cells = pc.list_element(halves, 1)
+    cells = pc.if_else(pc.is_in(cells, pa.array(sorted(MISSING - {""}))), "nan", cells)
+    values = _cast(cells, pa.float64(), refuse, "has no number after its colon")
+    if (beyond := features >= n_features).any():
+        wrong = int(beyond.argmax())
+        hint = " Renumber a file that counts from 1." if features[wrong] == n_features else ""
+        raise refuse(wrong, f"is beyond the model's features, 0 to {n_features - 1:,}.{hint}")
+    features = features.astype(np.int32)
+    cell = row * n_features + features
+    if not (cell[1:] > cell[:-1]).all():
+        order = np.argsort(cell, kind="stable")
+        if len(repeats := order[1:][np.diff(cell[order]) == 0]):
+            raise refuse(int(repeats.min()), "repeats an index of that line")
+    return np.searchsorted(row, np.arange(np.count_nonzero(opens_line) + 1)), features, values
+
+
+def _flags(mask: Any) -> HostArray:
+    return np.asarray(mask.to_numpy(zero_copy_only=False))
+
+
+def _cast(
+    cells: Any, wanted: Any, refuse: Callable[[int, str], InputError], fault: str
+) -> HostArray:
+    try:
+        return np.asarray(cells.cast(wanted))
+    except pa.ArrowInvalid:
+        low, high = 0, len(cells)  # Arrow does not say which cell it was
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            cells[low:middle].cast(wanted)
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    raise refuse(low, fault)

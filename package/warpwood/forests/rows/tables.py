@@ -1,0 +1,95 @@
+"""Batches from a table in memory or in a file: columns are matched, and categories re-coded."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.forests.forest import Forest
+from warpwood.forests.inputs import CategoryNames
+from warpwood.forests.rows import categories
+from warpwood.forests.rows.categories import Categories
+from warpwood.forests.rows.columns import check_width, rows_per_batch, used_features
+from warpwood.forests.rows.frames import Frame
+from warpwood.forests.rows.unseen import Unseen
+from warpwood.io.tables import Kind, Table
+from warpwood.io.text import listed
+
+
+def match_columns(table: Table, names: Sequence[str] | None, n_columns: int) -> list[int]:
+    """The position of each of the model's columns: by name where both sides have names."""
+    if names is not None and _is_named(table, names):
+        positions = table.match(names)
+        uses = Counter(positions)
+        if alike := [name for name, at in zip(names, positions, strict=True) if uses[at] > 1]:
+            raise InputError(f"{table.name} needs a column of its own for each of {listed(alike)}")
+        return positions
+    positions = table.filled_columns()
+    if table.n_columns == n_columns and len(positions) < n_columns and table.names is None:
+        return list(range(n_columns))  # what looked like a margin is a feature with no values yet
+    lacking = "model has no feature names" if names is None else "columns have no names"
+    advice = f". The {lacking}, so they match by position: give those columns only, in order"
+    check_width(table.name, len(positions), n_columns, advice)
+    return positions
+
+
+def _is_named(table: Table, names: Sequence[str]) -> bool:
+    if isinstance(table, Frame) and not table.has_text_labels:
+        return set(names) <= set(table.names or ())
+    return table.names is not None
+
+
+def batches(forest: Forest, table: Table, unseen: Unseen, *, progress: bool) -> Iterator[HostArray]:
+    positions = match_columns(table, forest.feature_names, forest.n_features)
+    not_numbers = []
+    if forest.inputs.unplaced_categories:
+        not_numbers = [f for f, at in enumerate(positions) if not table.holds_numbers(at)]
+    names = forest.inputs.category_names(not_numbers)
+    readers = {
+        positions[feature]: _Reader(forest, table, positions[feature], names.get(feature))
+        for feature in used_features(forest).tolist()
+    }
+    kinds = {position: reader.kind for position, reader in readers.items()}
+    step = rows_per_batch(len(readers))
+    for batch in table.batches(kinds, progress=progress):
+        for start in range(0, batch.n_rows, step):
+            parts = [batch.columns[position].slice(start, step) for position in readers]
+            lost = np.zeros(len(parts[0]), dtype=bool)
+            values = [
+                reader.read(part, lost, unseen)
+                for reader, part in zip(readers.values(), parts, strict=True)
+            ]
+            unseen.n_rows += int(np.count_nonzero(lost))
+            exact = np.result_type(np.float32, *{column.dtype for column in values})
+            yield np.stack(values, dtype=exact).T
+
+
+class _Reader:
+    """Turns one column into the numbers that the trees compare, by the rules of `Inputs`."""
+
+    def __init__(
+        self, forest: Forest, table: Table, position: int, names: CategoryNames | None
+    ) -> None:
+        self._in_file = not isinstance(table, Frame)
+        self._name = table.describe(position)
+        self._place = f"{table.name}, {self._name},"
+        self._own_codes = forest.inputs.frame_codes
+        self._categories = None
+        self.kind = Kind.NUMBER
+        if names is not None:
+            known = forest.cached((Categories, names), lambda: Categories(names))
+            # A file has no dtypes, so its cells are names, unless no name looks like a number.
+            if not (self._in_file and known.are_words and table.holds_numbers(position)):
+                self._categories = known
+                self.kind = Kind.NUMBER if known.are_numbers else Kind.TEXT
+
+    def read(self, column: categories.Column, lost: HostArray, unseen: Unseen) -> HostArray:
+        if self._categories is not None and (self._in_file or not categories.is_plain(column)):
+            codes, unknown, example = self._categories.recode(column, self._place, self._in_file)
+            if unknown.any():
+                lost |= unknown
+                unseen.examples.setdefault(self._name, example)
+            return codes
+        return categories.numbers(column, self._place, own_codes=self._own_codes)

@@ -1,0 +1,25 @@
+"""One warning for all the unknown category names in a stream of rows."""
+
+import warnings
+
+from warpwood.io.text import quoted
+
+
+class Unseen:
+    """The category names, over a whole stream, that the model has never seen."""
+
+    def __init__(self) -> None:
+        self.n_rows = 0
+        self.examples: dict[str, str] = {}  # by column
+
+    def warn(self) -> None:
+        if self.n_rows:
+            shown = list(self.examples.items())[:3]
+            examples = ", ".join(f"{quoted(name)} in {column}" for column, name in shown)
+            holds = "1 row holds" if self.n_rows == 1 else f"{self.n_rows:,} rows hold"
+            warnings.warn(
+                f"{holds} a category that the model has never seen, which counts as missing: "
+                f"for example {examples}",
+                RuntimeWarning,
+                stacklevel=2,
+            )

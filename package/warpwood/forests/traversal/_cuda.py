@@ -1,0 +1,206 @@
+"""Traversal on the GPU: chunks of rows are encoded, then walked by one block per multiprocessor."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.arrays import Array, HostArray
+from warpwood.forests.forest import Forest
+from warpwood.forests.nodes import ZERO_BAND, offsets_of
+from warpwood.forests.rows.columns import columns_of
+from warpwood.forests.traversal.layout import Layout, key_dtype, layout_of
+from warpwood.runtime import cuda, staging
+from warpwood.runtime.launcher import KernelFile, blocks_for
+
+KERNELS = KernelFile(
+    "traversal.cu",
+    Key=(np.uint32, np.uint64),
+    Sets=(False, True),
+    SharedKeys=(False, True),
+    SharedTrees=(False, True),
+)
+WARP, TILE_ROWS = 32, 128  # as in traversal.cu
+COMPACT_FIELD = 1 << 16  # an 8-byte node's child and slot are below this
+COUNTER_BYTES = 4
+
+THREADS = 256
+WALK_THREADS = 1024
+SCRATCH_BYTES = 128 << 20  # one chunk's keys and leaves
+MAX_CHUNK_STEPS = 1 << 33  # more could outlast the watchdog of a card that drives a display
+STAGE_SHARE = 0.3  # of shared memory, for a stage of several tiles
+MAX_TILE_SHARE = 0.6  # a larger tile is read from global memory
+MIN_TREES_PER_GROUP = 4  # fewer do not pay for loading every stage once per group
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The kernel variant for one forest, key width and card, and its nodes on that card."""
+
+    shared_keys: bool
+    shared_trees: bool
+    tile_bytes: int
+    tiles_per_stage: int
+    nodes_per_group: int
+    group_bytes: int
+    group_start: Array
+    nodes: Array
+
+
+def count(forest: Forest, rows: Array) -> Array:
+    visits = cuda.cupy().zeros(forest.n_nodes, dtype=np.int64)
+
+    def compute(part: Array, _: None) -> None:
+        for _chunk in _walk(forest, part, visits):
+            pass
+
+    _run(compute, rows, None)
+    return arrays.placed(visits, device=arrays.on_device(rows))
+
+
+def name_leaves(forest: Forest, rows: Array, out: Array) -> None:
+    origin, n_trees = layout_of(forest).forest_nodes, forest.n_trees
+    (leaf_id,) = _resident(forest, "leaf ids", lambda: [forest.nodes.leaf_id[origin]])
+
+    def compute(part: Array, ids: Array) -> None:
+        for start, n_rows, reached in _walk(forest, part, None):
+            blocks = -(-n_rows // TILE_ROWS) * -(-n_trees // WARP)
+            arguments = (reached, n_rows, n_trees, leaf_id, ids[start : start + n_rows])
+            KERNELS.launch("name_leaves", blocks, THREADS, *arguments)
+
+    _run(compute, rows, out)
+
+
+def sum_leaves(forest: Forest, rows: Array, out: Array) -> None:
+    terms = _resident(forest, "terms", lambda: _terms(forest))
+    n_outputs, width = forest.n_outputs, forest.nodes.value.shape[1]
+
+    def compute(part: Array, sums: Array) -> None:
+        for start, n_rows, reached in _walk(forest, part, None):
+            arguments = (reached, n_rows, n_outputs, *terms, width, sums[start : start + n_rows])
+            blocks = blocks_for(n_rows * n_outputs, THREADS)
+            KERNELS.launch("sum_leaves", blocks, THREADS, *arguments)
+
+    _run(compute, rows, out)
+
+
+def _run(compute: Callable[[Array, Array], None], rows: Array, out: Array) -> None:
+    if arrays.on_device(rows):
+        compute(rows, out)
+    else:
+        staging.stream_rows(rows, compute, out)
+
+
+def _resident(forest: Forest, name: str, build: Callable[[], list[Any]]) -> list[Array]:
+    return forest.device_cache.get(
+        name, lambda: [None if array is None else arrays.to_device(array) for array in build()]
+    )
+
+
+def _terms(forest: Forest) -> list[HostArray]:
+    """For each output, the (tree, column of `value`) pairs that it sums; and `value`, packed."""
+    value = forest.nodes.value
+    outputs = (forest.tree_output[:, None] + np.arange(value.shape[1])).ravel()
+    terms = np.stack(np.divmod(np.argsort(outputs, kind="stable"), value.shape[1]), axis=1)
+    offsets = offsets_of(np.bincount(outputs, minlength=forest.n_outputs))
+    return [offsets, terms.astype(np.int32), value[layout_of(forest).forest_nodes]]
+
+
+def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int, Array]]:
+    """Walk `rows` chunk by chunk, into `visits` if given. Yields (start, n_rows, reached)."""
+    cp, layout = cuda.cupy(), layout_of(forest)
+    plan = forest.device_cache.get((_Plan, rows.dtype), lambda: _plan(layout, rows.dtype))
+    sets, tree_start, tree_depth, origin = _resident(
+        forest,
+        "trees",
+        lambda: [layout.sets, layout.tree_start, layout.tree_depth, layout.forest_nodes],
+    )
+    n_slots, n_groups = len(layout.slots), len(plan.group_start) - 1
+    scratch = plan.tile_bytes + (4 * TILE_ROWS * forest.n_trees if visits is None else 0)
+    steps = TILE_ROWS * (int(layout.tree_depth.sum()) + forest.n_trees)
+    tiles = min(-(-len(rows) // TILE_ROWS), SCRATCH_BYTES // scratch, MAX_CHUNK_STEPS // steps)
+    step = max(1, tiles) * TILE_ROWS
+    keys = cp.empty(step * n_slots, dtype=key_dtype(rows.dtype))
+    reached = cp.empty(step * forest.n_trees, dtype=np.int32) if visits is None else None
+    multiprocessors = cuda.card().multiprocessors
+
+    for start in range(0, len(rows), step):
+        n_rows = min(step, len(rows) - start)
+        _encode(forest, rows, start, n_rows, keys)
+        n_tiles = -(-n_rows // TILE_ROWS)
+        per_stage = max(1, min(plan.tiles_per_stage, n_tiles * n_groups // multiprocessors))
+        KERNELS.launch(
+            "walk_trees",
+            min(multiprocessors, n_groups * -(-n_tiles // per_stage)),
+            min(WALK_THREADS, max(THREADS, WARP * per_stage * forest.n_trees)),
+            *(keys, n_rows, n_slots, layout.slots.n_values, per_stage),
+            *(plan.nodes, sets, tree_start, tree_depth),
+            *(plan.group_start, n_groups, plan.nodes_per_group),
+            *(origin, visits, reached),
+            shared_bytes=plan.shared_keys * per_stage * plan.tile_bytes + plan.group_bytes,
+            Sets=sets is not None,
+            SharedKeys=plan.shared_keys,
+            SharedTrees=plan.shared_trees,
+        )
+        yield start, n_rows, reached
+
+
+def _encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) -> None:
+    slots, n_columns = layout_of(forest).slots, rows.shape[1]
+    reading = _resident(
+        forest,
+        f"slots of {n_columns} columns",
+        lambda: [
+            columns_of(forest, slots.feature, n_columns),
+            *(slots.rule, slots.missing_left, slots.vocabulary_offsets, slots.vocabulary),
+        ],
+    )
+    if rows.flags.f_contiguous and not rows.flags.c_contiguous:
+        values, place = rows.T, (start, 1, len(rows))
+    else:
+        values, place = arrays.contiguous(rows[start : start + n_rows]), (0, n_columns, 1)
+    KERNELS.launch(
+        "encode_rows",
+        -(-n_rows // TILE_ROWS) * -(-len(slots) // WARP),
+        THREADS,
+        *(values.view(keys.dtype), *place, n_rows, len(slots), *reading),
+        *(ZERO_BAND, *(forest.inputs.missing_range or (np.inf, -np.inf)), keys),
+    )
+
+
+def _plan(layout: Layout, dtype: np.dtype[Any]) -> _Plan:
+    room, n_slots = cuda.card().shared_bytes_per_block, len(layout.slots)
+    tile_bytes = n_slots * TILE_ROWS * dtype.itemsize
+    shared_keys = tile_bytes <= MAX_TILE_SHARE * room
+    tiles_per_stage = max(1, int(STAGE_SHARE * room) // tile_bytes)
+    node_bytes = 2 * dtype.itemsize + COUNTER_BYTES
+    capacity = (room - shared_keys * tiles_per_stage * tile_bytes) // node_bytes
+    largest = int(np.diff(layout.tree_start).max())
+    shared_trees = (
+        largest * MIN_TREES_PER_GROUP <= capacity and max(largest, n_slots) <= COMPACT_FIELD
+    )
+    group_start = layout.groups(capacity if shared_trees else len(layout.child))
+    nodes_per_group = int(np.diff(layout.tree_start[group_start]).max()) if shared_trees else 0
+    nodes = _packed_nodes(layout, dtype, compact=shared_trees and dtype == np.float32)
+    return _Plan(
+        shared_keys=shared_keys,
+        shared_trees=shared_trees,
+        tile_bytes=tile_bytes,
+        tiles_per_stage=tiles_per_stage,
+        nodes_per_group=nodes_per_group,
+        group_bytes=nodes_per_group * node_bytes,
+        group_start=arrays.to_device(group_start),
+        nodes=arrays.to_device(nodes),
+    )
+
+
+def _packed_nodes(layout: Layout, dtype: np.dtype[Any], *, compact: bool) -> HostArray:
+    """The two forms of traversal.cu's `Node`, as 64-bit words."""
+    word, half = (np.uint32, np.uint16) if compact else (np.uint64, np.uint32)
+    nodes = np.empty(len(layout.child), dtype=[("limit", word), ("child", half), ("slot", half)])
+    nodes["limit"] = layout.limits(dtype)
+    nodes["child"] = layout.child - np.repeat(layout.tree_start[:-1], np.diff(layout.tree_start))
+    nodes["slot"] = layout.slot
+    return nodes.view(np.uint64)

@@ -1,0 +1,114 @@
+"""Traversal on the CPU: blocks of rows on the thread pool, each encoded once and then walked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.forests.forest import Forest
+from warpwood.forests.rows.columns import columns_of
+from warpwood.forests.traversal import _numba_kernels as kernels
+from warpwood.forests.traversal.layout import key_dtype, layout_of
+from warpwood.runtime import cpu
+
+SLOT_BYTES = 256  # one slot's keys in one tile; a tile should stay in the L1 cache
+GROUP_NODES = 1 << 13  # of the trees that a tile passes in turn; they should stay in L2
+BLOCK_BYTES = 1 << 20  # the keys of one task
+MIN_TASK_STEPS = 1 << 18  # less does not pay for waking a thread
+MAX_TASK_STEPS = 1 << 24  # more would keep Ctrl-C waiting
+TASKS_PER_THREAD = 4
+SCRATCH_BYTES = 48 << 20  # for all threads' keys, and again for all their private counters
+
+
+@dataclass(frozen=True)
+class _Trees:
+    """The layout, for keys of one width."""
+
+    tile_rows: int
+    steps_per_row: int
+    arguments: tuple[Any, ...]
+
+
+def count(forest: Forest, rows: HostArray) -> HostArray:
+    origin = layout_of(forest).forest_nodes
+    walk = _Walk(forest, rows)
+    # Threads share the counters of a huge forest, where they seldom meet on one.
+    shared = walk.workers > 1 and walk.workers * len(origin) * 8 > SCRATCH_BYTES
+    counters = np.zeros((1 if shared else walk.workers, len(origin)), dtype=np.int64)
+    walk.run(lambda _, worker: (counters[0 if shared else worker], shared, *[None] * 5))
+    visits = np.zeros(forest.n_nodes, dtype=np.int64)
+    visits[origin] = counters.sum(axis=0)
+    return visits
+
+
+def name_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
+    origin = layout_of(forest).forest_nodes
+    leaf_id = forest.cached("packed leaf ids", lambda: forest.nodes.leaf_id[origin])
+    _Walk(forest, rows).run(lambda block, _: (None, False, leaf_id, out[block], None, None, None))
+
+
+def sum_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
+    origin = layout_of(forest).forest_nodes
+    value = forest.cached("packed values", lambda: forest.nodes.value[origin])
+    out[:] = 0
+    _Walk(forest, rows).run(
+        lambda block, _: (None, False, None, None, value, forest.tree_output, out[block])
+    )
+
+
+class _Walk:
+    """One batch, cut into tasks."""
+
+    def __init__(self, forest: Forest, rows: HostArray) -> None:
+        slots = layout_of(forest).slots
+        self._rows = rows
+        self._trees = forest.cached((_Trees, rows.dtype), lambda: _prepare(forest, rows.dtype))
+        self._reading = (
+            columns_of(forest, slots.feature, rows.shape[1]),
+            slots.rule,
+            slots.missing_left,
+            slots.vocabulary_offsets,
+            slots.vocabulary,
+            *(forest.inputs.missing_range or (np.inf, -np.inf)),
+        )
+        tile_rows, threads = self._trees.tile_rows, cpu.n_threads()
+        tile_bytes, tile_steps = len(slots) * SLOT_BYTES, tile_rows * self._trees.steps_per_row
+        n_tiles = -(-len(rows) // tile_rows)
+        tiles = max(-(-n_tiles // (threads * TASKS_PER_THREAD)), MIN_TASK_STEPS // tile_steps)
+        tiles = max(1, min(tiles, n_tiles, BLOCK_BYTES // tile_bytes, MAX_TASK_STEPS // tile_steps))
+        room = max(1, SCRATCH_BYTES // (tiles * tile_bytes))
+        self.workers = min(threads, -(-n_tiles // tiles), room)
+        self._keys = np.empty((self.workers, tiles, len(slots), tile_rows), key_dtype(rows.dtype))
+
+    def run(self, results: Callable[[slice, int], tuple[Any, ...]]) -> None:
+        """`results(block, worker)` gives the last arguments of `kernels.walk_trees`."""
+
+        def task(start: int, stop: int, worker: int) -> None:
+            block, keys = slice(start, stop), self._keys[worker]
+            kernels.encode_rows(self._rows[block], *self._reading, keys)
+            kernels.walk_trees(keys, stop - start, *self._trees.arguments, *results(block, worker))
+
+        step = self._keys.shape[1] * self._trees.tile_rows
+        cpu.run_ranges(task, len(self._rows), step, self.workers)
+
+
+def _prepare(forest: Forest, dtype: np.dtype[Any]) -> _Trees:
+    layout = layout_of(forest)
+    tile_rows = SLOT_BYTES // dtype.itemsize
+    # Up to about the depth of a balanced tree of its size, hardly any rows are all at leaves.
+    sure_steps = np.ceil(np.log2(np.diff(layout.tree_start))).astype(np.int32)
+    arguments = (
+        layout.child,
+        layout.slot * np.uint32(tile_rows),
+        layout.limits(dtype),
+        layout.sets,
+        np.uint64(layout.slots.n_values * tile_rows),
+        layout.tree_start,
+        layout.tree_depth,
+        sure_steps,
+        layout.groups(GROUP_NODES),
+    )
+    steps_per_row = int(layout.tree_depth.sum()) + forest.n_trees + len(layout.slots)
+    return _Trees(tile_rows, steps_per_row, arguments)

@@ -1,0 +1,89 @@
+"""Run one job over a stream of batches, on an engine that is chosen once."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import chain
+from typing import Any, TypeVar
+
+from warpwood import arrays, device
+from warpwood.arrays import Array
+from warpwood.forests import rows
+from warpwood.forests.forest import Forest
+
+_Result = TypeVar("_Result")
+
+# Work is counted in steps: one row going down one level of one tree.
+TRAVERSAL = device.Operation("warpwood.forests.traversal", small=60_000, gpu_from=20_000_000)
+
+# A stream of unknown length is read this far ahead. One that goes on counts as large.
+LOOK_AHEAD_STEPS = 20_000_000
+LOOK_AHEAD_BYTES = 32 << 20
+LOOK_AHEAD_BATCHES = 10_000
+
+
+class Stream:
+    """The batches of `X`, all on the side where its first one is, and the engine for them."""
+
+    def __init__(self, forest: Forest, X: Any, engine: str | None, progress: bool) -> None:
+        self._asked = engine
+        auto = device.named_engine(engine) is None
+        self._source = rows.read_batches(forest, X, progress=progress)
+        self._ahead = [first] if (first := next(self._source, None)) is not None else []
+        self.on_device = arrays.on_device(first)
+        self.n_rows = rows.known_length(X)
+        steps_per_row = forest.cached(_steps_per_row, lambda: _steps_per_row(forest))
+        if self.n_rows is None and auto and not self.on_device:
+            work = self._look_ahead(steps_per_row)
+        else:
+            work = (self.n_rows or 0) * steps_per_row
+        self.engine = TRAVERSAL.choose(engine, work, on_device=self.on_device)
+
+    def _look_ahead(self, steps_per_row: int) -> int:
+        work = size = 0
+        while self._ahead:
+            last = self._ahead[-1]
+            work, size = work + len(last) * steps_per_row, size + last.nbytes
+            if (
+                work >= LOOK_AHEAD_STEPS
+                or size >= LOOK_AHEAD_BYTES
+                or len(self._ahead) >= LOOK_AHEAD_BATCHES
+            ):
+                return max(work, LOOK_AHEAD_STEPS)
+            self._ahead[-1] = last.copy()  # the caller may refill its buffer for the next one
+            if (following := next(self._source, None)) is None:
+                break
+            self._ahead.append(following)
+        return work
+
+    def __iter__(self) -> Iterator[Array]:
+        ahead, self._ahead = self._ahead, []
+        with closing(self._source):
+            for batch in chain(ahead, self._source):
+                if len(batch):
+                    yield batch
+
+    def run(self, job: Callable[[Any, Array], _Result], batch: Array) -> _Result:
+        """`job(engine's module, batch)`, repeated on the CPU if `auto` runs out of GPU memory.
+
+        The job must leave nothing behind that a second call would add to.
+        """
+        try:
+            return self._run(job, batch)
+        except MemoryError as error:
+            if not TRAVERSAL.may_fall_back(self._asked, error, on_device=self.on_device):
+                raise
+        self.engine = TRAVERSAL.fall_back()
+        return self._run(job, batch)
+
+    def _run(self, job: Callable[[Any, Array], _Result], batch: Array) -> _Result:
+        batch = arrays.placed(batch, device=self.works_on_device)
+        return job(TRAVERSAL.module(self.engine), batch)
+
+    @property
+    def works_on_device(self) -> bool:
+        """Whether the engine is handed device arrays. It streams host arrays by itself."""
+        return self.on_device and self.engine == "cuda"
+
+
+def _steps_per_row(forest: Forest) -> int:
+    return int(forest.n_trees * (1 + forest.depth[forest.nodes.is_leaf].mean()))
