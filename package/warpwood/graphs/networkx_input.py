@@ -9,7 +9,7 @@ from array import array
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain, pairwise, repeat
+from itertools import chain, repeat
 from operator import contains
 from typing import Any, NoReturn, TypeAlias
 
@@ -91,16 +91,18 @@ def structure(rows: Rows, nodes: Nodes) -> tuple[HostArray, HostArray]:
     indptr = np.zeros(len(rows) + 1, dtype=np.int64)
     np.cumsum(_unsigned(list(map(len, rows))), out=indptr[1:])
     indices = np.empty(indptr[-1], dtype=np.int32)
-    for block, entries in _blocks(rows, indptr):
-        indices[entries] = nodes.positions(list(chain.from_iterable(block)))
+    for block, entries in row_blocks(indptr, BLOCK_ENTRIES):
+        indices[entries] = nodes.positions(list(chain.from_iterable(rows[block])))
     return indptr, indices
 
 
-def _blocks(rows: Rows, indptr: HostArray) -> Iterator[tuple[Rows, slice]]:
-    """Runs of rows, each with the span of its entries."""
-    cuts = np.searchsorted(indptr, np.arange(0, indptr[-1], BLOCK_ENTRIES))
-    for start, stop in pairwise(np.unique(np.append(cuts, len(rows))).tolist()):
-        yield rows[start:stop], slice(indptr[start], indptr[stop])
+def row_blocks(indptr: HostArray, size: int) -> Iterator[tuple[slice, slice]]:
+    """Runs of rows with at most `size` entries, or one longer row, and the span of the entries."""
+    start = 0
+    while start < len(indptr) - 1:
+        stop = max(start + 1, int(indptr.searchsorted(indptr[start] + size, "right")) - 1)
+        yield slice(start, stop), slice(indptr[start], indptr[stop])
+        start = stop
 
 
 def edge_weights(
@@ -111,9 +113,9 @@ def edge_weights(
         return None
     read = _parallel_weights if G.is_multigraph() else _single_weights
     weights = None
-    for block, entries in _blocks(rows, indptr):
+    for block, entries in row_blocks(indptr, BLOCK_ENTRIES):
         try:
-            found = read(list(chain.from_iterable(map(dict.values, block))), weight)
+            found = read(list(chain.from_iterable(map(dict.values, rows[block]))), weight)
         except (TypeError, ValueError, OverflowError):
             _refuse_weights(G, weight)
         if found is not None:

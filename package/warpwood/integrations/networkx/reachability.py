@@ -1,0 +1,78 @@
+"""NetworkX's searches whose results are sets, counts or verdicts. They run on any engine.
+
+NetworkX itself refuses a directed graph for the connected components, and an undirected one for
+the weak ones, before it dispatches.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from warpwood.graphs.bfs import bfs
+from warpwood.graphs.components import component_roots
+from warpwood.integrations.networkx.conversion import converted
+from warpwood.integrations.networkx.traversal import require_node
+
+
+def descendants(G: Any, source: Any) -> set[Any]:
+    G.neighbors(source)  # raises what NetworkX does for a missing source
+    return _reached(G, source)
+
+
+def ancestors(G: Any, source: Any) -> set[Any]:
+    G.neighbors(source)
+    return _reached(G, source, reverse=True)
+
+
+def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
+    require_node(G, source)
+    if distance == 0:
+        return {source}
+    if not (0 < distance < len(G) and distance == int(distance)):
+        return set()
+    conversion = converted(G)
+    result = bfs(conversion.graph, conversion.position(source), depth_limit=int(distance))
+    return set(conversion.named(np.flatnonzero(result.distances == int(distance))))
+
+
+def node_connected_component(G: Any, n: Any) -> set[Any]:
+    G._adj[n]  # raises what NetworkX does for a missing node
+    component = _reached(G, n)
+    component.add(n)
+    return component
+
+
+def is_connected(G: Any) -> bool:
+    if not len(G):
+        raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
+    return bool(bfs(converted(G).undirected, 0).distances.min() >= 0)
+
+
+def connected_components(G: Any) -> Iterator[set[Any]]:
+    conversion = converted(G)
+    # A root is its component's first node, so this is NetworkX's order of components.
+    roots = component_roots(conversion.undirected)
+    members = conversion.named(roots.argsort(kind="stable"))
+    sizes = np.bincount(roots)
+    for start, stop in pairwise([0, *sizes[sizes > 0].cumsum().tolist()]):
+        yield set(members[start:stop])
+
+
+def number_connected_components(G: Any) -> int:
+    roots = component_roots(converted(G).undirected)
+    return int(np.count_nonzero(roots == np.arange(len(roots))))
+
+
+is_weakly_connected = is_connected
+weakly_connected_components = connected_components
+number_weakly_connected_components = number_connected_components
+
+
+def _reached(G: Any, source: Any, *, reverse: bool = False) -> set[Any]:
+    """The nodes, other than itself, that `source` reaches."""
+    conversion = converted(G)
+    result = bfs(conversion.graph, conversion.position(source), reverse=reverse)
+    return set(conversion.named(np.flatnonzero(result.distances > 0)))

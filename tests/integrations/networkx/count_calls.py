@@ -1,0 +1,34 @@
+"""A pytest plugin for NetworkX's own suite: records which tests got an answer from warpwood."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from warpwood.integrations.networkx.info import get_info
+from warpwood.integrations.networkx.interface import backend
+
+started_tests = []
+tests_by_function = defaultdict(set)
+
+
+def counted(name, function):
+    def call(*args, **kwargs):
+        result = function(*args, **kwargs)
+        tests_by_function[name].add(started_tests[-1])
+        return result
+
+    return call
+
+
+def pytest_configure():
+    for name in get_info()["functions"]:
+        setattr(backend, name, counted(name, getattr(backend, name)))
+
+
+def pytest_runtest_protocol(item):
+    started_tests.append(f"{item.path.name}{item.nodeid}")
+
+
+def pytest_sessionfinish():
+    record = {name: sorted(tests) for name, tests in tests_by_function.items()}
+    Path("calls.json").write_text(json.dumps(record))

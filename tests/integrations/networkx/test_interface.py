@@ -1,0 +1,94 @@
+"""The backend as NetworkX meets it: entry points, signatures, and NetworkX's own tests."""
+
+import inspect
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import networkx as nx
+import pytest
+
+from tests.integrations.networkx.parity import needs_entry_point
+from warpwood.integrations.networkx.info import get_info
+from warpwood.integrations.networkx.interface import backend
+
+FUNCTIONS = list(get_info()["functions"])
+NETWORKX_TESTS = [
+    "networkx.algorithms.link_analysis.tests.test_pagerank",
+    "networkx.algorithms.traversal.tests.test_bfs",
+    "networkx.algorithms.shortest_paths.tests.test_unweighted",
+    "networkx.algorithms.shortest_paths.tests.test_generic",
+    "networkx.algorithms.components.tests.test_connected",
+    "networkx.algorithms.components.tests.test_weakly_connected",
+    "networkx.algorithms.tests.test_dag",
+]
+
+
+def python(*arguments, cwd=None, **environment):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | environment,
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_signatures_are_networkx_s(name):
+    def parameters(function):
+        return [
+            (parameter.name, parameter.kind, parameter.default)
+            for parameter in inspect.signature(function).parameters.values()
+            if parameter.name not in ("backend", "backend_kwargs")
+        ]
+
+    assert parameters(getattr(backend, name)) == parameters(getattr(nx, name))
+
+
+def test_the_description_imports_nothing_else():
+    script = (
+        "import sys; before = set(sys.modules)\n"
+        "from warpwood.integrations.networkx.info import get_info; get_info()\n"
+        "print(*sorted(set(sys.modules) - before))"
+    )
+    assert python("-c", script).split() == [
+        "warpwood",
+        "warpwood.integrations",
+        "warpwood.integrations.networkx",
+        "warpwood.integrations.networkx.info",
+    ]
+
+
+@needs_entry_point
+def test_priority_needs_no_change_of_code_and_small_work_no_compiler():
+    script = (
+        "import sys, networkx as nx\n"
+        "G = nx.karate_club_graph(); scores = nx.pagerank(G)\n"
+        "print('warpwood' in G.__networkx_cache__, max(scores, key=scores.get))\n"
+        "print(len(list(nx.bfs_edges(G, 0, backend='warpwood'))))\n"
+        "print('numba' in sys.modules, 'cupy' in sys.modules)"
+    )
+    output = python("-c", script, NETWORKX_BACKEND_PRIORITY="warpwood", WARPWOOD_ENGINE="auto")
+    assert output.split() == ["True", "33", "33", "False", "False"]
+
+
+@needs_entry_point
+def test_networkx_s_own_tests_pass_and_really_reach_the_backend(tmp_path):
+    (tmp_path / "pytest.ini").touch()
+    python(
+        *("-m", "pytest", "-q", "-p", "count_calls", "--pyargs", *NETWORKX_TESTS),
+        cwd=tmp_path,
+        PYTHONPATH=os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")]),
+        PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+        NETWORKX_TEST_BACKEND="warpwood",
+        NETWORKX_FALLBACK_TO_NX="True",  # for the functions that the backend does not have
+    )
+    tests_by_function = json.loads((tmp_path / "calls.json").read_text())
+    assert sorted(tests_by_function) == sorted(FUNCTIONS)
+    assert len(set().union(*tests_by_function.values())) >= 90
