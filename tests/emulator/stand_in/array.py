@@ -233,6 +233,9 @@ class ndarray:
     def fill(self, value):
         self[...] = value
 
+    def sort(self, axis=-1):
+        values_of(self).sort(axis)
+
     def copy(self, order="C"):
         return stored(self._values.copy(order))
 

@@ -198,8 +198,7 @@ def flatnonzero(a):
 
 def bincount(x, weights=None, minlength=None):
     machine.synchronised()
-    values_of(x).max()  # as in CuPy, this fails on an empty array
     weights = None if weights is None else operand(weights)
     return stored(
-        np.bincount(x._values.astype(np.intp, casting="same_kind"), weights, minlength or 0)
+        np.bincount(values_of(x).astype(np.intp, casting="same_kind"), weights, minlength or 0)
     )

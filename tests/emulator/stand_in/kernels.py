@@ -100,7 +100,7 @@ class _Parameter(NamedTuple):
         data, count = f"_{self.name}_data", f"_{self.name}_count"
         if self.raw:
             return f"_Raw<{self._c_type()}> {self.name}{{{data}, {count}}};"
-        return f"{self._c_type()}{'&' * self.is_output} {self.name} = {data}[i * {count}];"
+        return f"{self._c_type()}& {self.name} = {data}[i * {count}];"
 
     def _c_type(self):
         return ("" if self.is_output else "const ") + _C_TYPES[self.dtype.name]
@@ -115,7 +115,8 @@ template <typename T> struct _Raw {{
 }};
 __global__ void {name}({declarations}, long long _size) {{
     const _Raw<char> _ind{{nullptr, _size}};
-    for (ptrdiff_t i = blockIdx.x * blockDim.x + threadIdx.x; i < _size; i += gridDim.x * blockDim.x) {{
+    const ptrdiff_t _step = gridDim.x * blockDim.x;
+    for (ptrdiff_t i = blockIdx.x * blockDim.x + threadIdx.x; i < _size; i += _step) {{
         {bindings}
         {operation};
     }}
@@ -143,6 +144,8 @@ class ElementwiseKernel:
         if len(args) not in (self.nin, len(self._parameters)):
             raise TypeError(f"Wrong number of arguments for {self.name!r}")
         shape = self._shape(args, size)
+        if size == -1 and any(each.raw for each in self._parameters[len(args) :]):
+            raise ValueError("Output array size is Undecided")
         outputs = args[self.nin :] or self._new_outputs(shape)
         arguments = []
         for parameter, value in zip(self._parameters, (*args[: self.nin], *outputs), strict=True):

@@ -1,0 +1,235 @@
+"""Finding the GPU, saying why there is none, and choosing an engine."""
+
+import ctypes.util
+import importlib.machinery
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import warpwood
+from tests import emulator
+from tests.emulator.stand_in import cupy as stand_in
+from warpwood import device
+from warpwood.errors import EngineUnavailableError, InputError
+from warpwood.runtime import cuda
+
+SMALL, GPU_FROM = 10, 100_000
+CUDAError = stand_in.cuda.runtime.CUDARuntimeError
+
+
+@pytest.fixture(autouse=True)
+def no_named_engine(monkeypatch):
+    monkeypatch.delenv("WARPWOOD_ENGINE", raising=False)
+
+
+@pytest.fixture
+def unprobed(monkeypatch):
+    """A process that has not looked for a GPU yet, with the stand-in as its CuPy."""
+    monkeypatch.setattr(cuda, "session", cuda._Session())
+    monkeypatch.setitem(sys.modules, "cupy", stand_in)
+
+
+@pytest.fixture
+def operation(monkeypatch):
+    """An operation on a machine that has Numba."""
+    monkeypatch.setattr(device, "_why_no_numba", lambda: None)
+    monkeypatch.setattr(device, "import_module", lambda name: name)
+    return device.Operation("somewhere", small=SMALL, gpu_from=GPU_FROM)
+
+
+def python(code, **environment):
+    path = str(Path(warpwood.__file__).parents[1])
+    environment = {**os.environ, "PYTHONPATH": path, **environment}
+    return json.loads(subprocess.check_output([sys.executable, "-c", code], env=environment))
+
+
+def assert_no_gpu(*phrases):
+    info = device.info()
+    assert (info.gpu_available, info.name, info.memory) == (False, None, None)
+    assert "numpy" in info.engines
+    assert "cuda" not in info.engines
+    for phrase in phrases:
+        assert phrase in info.reason
+    for attempt in (lambda: device.named_engine("cuda"), cuda.cupy):
+        with pytest.raises(EngineUnavailableError) as caught:
+            attempt()
+        assert info.reason in str(caught.value)
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import json, sys, warpwood; print(json.dumps(list(sys.modules)))"
+    assert not {"cupy", "numba", "numpy"} & set(python(code))
+
+
+@pytest.mark.usefixtures("unprobed")
+class TestNoGpu:
+    def test_no_cupy(self, monkeypatch):
+        monkeypatch.setitem(sys.modules, "cupy", None)
+        assert_no_gpu("CuPy is not installed", "cuda13")
+        assert not cuda.is_out_of_memory(MemoryError())
+
+    @pytest.mark.parametrize(
+        "failure",
+        ["raise ImportError('\\n=====\\nlibcudart.so is missing')", "import libcudart"],
+    )
+    def test_a_cupy_that_does_not_load(self, monkeypatch, tmp_path, failure):
+        (tmp_path / "cupy.py").write_text(failure)
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.delitem(sys.modules, "cupy")
+        assert_no_gpu("does not load", "libcudart", "reinstall")
+
+    @pytest.mark.parametrize(
+        ("outcome", "phrases"),
+        [
+            (CUDAError(35), ["No NVIDIA driver", "update the driver"]),
+            (CUDAError(100), ["sees no CUDA device", "CUDA_VISIBLE_DEVICES"]),
+            (0, ["sees no CUDA device", "CUDA_VISIBLE_DEVICES"]),
+            (CUDAError(3), ["did not start", "spawn"]),
+        ],
+    )
+    def test_no_driver_or_no_device(self, monkeypatch, outcome, phrases):
+        count = mock.Mock(side_effect=[outcome])  # a second probe would exhaust it
+        monkeypatch.setattr(stand_in.cuda.runtime, "getDeviceCount", count)
+        assert_no_gpu(*phrases)
+
+    @pytest.mark.parametrize(
+        ("error", "phrases"),
+        [
+            (RuntimeError("libnvrtc.so.13 not found"), ["NVRTC", "libnvrtc.so.13", "reinstall"]),
+            (CUDAError(209), ["runs no kernel", "nvidia-smi"]),
+            (CUDAError(2), ["no free memory"]),
+            (stand_in.cuda.memory.OutOfMemoryError(512, 0), ["no free memory"]),
+        ],
+    )
+    def test_no_compiler_or_no_launch(self, monkeypatch, error, phrases):
+        monkeypatch.setattr(stand_in, "RawKernel", mock.Mock(side_effect=error))
+        assert_no_gpu(*phrases)
+
+    def test_auto_carries_on_without_one(self, monkeypatch, operation):
+        monkeypatch.setitem(sys.modules, "cupy", None)
+        assert operation.choose(None, GPU_FROM) == "numba"
+        with pytest.raises(EngineUnavailableError, match="CuPy is not installed"):
+            operation.choose(None, 1, on_device=True)
+
+    def test_work_that_stays_on_the_cpu_never_starts_cuda(self, operation):
+        for engine, work in (("numpy", GPU_FROM), ("numba", GPU_FROM), (None, GPU_FROM - 1)):
+            operation.choose(engine, work)
+        assert not cuda.session.probed
+
+
+@pytest.mark.nvrtc
+def test_the_real_cupy_with_no_driver_or_no_device():
+    if importlib.machinery.PathFinder.find_spec("cupy_backends") is None:
+        pytest.skip("CuPy is not installed")
+    code = "import json, warpwood; print(json.dumps(warpwood.device.why_unavailable('cuda')))"
+    cause = "sees no CUDA device" if ctypes.util.find_library("cuda") else "No NVIDIA driver"
+    assert cause in python(code, CUDA_VISIBLE_DEVICES="")
+
+
+@pytest.mark.launches_nothing
+def test_a_working_gpu_is_described(cp):
+    info = device.info()
+    assert (info.gpu_available, info.reason, info.engines[0]) == (True, None, "cuda")
+    assert info.name.encode() == cp.cuda.runtime.getDeviceProperties(0)["name"]
+    assert info.memory > 2**30
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.launches_nothing
+def test_a_child_forked_after_cuda_started_uses_the_cpu(cp, operation):
+    if (child := os.fork()) == 0:
+        try:
+            assert_no_gpu("forked", "spawn")
+            os._exit(0 if operation.choose(None, GPU_FROM) == "numba" else 1)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    assert operation.choose(None, GPU_FROM) == "cuda"
+
+
+def test_without_numba_numpy_does_everything(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    monkeypatch.setattr(device, "_why_no_numba", device._why_no_numba.__wrapped__)
+    operation = device.Operation("somewhere", small=SMALL, gpu_from=GPU_FROM)
+    assert operation.choose(None, GPU_FROM - 1) == "numpy"
+    with pytest.raises(EngineUnavailableError, match="pip install numba"):
+        operation.choose("numba", 1)
+
+
+def test_the_argument_overrides_the_environment(monkeypatch, operation):
+    monkeypatch.setenv("WARPWOOD_ENGINE", "numba")
+    chosen = [operation.choose(engine, 1) for engine in (None, "auto", "numpy")]
+    assert chosen == ["numba", "numpy", "numpy"]
+    monkeypatch.setenv("WARPWOOD_ENGINE", "gpu")
+    with pytest.raises(InputError, match=r"WARPWOOD_ENGINE must be .* not 'gpu'"):
+        operation.choose(None, 1)
+
+
+@pytest.mark.parametrize("engine", ["CUDA", "", 0, ["numpy"], np.array(["numpy", "numba"])])
+def test_an_unknown_engine_is_refused(operation, engine):
+    with pytest.raises(InputError, match="engine must be 'auto'"):
+        operation.choose(engine, 1)
+
+
+@pytest.mark.emulated
+@pytest.mark.usefixtures("emulated")
+class TestAuto:
+    def test_small_jobs_never_load_a_compiled_engine(self, operation):
+        assert {operation.choose(None, SMALL) for _ in range(10_000)} == {"numpy"}
+
+    def test_many_middling_jobs_do(self, operation):
+        chosen = [operation.choose(None, 2 * SMALL) for _ in range(1000)]
+        assert (chosen[0], chosen[-1]) == ("numpy", "numba")
+
+    def test_a_loaded_engine_takes_small_jobs_too(self, operation):
+        assert operation.module("numba") == "somewhere._numba"
+        assert operation.choose(None, 1) == "numba"
+
+    def test_the_gpu_takes_large_jobs_and_device_input(self, operation):
+        assert operation.choose(None, 1, on_device=True) == "cuda"
+        assert operation.choose(None, GPU_FROM - 1) == "numba"
+        assert operation.choose(None, GPU_FROM) == "cuda"
+        assert operation.choose("numpy", GPU_FROM, on_device=True) == "numpy"
+
+
+@pytest.mark.emulated
+class TestOutOfMemory:
+    @pytest.fixture
+    def job(self, emulated):
+        """A job whose second device buffer does not fit."""
+        calls = []
+
+        def compute(engine):
+            calls.append((engine, emulated.get_default_memory_pool().used_bytes()))
+            return [emulated.zeros(100) for _ in range(2)] if engine == "cuda" else "the answer"
+
+        with emulator.memory_limit(1024):
+            yield SimpleNamespace(compute=compute, calls=calls)
+
+    def test_auto_warns_once_frees_the_buffers_and_finishes_on_the_cpu(self, operation, job):
+        with pytest.warns(RuntimeWarning, match="ran out of memory.*numba") as warnings:
+            assert operation.run(None, GPU_FROM, job.compute) == "the answer"
+        (first, held_before), (second, held_after) = job.calls
+        assert (len(warnings), first, second) == (1, "cuda", "numba")
+        assert held_after <= held_before
+
+    @pytest.mark.parametrize("demand", ["argument", "environment", "device input"])
+    def test_a_demand_for_the_gpu_is_never_overruled(self, operation, job, monkeypatch, demand):
+        monkeypatch.setenv("WARPWOOD_ENGINE", "cuda" if demand == "environment" else "")
+        engine = "cuda" if demand == "argument" else None
+        with pytest.raises(MemoryError):
+            operation.run(engine, GPU_FROM, job.compute, on_device=demand == "device input")
+        assert len(job.calls) == 1
+
+    @pytest.mark.parametrize("error", [MemoryError, RuntimeError])
+    def test_no_other_failure_falls_back(self, operation, job, error):
+        with pytest.raises(error):
+            operation.run(None, GPU_FROM, mock.Mock(side_effect=[error, "hidden"]))

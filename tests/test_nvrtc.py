@@ -1,0 +1,94 @@
+"""Compile every kernel as CuPy would, for each architecture. This needs no driver."""
+
+import io
+import re
+from collections import defaultdict
+
+import pytest
+
+from tests.emulator import discovery
+from warpwood.runtime.launcher import COMPILER_OPTIONS
+
+pytestmark = pytest.mark.nvrtc
+
+ARCHITECTURES = (75, 80, 90, 120)
+WITHOUT_SPILLS = (80, 90)
+_ARRAY, _INDEXER = 1, 2  # CuPy's kinds of kernel argument
+
+
+@pytest.fixture(scope="module")
+def cupy():
+    module = pytest.importorskip("cupy")
+    if "emulator" in module.__version__:
+        pytest.skip("`import cupy` gives the emulator")
+    return module
+
+
+def compile_for(cupy, architecture, source, instances=None):
+    """Each compiled function's spilled bytes. A warning is an error."""
+    options = (
+        *cupy._core.core.assemble_cupy_compiler_options(COMPILER_OPTIONS),
+        "-ftz=true",
+        f"-arch=sm_{architecture}",
+        "--device-as-default-execution-space",
+        "--ptxas-options=-v",
+        "--no-cache",  # the driver's cache would answer with no report
+    )
+    program = cupy.cuda.compiler._NVRTCProgram(source, name_expressions=instances, method="cubin")
+    log = io.StringIO()
+    cubin, _ = program.compile(options, log)
+    assert cubin.startswith(b"\x7fELF")
+    assert "warning" not in log.getvalue(), log.getvalue()
+    reports = re.findall(r"properties for (\w+)\n.* (\d+) bytes spill stores", log.getvalue())
+    return {name: int(n_bytes) for name, n_bytes in reports}
+
+
+def check(cupy, architecture, source, names, *, mangled):
+    spills = compile_for(cupy, architecture, source, names if mangled else None)
+    assert len(spills) >= len(names)
+    if architecture in WITHOUT_SPILLS:
+        assert {name: n_bytes for name, n_bytes in spills.items() if n_bytes} == {}
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("file", discovery.kernel_files(), ids=lambda file: file.file_name)
+def test_every_instance_compiles(cupy, file, architecture):
+    check(cupy, architecture, file.source, file.instances(), mangled=True)
+
+
+def generated_code(cupy, kernel):
+    """What CuPy generates for contiguous one-dimensional arrays, less the preamble."""
+    core = cupy._core._kernel
+    arrays = [
+        core._ArgInfo(_ARRAY, cupy.ndarray, each.dtype, 1, True, True)
+        for each in kernel.params[:-1]
+    ]
+    indexer = core._ArgInfo(_INDEXER, cupy._core._carray.Indexer, None, 1, True, True)
+    return core._get_elementwise_kernel_code(
+        (*arrays, indexer), core._TypeMap(()), kernel.params, kernel.operation, kernel.name, ""
+    )
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_every_elementwise_kernel_compiles(cupy, architecture):
+    # CuPy's headers are most of the cost, so kernels with one preamble compile together.
+    groups = defaultdict(list)
+    for declared in discovery.elementwise_kernels():
+        kernel = declared.build(cupy)
+        groups[kernel.preamble].append(kernel)
+    headers = "".join(f"#include <{name}>\n" for name in cupy._core.core._cupy_header_list)
+    assert groups
+    for preamble, kernels in groups.items():
+        source = headers + preamble + "".join(generated_code(cupy, kernel) for kernel in kernels)
+        check(cupy, architecture, source, kernels, mangled=False)
+
+
+def test_a_spill_is_noticed(cupy):
+    source = """__global__ void __launch_bounds__(1024, 2) crowded(double* x) {
+        double held[40];
+        for (int i = 0; i < 40; ++i) held[i] = x[i];
+        __syncthreads();
+        for (int i = 0; i < 40; ++i) x[i] = held[39 - i];
+    }"""
+    with pytest.raises(AssertionError, match="crowded"):
+        check(cupy, 90, source, ["crowded"], mangled=True)
