@@ -113,6 +113,20 @@ class Forest:
         span = self.span(t)
         return self.nodes.between(span.start, span.stop)
 
+    @property
+    def for_sparse_rows(self) -> "Forest":
+        """The forest that routes sparse rows: the same nodes, and almost always this object.
+
+        LightGBM flushes tiny inputs to zero in dense rows only, so in sparse rows a stored
+        `-ZERO_BAND` goes left at its common threshold of `-ZERO_BAND`.
+        """
+        stated = self.nodes.stated_threshold
+        if self.library != "lightgbm" or np.array_equal(stated, self.nodes.threshold):
+            return self
+        return self.cached(
+            "unflushed", lambda: replace(self, nodes=replace(self.nodes, threshold=stated))
+        )
+
     @cached_property
     def levels(self) -> tuple[HostArray, ...]:
         """For each depth from the roots down, the places in `nodes` of the nodes at that depth."""

@@ -39,13 +39,14 @@ class Rounding(IntEnum):
     TRUNCATE = 1  # trunc(x)
     FLOOR = 2  # floor(x)
     FLOOR_FLOAT32 = 3  # floor(float32(x))
+    FLOAT32 = 4  # float32(x)
 
 
 def rounded(x: HostArray, rounding: HostArray | int) -> HostArray:
     """The category of each float64 in `x`."""
     with np.errstate(over="ignore"):
         narrow = x.astype(np.float32).astype(np.float64)
-    return np.asarray(np.choose(rounding, [x, np.trunc(x), np.floor(x), np.floor(narrow)]))
+    return np.asarray(np.choose(rounding, [x, np.trunc(x), np.floor(x), np.floor(narrow), narrow]))
 
 
 def _column(dtype: type, blank: float) -> Any:

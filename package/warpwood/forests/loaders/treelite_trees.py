@@ -86,18 +86,22 @@ def join(trees: list[Columns], reach: HostArray) -> tuple[Nodes, HostArray]:
         members = np.concatenate([members, stored["threshold"][equal]], dtype=np.float64)
         leaf = kind == Kind.LEAF
         value = _leaf_values(stored["leaf_value"], *pooled("leaf_vector", leaf), leaf, reach)
+    # Treelite's predictor casts the rows to the type of the thresholds.
+    float32 = stored["threshold"].itemsize == 4
+    exact = Rounding.FLOAT32 if float32 else Rounding.EXACT
+    floor = Rounding.FLOOR_FLOAT32 if float32 else Rounding.FLOOR
     shape = {
         "kind": kind,
         "left": np.where(swapped, stored["cright"], stored["cleft"]),
         "right": np.where(swapped, stored["cleft"], stored["cright"]),
         "feature": stored["split_index"],
         "missing_left": (stored["default_left"] != 0) != swapped,
-        "rounding": np.where(equal, Rounding.EXACT, Rounding.FLOOR),
+        "rounding": np.where(equal, exact, floor),
         "members_left": equal | (stored["category_list_right_child"] == 0),
         "value": value,
     }
     strict = (operator == _LESS) | (operator == _GREATER_EQUAL)
-    tests = columns.with_comparisons(shape, stored["threshold"], strict, float32=False)
+    tests = columns.with_comparisons(shape, stored["threshold"], strict, float32=float32)
     return Nodes(**tests, **columns.sets(len(kind), owner, members)), offsets
 
 
