@@ -139,10 +139,10 @@ def _goes_left(tree, node, x):
     if int(tree.kind[node]) == Kind.THRESHOLD:
         return x <= tree.threshold[node]
     rounding = Rounding(tree.rounding[node])
-    if rounding == Rounding.FLOOR_FLOAT32:
+    if rounding in (Rounding.FLOOR_FLOAT32, Rounding.FLOAT32):
         with np.errstate(over="ignore"):
             x = float(np.float32(x))
-    if rounding != Rounding.EXACT and math.isfinite(x):
+    if rounding not in (Rounding.EXACT, Rounding.FLOAT32) and math.isfinite(x):
         x = math.trunc(x) if rounding == Rounding.TRUNCATE else math.floor(x)
     return (x in tree.members_of(node).tolist()) == tree.members_left[node]
 

@@ -109,7 +109,7 @@ class Forest:
         return slice(int(self.tree_offsets[t]), int(self.tree_offsets[t + 1]))
 
     def tree(self, t: int) -> Nodes:
-        """Tree t's read-only arrays: `left`, `right`, `feature`, `threshold`, `value` and more."""
+        """Tree t's read-only arrays: `children`, `feature`, `threshold`, `value` and more."""
         span = self.span(t)
         return self.nodes.between(span.start, span.stop)
 

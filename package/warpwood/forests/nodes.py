@@ -126,6 +126,11 @@ class Nodes:
         return _from_arrays, (self.to_arrays(),)  # unpickled arrays would be writeable
 
     @property
+    def children(self) -> HostArray:
+        """(n_nodes, 2): `left` beside `right`."""
+        return np.asarray(arrays.frozen(np.stack([self.left, self.right], axis=1)))
+
+    @property
     def is_leaf(self) -> HostArray:
         return self._of_kind((Kind.LEAF,))
 
