@@ -17,7 +17,7 @@ from warpwood.io.files import write_whole
 from warpwood.io.text import printable
 
 _ROWS_PER_WRITE = 50_000
-_NUMBER = re.compile(r"[-+]?[\d,]*\.?\d+(e[-+]?\d+)?%?")
+_NUMBER = re.compile(r"[-+<>]?[\d,]*\.?\d+(e[-+]?\d+)?%?")
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r\n])"
 
 
@@ -53,7 +53,7 @@ def _cell(value: object) -> str:
 
 def print_json(value: object) -> None:
     """Print strict JSON: NumPy values become plain ones, and NaN and infinity become null."""
-    print(json.dumps(_plain(value), indent=2))
+    print(json.dumps(_plain(value), indent=2, default=str))
 
 
 def _plain(value: Any) -> Any:
@@ -68,11 +68,14 @@ def _plain(value: Any) -> Any:
 
 def check_output(path: Path | None) -> Path | None:
     """Refuse an `--output` that cannot be written, before any work is done."""
-    if path is not None:
-        if path.suffix.lower() not in _WRITERS:
-            raise InputError(f"--output must end in .csv, .parquet or .json, but is {path}")
-        if not path.expanduser().parent.is_dir():
-            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if path is not None and path.suffix.lower() not in _WRITERS:
+        raise InputError(f"--output must end in .csv, .parquet or .json, but is {path}")
+    return check_folder(path)
+
+
+def check_folder(path: Path | None) -> Path | None:
+    if path is not None and not path.expanduser().parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     return path
 
 

@@ -1,0 +1,225 @@
+"""`warpwood branches`: where a file of rows goes in a model, and what has moved."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from warpwood.cli import options, output
+from warpwood.errors import InputError
+from warpwood.io.text import counted
+
+if TYPE_CHECKING:
+    from warpwood.forests.counts import BranchCounts, Drift
+    from warpwood.forests.forest import Forest
+    from warpwood.io.tables import TableOptions
+
+DRIFT_FOUND = 1
+
+
+def _file_to_write(flag: str, about: str) -> Any:
+    return typer.Option(flag, metavar="FILE", callback=output.check_folder, help=about)
+
+
+def command(
+    model: Annotated[
+        Path,
+        typer.Argument(metavar="MODEL", help="An XGBoost, LightGBM, Treelite or warpwood model."),
+    ],
+    rows: Annotated[
+        Path, typer.Argument(metavar="ROWS", help="A CSV, Parquet, NPY or LibSVM file.")
+    ],
+    reference: Annotated[
+        Path | None,
+        typer.Option(
+            "--reference",
+            metavar="FILE",
+            help="Compare with these rows, saved counts, or TL2cgen annotations (.json).",
+        ),
+    ] = None,
+    fail_above: Annotated[
+        float | None,
+        typer.Option(
+            "--fail-above",
+            metavar="X",
+            help="Exit with 1 if a feature moved significantly, by an effect above X. Try 0.05.",
+        ),
+    ] = None,
+    report: Annotated[Path | None, _file_to_write("--report", "Write an HTML report.")] = None,
+    save: Annotated[
+        Path | None, _file_to_write("--save", "Save the counts, to be a later run's --reference.")
+    ] = None,
+    tl2cgen: Annotated[
+        Path | None, _file_to_write("--tl2cgen", "Write a TL2cgen annotation file.")
+    ] = None,
+    top: Annotated[
+        int,
+        typer.Option("--top", metavar="K", min=0, help="How many entries of each list to show."),
+    ] = 5,
+    missing: Annotated[
+        float | None,
+        typer.Option("--missing", metavar="X", help="A value that means missing, such as -999."),
+    ] = None,
+    delimiter: options.Delimiter = None,
+    header: options.Header = None,
+    skip_rows: options.SkipRows = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    engine: options.Engine = None,
+    as_json: options.Json = False,
+    output_path: options.Output = None,
+) -> None:
+    """Count rows through a tree model: hot paths, dead branches and drift."""
+    from warpwood import arrays
+    from warpwood.forests.counts import load_counts
+    from warpwood.forests.loaders import load_forest
+    from warpwood.io.archive import archive_kind
+    from warpwood.io.tables import TableOptions
+
+    if fail_above is not None:
+        arrays.real(fail_above, "--fail-above", low=0, high=1)
+        if reference is None:
+            raise InputError("--fail-above needs --reference: the rows or counts to compare with")
+    layout = TableOptions(
+        delimiter=delimiter, header=header, skip_rows=skip_rows, decimal=decimal, encoding=encoding
+    )
+    forest = load_forest(model, missing=missing)
+    if reference is None:
+        before = None
+    elif archive_kind(reference) is not None or reference.suffix.lower() == ".json":
+        before = load_counts(reference, forest)
+    else:
+        before = _count(forest, reference, layout, engine)
+    counts = _count(forest, rows, layout, engine)
+    drift = None if before is None else counts.compare(before)
+
+    for path, write in (
+        (report, lambda path: counts.report(path, before)),
+        (save, counts.save),
+        (tl2cgen, counts.to_tl2cgen),
+    ):
+        if path is not None:
+            write(path)
+            output.remark(f"Wrote {path}")
+    if output_path is not None:
+        table = counts.to_arrow()
+        if before is not None:
+            table = table.append_column("reference_visits", before.to_arrow()["visits"])
+        output.write_table(table, output_path)
+
+    failed = drift is not None and fail_above is not None and drift.exceeds(fail_above)
+    if as_json:
+        output.print_json(_as_json(counts, before, drift, top, failed))
+    else:
+        _print_summary(counts, before, drift, top)
+    if failed:
+        output.remark(f"Drift is above {fail_above:g}")
+        raise typer.Exit(DRIFT_FOUND)
+
+
+def _count(
+    forest: "Forest", path: Path, layout: "TableOptions", engine: str | None
+) -> "BranchCounts":
+    from warpwood.forests.counts import branch_counts
+    from warpwood.io.tables import TableFile
+
+    counts = branch_counts(forest, TableFile(path, layout), engine=engine, progress=True)
+    if counts.n_rows == 0:
+        raise InputError(f"{path} holds no rows")
+    return counts
+
+
+def _as_json(
+    counts: "BranchCounts",
+    before: "BranchCounts | None",
+    drift: "Drift | None",
+    top: int,
+    failed: bool,
+) -> dict[str, Any]:
+    totals = ("n_leaves", "leaves_visited", "n_unvisited", "n_impossible")
+    result = {
+        "engine": counts.engine,
+        "n_rows": counts.n_rows,
+        "n_trees": len(counts),
+        "coverage": {name: getattr(counts.coverage, name) for name in totals},
+        "hot_paths": list(map(asdict, counts.hot_paths(top))),
+        "unvisited": list(map(asdict, counts.unvisited()[:top])),
+    }
+    if before is not None and drift is not None:
+        result["drift"] = {
+            "reference_rows": before.n_rows,
+            "failed": failed,
+            "features": [asdict(entry) | {"verdict": entry.verdict} for entry in drift.features],
+            "splits": list(map(asdict, drift.splits[:top])),
+        }
+    return result
+
+
+def _print_summary(
+    counts: "BranchCounts", before: "BranchCounts | None", drift: "Drift | None", top: int
+) -> None:
+    from warpwood.forests.counts.wording import percent
+
+    coverage = counts.coverage
+    output.say(
+        f"{counted(counts.n_rows, 'row')} through {counted(len(counts), 'tree')}, "
+        f"on the {counts.engine} engine"
+    )
+    output.say(
+        f"Leaves visited: {coverage.leaves_visited:,} of {coverage.n_leaves:,} "
+        f"({percent(coverage.leaves_visited / coverage.n_leaves)})"
+    )
+    output.say(
+        f"Branches never taken: {coverage.n_unvisited:,}, "
+        f"of which {coverage.n_impossible:,} are impossible for any row"
+    )
+    if before is not None and drift is not None:
+        _print_drift(drift, before.n_rows, top)
+    _print_list(
+        "Hot paths",
+        ["tree", "node", "rows", "share", "rule"],
+        [[p.tree, p.node, f"{p.rows:,}", percent(p.share), p.rule] for p in counts.hot_paths(top)],
+    )
+    _print_list(
+        "Branches never taken",
+        ["tree", "node", "passed by", "possible", "rule"],
+        [
+            [b.tree, b.node, f"{b.parent_rows:,}", "yes" if b.possible else "no", b.rule]
+            for b in counts.unvisited()[:top]
+        ],
+    )
+
+
+def _print_drift(drift: "Drift", reference_rows: int, top: int) -> None:
+    from warpwood.forests.counts.wording import p_value, percent
+
+    drifted = sum(entry.verdict == "drifted" for entry in drift.features)
+    output.say(
+        f"Features that drifted from {counted(reference_rows, 'reference row')}: "
+        f"{drifted:,} of {len(drift.features):,}"
+    )
+    _print_list(
+        "Features, by how far they moved",
+        ["feature", "effect", "p-value", "verdict"],
+        [[f.name, f"{f.effect:.3f}", p_value(f.p_value), f.verdict] for f in drift.features[:top]],
+    )
+    _print_list(
+        "Splits that moved most",
+        ["tree", "node", "reference", "now", "effect", "p-value", "condition"],
+        [
+            [
+                *(s.tree, s.node, percent(s.reference_share), percent(s.share)),
+                *(f"{s.effect:.3f}", p_value(s.p_value), s.condition),
+            ]
+            for s in drift.splits[:top]
+            if s.significant
+        ],
+    )
+
+
+def _print_list(title: str, headers: list[str], rows: list[list[object]]) -> None:
+    if rows:
+        output.say()
+        output.say(title)
+        output.print_table(headers, rows)

@@ -1,0 +1,159 @@
+"""`BranchCounts`: the visits to every node, and the questions that they answer."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.arrays import Array, HostArray
+from warpwood.errors import InputError
+from warpwood.forests.counts import branches, storage
+from warpwood.forests.counts.conditions import feature_name
+from warpwood.forests.counts.drift import ALPHA, Drift
+from warpwood.forests.forest import Forest
+from warpwood.forests.nodes import Kind, owned
+from warpwood.forests.structure import node_numbers
+
+MAX_ROWS = 2**63 - 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BranchCounts:
+    """How many rows visited each node. Get one from `branch_counts` or `load_counts`."""
+
+    forest: Forest
+    #: int64, read-only and on the host: all trees, one after another, as in `forest.nodes`.
+    visits: HostArray
+    #: The engine that counted. A sum of counts from several names them all: "cuda+numba".
+    engine: str
+    #: Whether `counts[t]` and `leaves(t)` are CuPy arrays, as they are for rows on the GPU.
+    on_device: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.forest, Forest):
+            raise InputError(f"forest must be a Forest, not {type(self.forest).__name__}")
+        visits = owned(self.visits, "visits", np.int64)
+        storage.check_visits(self.forest, visits)
+        object.__setattr__(self, "visits", arrays.frozen(visits))
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.visits[0])
+
+    def __len__(self) -> int:
+        return self.forest.n_trees
+
+    def __getitem__(self, t: int) -> Array:
+        """int64 visits per node of tree t."""
+        return arrays.placed(self.visits[self.forest.span(t)], device=self.on_device)
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[t] for t in range(len(self)))
+
+    def leaves(self, t: int) -> Array:
+        """int64 visits per leaf of tree t, indexed by the ids that `apply` gives."""
+        span = self.forest.span(t)
+        leaf_id = self.forest.nodes.leaf_id[span]
+        by_id = np.zeros(leaf_id.max() + 1, dtype=np.int64)
+        by_id[leaf_id[leaf_id >= 0]] = self.visits[span][leaf_id >= 0]
+        return arrays.placed(by_id, device=self.on_device)
+
+    def __add__(self, other: "BranchCounts") -> "BranchCounts":
+        if not isinstance(other, BranchCounts):
+            return NotImplemented
+        storage.check_same_model(self.forest, other.forest, "these counts cannot be added")
+        if self.n_rows + other.n_rows > MAX_ROWS:
+            raise InputError(f"the sum would count more than {MAX_ROWS:,} rows")
+        engine = "+".join(sorted({*self.engine.split("+"), *other.engine.split("+")}))
+        on_device = self.on_device or other.on_device
+        return BranchCounts(self.forest, self.visits + other.visits, engine, on_device=on_device)
+
+    def __radd__(self, other: int) -> "BranchCounts":
+        """Lets `sum` start from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        """The same visits to the same model, whichever engine counted them."""
+        if not isinstance(other, BranchCounts):
+            return NotImplemented
+        same_visits = np.array_equal(self.visits, other.visits)
+        return same_visits and self.forest.fingerprint == other.forest.fingerprint
+
+    @cached_property
+    def coverage(self) -> branches.Coverage:
+        """Totals: `n_leaves`, `leaves_visited`, `n_unvisited` and `n_impossible`."""
+        return branches.Coverage(self.forest, self.visits)
+
+    def unvisited(self, *, possible: bool | None = None) -> Sequence[branches.UnvisitedBranch]:
+        """The topmost branches that no row took, those passed by the most rows first.
+
+        `possible=False` keeps only those that no row could take, and `True` only the others.
+        """
+        if not isinstance(possible, bool | None):
+            raise InputError(f"possible must be True, False or None, not {possible!r}")
+        return self.coverage.branches(possible)
+
+    def hot_paths(self, k: int = 10) -> list[branches.HotPath]:
+        """The `k` leaves with the most rows. A tree that is one leaf has no path to list."""
+        return branches.hot_paths(self.forest, self.visits, arrays.integer(k, "k"))
+
+    def compare(self, reference: "BranchCounts", *, alpha: float = ALPHA) -> Drift:
+        """Rank features and splits by how far their traffic moved since `reference`.
+
+        If nothing has changed, anything is called significant with probability at most `alpha`.
+        """
+        if not isinstance(reference, BranchCounts):
+            raise InputError(
+                f"reference must be BranchCounts, not {type(reference).__name__}; "
+                "get them from branch_counts(forest, rows) or load_counts(path)"
+            )
+        storage.check_same_model(self.forest, reference.forest, "these counts cannot be compared")
+        for counts, name in ((self, "current"), (reference, "reference")):
+            if counts.n_rows == 0:
+                raise InputError(f"the {name} counts hold no rows, so there is nothing to compare")
+        alpha = arrays.real(alpha, "alpha", low=0, high=1)
+        return Drift(self.forest, self.visits, reference.visits, alpha)
+
+    def to_arrow(self) -> Any:
+        """One row per node: tree, node, parent, feature, threshold, leaf and visits."""
+        import pyarrow as pa
+
+        forest, nodes = self.forest, self.forest.nodes
+        number = node_numbers(forest.tree_offsets).astype(np.int32)
+        used, which = np.unique(nodes.feature, return_inverse=True)
+        names = [None if f < 0 else feature_name(forest, f) for f in used.tolist()]
+        columns = {
+            "tree": forest.node_tree,
+            "node": number,
+            "parent": pa.array(number[forest.parent], mask=forest.parent < 0),
+            "feature": pa.array(names, pa.large_string()).take(which),
+            "threshold": pa.array(nodes.stated_threshold, mask=nodes.kind != Kind.THRESHOLD),
+            "leaf": pa.array(nodes.leaf_id, mask=~nodes.is_leaf),
+            "visits": self.visits,
+        }
+        return pa.table(columns).filter(nodes.kind != Kind.ABSENT)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the counts and their forest to a file that `load_counts` reads back."""
+        storage.save(path, self.forest, self.visits, self.engine)
+
+    def to_tl2cgen(self, path: str | os.PathLike[str]) -> None:
+        """Write the annotation file that TL2cgen's compiler takes as `annotate_in`."""
+        storage.write_tl2cgen(path, self.forest, self.visits)
+
+    def report(self, path: str | os.PathLike[str], reference: "BranchCounts | None" = None) -> None:
+        """Write one self-contained HTML page: coverage, drift, hot and dead paths, and the trees."""
+        from warpwood.forests.counts.report import write_report
+
+        write_report(path, self, reference)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As host counts: the process that unpickles them may have no GPU.
+        return BranchCounts, (self.forest, self.visits, self.engine)
+
+    def __repr__(self) -> str:
+        return f"<BranchCounts: {self.n_rows:,} rows, {len(self):,} trees, on {self.engine}>"
