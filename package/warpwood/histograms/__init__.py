@@ -1,0 +1,1 @@
+"""Gradient histograms in 64-bit fixed point, and the steps around them."""

@@ -1,0 +1,74 @@
+"""A builder's own, checked copy of the binned rows."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from warpwood import arrays
+from warpwood.arrays import Array, HostArray
+from warpwood.histograms.layout import Layout, padded_width
+from warpwood.runtime import cpu, cuda
+
+COPY_BYTES = 1 << 17  # column-major input is turned in pieces that stay in cache
+_CACHE_LINE = 64
+
+
+class BinMatrix:
+    """Row-major bins of the narrowest dtype, each row padded with zeros to whole quads."""
+
+    def __init__(self, binned: Array, layout: Layout, *, device: bool) -> None:
+        self.n_rows, n_features = binned.shape
+        shape = (self.n_rows, padded_width(n_features))
+        dtype = np.uint8 if layout.most_bins <= 256 else np.uint16
+        if device:
+            binned = arrays.to_device(binned)
+            _check_bins(binned, layout)
+            self.by_row = cuda.cupy().zeros(shape, dtype)
+            self.by_row[:, :n_features] = binned
+        else:
+            binned = arrays.to_host(binned)
+            _check_bins(binned, layout)
+            self.by_row = _aligned_zeros(shape, dtype)
+            _copy_rows(binned, self.by_row[:, :n_features])
+        self._columns: dict[int, HostArray] = {}
+
+    def column(self, feature: int) -> HostArray:
+        """One feature of host bins, copied on first use: a partition then reads far fewer lines."""
+        if feature not in self._columns:
+            self._columns[feature] = self.by_row[:, feature].copy()
+        return self._columns[feature]
+
+
+def _check_bins(binned: Array, layout: Layout) -> None:
+    if binned.size == 0:
+        return
+    if binned.dtype.kind == "i" and int(binned.min()) < 0:
+        host = arrays.to_host(binned)
+        arrays.refuse_first(host, host < 0, "binned", "a bin cannot be negative")
+    fewest = int(layout.n_bins.min())
+    if np.iinfo(binned.dtype).max < fewest or int(binned.max()) < fewest:
+        return
+    overflowing = arrays.to_host(binned.max(axis=0)) >= layout.n_bins
+    if overflowing.any():
+        feature = int(overflowing.argmax())
+        host, stop = arrays.to_host(binned), layout.n_bins[feature]
+        wrong = np.zeros(host.shape, np.bool_)
+        wrong[:, feature] = host[:, feature] >= stop
+        arrays.refuse_first(host, wrong, "binned", f"n_bins allows only 0..{stop - 1} there")
+
+
+def _aligned_zeros(shape: tuple[int, int], dtype: DTypeLike) -> HostArray:
+    """Starts on a cache line, so that rows of 16, 32 or 64 bytes never straddle two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -buffer.ctypes.data % _CACHE_LINE
+    return buffer[start : start + size].view(dtype).reshape(shape)
+
+
+def _copy_rows(source: HostArray, target: HostArray) -> None:
+    def copy(start: int, stop: int, worker: int) -> None:
+        target[start:stop] = source[start:stop]
+
+    step = max(COPY_BYTES // (source.shape[1] * source.itemsize), _CACHE_LINE)
+    cpu.run_ranges(copy, len(source), step)

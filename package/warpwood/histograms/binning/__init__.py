@@ -1,0 +1,121 @@
+"""Cut real features into bins of about equal size, and map rows to those bins."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from warpwood import arrays, device
+from warpwood.arrays import Array, HostArray
+from warpwood.errors import InputError
+from warpwood.histograms.binning.thresholds import fit_thresholds
+from warpwood.histograms.layout import MAX_BINS
+from warpwood.runtime import cuda
+
+OPERATION = device.Operation(__name__, small=25_000, gpu_from=200_000_000)
+
+
+def fit_bins(
+    X: object, *, max_bins: int = 255, sample_size: int | None = 200_000, seed: int = 0
+) -> "Bins":
+    """Choose up to `max_bins` bins for each column of `X`, and one more for NaN.
+
+    A column with few distinct values is cut midway between them, and any other at its quantiles.
+    Above `sample_size` rows, a sample drawn with `seed` stands in for `X`; None uses every row.
+    """
+    max_bins = arrays.integer(max_bins, "max_bins", low=2, high=MAX_BINS - 1)
+    if sample_size is not None:
+        sample_size = arrays.integer(sample_size, "sample_size", low=1)
+    seed = arrays.integer(seed, "seed", high=2**32 - 1)
+    matrix = read_matrix(X)
+    if 0 in matrix.shape:
+        raise InputError(f"X has shape {matrix.shape}, but needs at least one row and one column")
+    return Bins(fit_thresholds(matrix, max_bins, sample_size, seed), max_bins, column_names(X))
+
+
+class Bins:
+    """The thresholds that `fit_bins` chose. Bin i of a feature holds t[i-1] < x <= t[i]."""
+
+    def __init__(
+        self, thresholds: Sequence[HostArray], max_bins: int, feature_names: Sequence[str] | None
+    ) -> None:
+        self.thresholds = tuple(arrays.frozen(np.array(cuts)) for cuts in thresholds)
+        self.n_bins = max_bins + 1
+        self.missing_bin = max_bins
+        self.feature_names = None if feature_names is None else tuple(feature_names)
+        self.device_cache = cuda.DeviceCache()
+
+    @property
+    def n_features(self) -> int:
+        return len(self.thresholds)
+
+    def transform(self, X: object, *, engine: str | None = None) -> Array:
+        """The bin of each value, row-major: uint8 up to 256 bins, else uint16."""
+        matrix = read_matrix(X)
+        if matrix.shape[1] != self.n_features:
+            raise InputError(
+                f"X has {matrix.shape[1]} columns, but the bins were fitted on {self.n_features}"
+            )
+        self._check_names(column_names(X))
+        on_device = arrays.on_device(matrix)
+        dtype = np.uint8 if self.n_bins <= 256 else np.uint16
+
+        def compute(chosen: device.Engine) -> Array:
+            rows = matrix if chosen == "cuda" else arrays.to_host(matrix)
+            binned = arrays.namespace(rows).empty(rows.shape, dtype)
+            OPERATION.module(chosen).transform(self, rows, binned)
+            return arrays.placed(binned, device=on_device)
+
+        return OPERATION.run(engine, matrix.size, compute, on_device=on_device)
+
+    @cached_property
+    def _search_trees(self) -> HostArray:
+        """Each feature's thresholds as a complete binary tree, level by level from index 1.
+
+        Stepping from node k to `2k + (threshold < x)` ends at the row's width plus x's bin.
+        """
+        depth = max(len(cuts) for cuts in self.thresholds).bit_length()
+        ordered = np.full((self.n_features, 1 << depth), np.inf)
+        for row, cuts in zip(ordered, self.thresholds, strict=True):
+            row[: len(cuts)] = cuts
+        trees = np.zeros_like(ordered)
+        for level in range(depth):
+            gap = 1 << (depth - level)
+            trees[:, 1 << level : 2 << level] = ordered[:, gap // 2 - 1 :: gap]
+        return trees
+
+    def _check_names(self, names: Sequence[str] | None) -> None:
+        if names is None or self.feature_names is None:
+            return
+        for position, (found, fitted) in enumerate(zip(names, self.feature_names, strict=True)):
+            if found != fitted:
+                raise InputError(
+                    f"column {position} of X is {found!r}, but the bins were fitted on {fitted!r}"
+                )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bins, (self.thresholds, self.missing_bin, self.feature_names)
+
+    def __repr__(self) -> str:
+        return f"<Bins of {self.n_features:,} features, n_bins={self.n_bins}>"
+
+
+def read_matrix(X: Any) -> Array:
+    """`X` as a 2-D float array. A data frame's missing values become NaN."""
+    if hasattr(X, "tocsr"):
+        raise InputError("X is sparse, but binning needs a dense array; pass X.toarray()")
+    if hasattr(X, "iloc") and X.ndim == 2:  # pandas, whose mixed columns convert to objects
+        for name, dtype in X.dtypes.items():
+            if dtype.kind not in "biuf":
+                raise InputError(f"column {name!r} of X must hold numbers, but has dtype {dtype}")
+        if len(set(X.dtypes)) > 1 or not all(isinstance(dtype, np.dtype) for dtype in X.dtypes):
+            X = X.to_numpy(dtype=np.float64, na_value=np.nan)
+    return arrays.real_array(X, "X", ndim=2)
+
+
+def column_names(X: object) -> list[str] | None:
+    """A data frame's or an Arrow table's column names, if they are distinct strings."""
+    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    strings = {name for name in names if isinstance(name, str)}
+    return names if 0 < len(names) == len(strings) else None

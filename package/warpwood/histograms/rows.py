@@ -1,0 +1,105 @@
+"""Lists of rows that are known to be distinct and in range."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
+
+from warpwood import arrays
+from warpwood.arrays import Array, HostArray
+from warpwood.errors import InputError
+from warpwood.runtime import cuda
+
+SORT_BELOW_SHARE = 1 / 64  # fewer rows than this are sorted to find repeats; more are ticked off
+
+
+class Lineage(NamedTuple):
+    """Tokens that name a set of rows, the set it was split from, and the rest of that set.
+
+    They let a subtraction see that it cannot overflow without looking at the cells.
+    """
+
+    own: object
+    parent: object = None
+    sibling: object = None
+
+
+ALL_ROWS = Lineage(object())
+
+
+class RowSet(NDArrayOperatorsMixin):
+    """Row numbers from `partition`: read-only, and otherwise like an int32 array.
+
+    A builder takes them back unchecked, and from the GPU if they were made there.
+    """
+
+    def __init__(self, rows: Array, n_rows: int, lineage: Lineage, *, on_device: bool) -> None:
+        self._rows = rows
+        self._n_rows = n_rows
+        self._lineage = lineage
+        self._on_device = on_device
+
+    @cached_property
+    def _shown(self) -> Array:
+        """What callers see. CuPy has no read-only arrays, so on the GPU they get a copy."""
+        if self._on_device:
+            return cuda.cupy().array(self._rows)
+        return arrays.frozen(arrays.to_host(self._rows))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.__array__().tolist())
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._shown[key]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
+        return np.array(arrays.to_host(self._shown), dtype=dtype, copy=copy)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and name != "__cuda_array_interface__":
+            raise AttributeError(name)
+        return getattr(self._shown, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.array, (arrays.to_host(self._rows),)
+
+    def __repr__(self) -> str:
+        return f"<RowSet of {len(self):,} of {self._n_rows:,} rows>"
+
+
+def read_rows(rows: object, n_rows: int, *, device: bool) -> tuple[Array | None, Lineage]:
+    """`rows` as checked, read-only int32 on the engine's side, or None for all rows."""
+    if rows is None:
+        return None, ALL_ROWS
+    if isinstance(rows, RowSet):
+        if rows._n_rows == n_rows:
+            return arrays.frozen(arrays.placed(rows._rows, device=device)), rows._lineage
+        rows = rows._rows
+    given = arrays.integer_array(rows, "rows")
+    arrays.check_range(given, "rows", n_rows)
+    checked = arrays.contiguous(given, np.int32, copy=True)
+    if not _distinct(checked, n_rows):
+        values, counts = np.unique(arrays.to_host(checked), return_counts=True)
+        raise InputError(f"rows must be distinct, but row {values[counts.argmax()]} is repeated")
+    return arrays.frozen(arrays.placed(checked, device=device)), Lineage(object())
+
+
+def _distinct(rows: Array, n_rows: int) -> bool:
+    if len(rows) < 2 or _increasing(rows):
+        return True
+    xp = arrays.namespace(rows)
+    if xp is np and len(rows) < n_rows * SORT_BELOW_SHARE:
+        return _increasing(np.sort(rows))
+    seen = xp.zeros(n_rows, np.bool_)
+    seen[rows] = True
+    return int(xp.count_nonzero(seen)) == len(rows)
+
+
+def _increasing(rows: Array) -> bool:
+    return bool((rows[1:] > rows[:-1]).all())

@@ -1,0 +1,127 @@
+"""Binning against scikit-learn's bin mapper, and against the definition of a bin."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import warpwood as ww
+from tests.histograms.samples import california
+
+
+def columns(n_rows, dtype=np.float64):
+    rng = np.random.default_rng(0)
+    smooth = rng.normal(size=n_rows)
+    return np.column_stack(
+        [
+            smooth,
+            rng.integers(0, 5, n_rows),
+            np.full(n_rows, 3.0),
+            np.where(rng.random(n_rows) < 0.3, np.nan, smooth),
+            np.maximum(smooth, 0),  # many quantiles coincide
+            np.arange(n_rows) % 255,
+            np.arange(n_rows) % 256,
+        ]
+    ).astype(dtype)
+
+
+def assert_like_scikit_learn(X, engine, max_bins=255, sample_size=200_000, seed=0):
+    theirs = pytest.importorskip("sklearn.ensemble._hist_gradient_boosting.binning")
+    mapper = theirs._BinMapper(max_bins + 1, sample_size, random_state=seed, n_threads=1).fit(X)
+    bins = ww.fit_bins(X, max_bins=max_bins, sample_size=sample_size, seed=seed)
+    assert (bins.n_bins, bins.missing_bin) == (mapper.n_bins, mapper.missing_values_bin_idx_)
+    for found, expected in zip(bins.thresholds, mapper.bin_thresholds_, strict=True):
+        np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(
+        bins.transform(X, engine=engine), mapper.transform(X), strict=True
+    )
+
+
+@pytest.mark.parametrize(("dtype", "order"), [(np.float64, "C"), (np.float32, "F")])
+@pytest.mark.parametrize(
+    ("max_bins", "sample_size"), [(255, None), (2, 500), (17, 340), (255, 510)]
+)
+def test_matches_scikit_learn(engine, dtype, order, max_bins, sample_size):
+    X = np.asarray(columns(1021, dtype), order=order)
+    assert_like_scikit_learn(X, engine, max_bins, sample_size, seed=3)
+
+
+def test_california_matches_scikit_learn(engine, public_data):
+    assert_like_scikit_learn(california(public_data)[0], engine)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("max_bins", [3, 256])
+def test_each_value_lies_within_its_bin(engine, dtype, max_bins):
+    tiny, largest = np.finfo(dtype).smallest_subnormal, np.finfo(dtype).max
+    extremes = [
+        -np.inf,
+        -largest,
+        -largest * 0.9,
+        -tiny,
+        -0.0,
+        0,
+        2 * tiny,
+        largest,
+        np.inf,
+        np.nan,
+    ]
+    X = np.column_stack(
+        [
+            np.resize(extremes, 300),
+            np.resize([-np.inf, np.inf], 300),
+            np.r_[np.full(100, -np.inf), np.arange(100), np.full(100, np.inf)],
+            np.full(300, np.nan),
+            np.arange(300),
+        ]
+    ).astype(dtype)
+    bins = ww.fit_bins(X, max_bins=max_bins)
+    binned = bins.transform(X, engine=engine)
+    assert binned.dtype == (np.uint8 if max_bins < 256 else np.uint16)
+    for values, found, thresholds in zip(X.T.tolist(), binned.T, bins.thresholds, strict=True):
+        assert len(thresholds) < max_bins
+        assert np.all(thresholds[1:] > thresholds[:-1])
+        below = [sum(t < x for t in thresholds.tolist()) if x == x else max_bins for x in values]
+        assert found.tolist() == below
+    assert binned[:2, 1].tolist() == [0, 1]
+    assert len(bins.thresholds[3]) == 0
+
+
+def test_constant_columns_alone(engine):
+    bins = ww.fit_bins([[1, np.nan], [1, np.nan]])
+    assert bins.transform([[0, 5], [np.nan, -1]], engine=engine).tolist() == [[0, 0], [255, 0]]
+
+
+def test_in_pieces_and_from_a_pickle(engine, monkeypatch):
+    if engine != "numpy":
+        name = "UPLOAD_VALUES" if engine == "cuda" else "VALUES_PER_WORKER"
+        monkeypatch.setattr(f"warpwood.histograms.binning._{engine}.{name}", 1000)
+    X = columns(2001)[::2]
+    bins = ww.fit_bins(X)
+    with ww.threads(3):
+        found = pickle.loads(pickle.dumps(bins)).transform(X, engine=engine)
+    np.testing.assert_array_equal(found, bins.transform(X, engine="numpy"))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_device_input(cp, order):
+    X = np.asarray(columns(400, np.float32), order=order)
+    specified = ww.fit_bins(X, sample_size=300).transform(X, engine="numpy")
+    bins = ww.fit_bins(cp.asarray(X), sample_size=300)
+    assert isinstance(bins.transform(cp.asarray(X)), cp.ndarray)
+    np.testing.assert_array_equal(bins.transform(cp.asarray(X)).get(), specified)
+    np.testing.assert_array_equal(bins.transform(cp.asarray(X)[::3]).get(), specified[::3])
+
+
+def test_data_frames():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"a": pd.array([1, None, 3], "Int64"), "b": [True, False, True]})
+    bins = ww.fit_bins(frame)
+    assert bins.transform(frame).tolist() == [[0, 1], [255, 0], [1, 1]]
+    with pytest.raises(
+        ww.InputError, match="column 0 of X is 'b', but the bins were fitted on 'a'"
+    ):
+        bins.transform(frame[["b", "a"]])
+    with pytest.raises(ww.InputError, match="column 'c' of X must hold numbers"):
+        ww.fit_bins(frame.assign(c="text"))
