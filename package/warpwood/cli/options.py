@@ -7,9 +7,23 @@ import typer
 
 from warpwood.cli.output import check_output
 
+
+def _check_engine(engine: str | None) -> str | None:
+    """Refuse an engine that cannot run before a long file is read."""
+    from warpwood.device import named_engine
+
+    named_engine(engine)
+    return engine
+
+
 Engine = Annotated[
     str | None,
-    typer.Option("--engine", metavar="NAME", help="auto (the default), cuda, numba or numpy."),
+    typer.Option(
+        "--engine",
+        metavar="NAME",
+        callback=_check_engine,
+        help="auto (the default), cuda, numba or numpy.",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Output = Annotated[

@@ -18,8 +18,17 @@ from warpwood.io.tables.options import Conventions, TableFile, TableOptions
 from warpwood.io.tables.table import Batch, Kind, Table, plain_name
 
 __all__ = [
-    *("MISSING", "Batch", "Conventions", "Kind", "Table", "TableFile", "TableOptions"),
-    *("open_table", "plain_name", "table_of"),
+    "MISSING",
+    "Batch",
+    "Conventions",
+    "Kind",
+    "Table",
+    "TableFile",
+    "TableOptions",
+    "is_parquet",
+    "open_table",
+    "plain_name",
+    "table_of",
 ]
 
 _PARQUET_MAGIC = b"PAR1"
@@ -38,9 +47,13 @@ def open_table(
 
 def table_of(source: Source, options: TableOptions, conventions: Conventions) -> Table:
     """The table in `source`, whose format is told from its content and not from its name."""
-    start = source.start(256)
-    if start.startswith(_PARQUET_MAGIC) and (b"\0" in start or b"\x15" in start):
+    if is_parquet(source):
         from warpwood.io.tables.parquet import ParquetTable
 
         return ParquetTable(source, options.decimal)
     return TextTable(source, options, conventions)
+
+
+def is_parquet(source: Source) -> bool:
+    start = source.start(256)  # text could begin with the magic word, but has no control bytes
+    return start.startswith(_PARQUET_MAGIC) and (b"\0" in start or b"\x15" in start)

@@ -11,7 +11,7 @@ from warpwood.io.files import Source
 from warpwood.io.memory import within_memory
 from warpwood.io.progress import progress_bar
 from warpwood.io.tables.blocks import MAX_LINE_BYTES, Block, read_blocks
-from warpwood.io.tables.cells import are_numbers
+from warpwood.io.tables.cells import MISSING, are_numbers, is_number
 from warpwood.io.tables.layout import find_layout
 from warpwood.io.tables.options import Conventions, TableOptions
 from warpwood.io.tables.parser import BlockParser, Oddity, Parsed
@@ -38,6 +38,10 @@ class TextTable(Table):
 
     def holds_numbers(self, position: int) -> bool:
         return are_numbers(cells[position] for cells in self._layout.sample)
+
+    def holds_text(self, position: int) -> bool:
+        present = [row[position] for row in self._layout.sample if row[position] not in MISSING]
+        return sum(map(is_number, present)) < len(present) / 2
 
     def is_blank(self, position: int) -> bool:
         is_named = self.names is not None and self.names[position] != ""

@@ -39,9 +39,9 @@ def find_delimiter(text: str, comments: str) -> str:
     spaces = _fit(text, " ", comments)
     if best is None or spaces is None:
         return best.delimiter if best else " " if spaces else ","
-    if best.delimiter == "\t" and not spaces.n_astray:
-        numbers_apart = spaces.width > best.width and spaces.numeric_share == 1
-        if best.n_astray or (numbers_apart and not best.has_gaps):  # tabs mixed with spaces
+    if best.delimiter == "\t" and not spaces.n_astray:  # are tabs mixed with spaces?
+        parts_more = spaces.width > best.width or spaces.n_fitting > best.n_fitting
+        if best.n_astray or (parts_more and spaces.numeric_share == 1 and not best.has_gaps):
             return " "
     # A mark on most rows is meant. On a few rows it is, if all that lies above could be titles.
     is_usual = best.n_fitting > best.n_above + best.n_astray

@@ -1,6 +1,7 @@
 """Work out from its first lines how a text table is laid out: titles, header, decimal mark."""
 
 import re
+import warnings
 from dataclasses import dataclass, field
 
 from warpwood.errors import InputError
@@ -76,6 +77,13 @@ def find_layout(source: Source, options: TableOptions, conventions: Conventions)
     return layout
 
 
+def header_in_doubt(place: str, cells: list[str]) -> InputError:
+    return InputError(
+        f"{place}: {listed(cells)} could be a header or a row. "
+        "Pass header=True (--header) or header=False (--no-header)"
+    )
+
+
 def _sample_text(source: Source, encoding: str | None, first_line: int, marks: str) -> str:
     lines: list[str] = []
     n_rows = n_bytes = 0
@@ -115,10 +123,7 @@ class _HeaderSearch:
             header = n_titles
         titles = self.rows[: n_titles if header is None else header]
         if titles:
-            self.layout.notes.append(
-                f"skipped {counted(len(titles), 'title row')} from line {titles[0].line}: "
-                + listed([" ".join(filter(None, row.cells)) for row in titles])
-            )
+            self._report_titles(titles, are_certain=header is not None)
         if header is not None:
             self._take_header(self.rows[header], self.rows[header + 1 :])
         elif titles or self.options.header is False or not self._take_commented(comments_above):
@@ -126,11 +131,20 @@ class _HeaderSearch:
             body = self.rows[n_titles:] if titles else doubtful + self.rows
             self.layout.first_line = body[0].line
 
+    def _report_titles(self, titles: list[Row], *, are_certain: bool) -> None:
+        texts = [" ".join(filter(None, row.cells)) for row in titles]
+        note = f"skipped {counted(len(texts), 'title row')} from line {titles[0].line}"
+        if are_certain or self._numbers_below(len(titles) - 1, 0):
+            self.layout.notes.append(f"{note}: {listed(texts)}")
+        else:
+            cure = "pass skip_rows= (--skip-rows) to say where the rows start"
+            warnings.warn(f"{self.name}: {note}: {listed(texts)}; {cure}", stacklevel=2)
+
     def _count_titles(self) -> int:
         """How many rows at the top cannot be data, even if no header follows them."""
         for index, row in enumerate(self.rows[:-1][:MAX_TITLE_ROWS]):
             filled = [cell for cell in row.cells if cell]
-            is_text = not is_number(filled[0]) and filled[0] not in MISSING
+            is_text = filled[0] not in MISSING and not are_numbers(re.split(r"[\s;]+", filled[0]))
             is_lone = len(filled) == 1 and self.layout.width > 1
             is_odd = len(row.cells) != self.layout.width
             if self._numbers_below(index, row.cells.index(filled[0])):
@@ -149,6 +163,7 @@ class _HeaderSearch:
             if is_known and heads_numbers:
                 return index
             if (is_known or heads_numbers) and full_row_above is None:
+                self._refuse_if_all_recur(index)
                 return index
             if full_row_above and (heads_numbers or (is_known and not self._recurs(index))):
                 raise InputError(
@@ -162,6 +177,12 @@ class _HeaderSearch:
             if len(row.cells) == width and sum(map(bool, row.cells)) > width / 2:
                 full_row_above = full_row_above or row
         return None
+
+    def _refuse_if_all_recur(self, index: int) -> None:
+        row = self.rows[index]
+        others = (other.cells for other in self.rows[index + 1 :] if other.cells != row.cells)
+        if self.options.header is None and set(row.cells) <= set().union(*others):
+            raise header_in_doubt(f"{self.name}, line {row.line}", row.cells)
 
     def _is_known(self, cells: list[str]) -> bool:
         """Whether a row holds names that the caller expects."""

@@ -91,10 +91,8 @@ class BlockParser:
         return f"{self._table.name}, line {line}"
 
     def _hint(self, place: str) -> str:
-        if place != self._place(self._layout.first_line):
-            return ""
-        option = "skip_rows= (--skip-rows)" if self._layout.names else "header=True (--header)"
-        return f". If that line is not data, pass {option}"
+        is_first = self._layout.names is None and place == self._place(self._layout.first_line)
+        return ". If that line is a header, pass header=True (--header)" if is_first else ""
 
     def _converted(self, column: Column, kind: Kind) -> Column:
         if column.type != pa.string() or kind is Kind.TEXT:

@@ -90,7 +90,7 @@ def _starts_a_line(data: bytes, mark: int) -> bool:
 
 
 def _quotes_are_plain(text: NDArray[np.uint8], delimiter: str) -> bool:
-    """Whether every quote opens or closes a whole cell with no blanks at its ends, or is doubled."""
+    """Whether each quote is doubled, or wraps a whole cell that has no blanks at its ends."""
     quotes = np.flatnonzero(text == _QUOTE)
     if len(quotes) % 2:
         return False

@@ -58,6 +58,10 @@ class Table(ABC):
     def holds_numbers(self, position: int) -> bool:
         """Whether a column looks numeric, going by its type or its first rows."""
 
+    def holds_text(self, position: int) -> bool:
+        """Whether a column is mainly not numbers. An empty one, or one with a slip, is not."""
+        return not self.holds_numbers(position)
+
     def is_blank(self, position: int) -> bool:
         """Whether a column is only a margin: without a name, and empty in its first rows."""
         return False

@@ -1,0 +1,98 @@
+"""`warpwood bfs`: how far every node is from a source."""
+
+from typing import Annotated, Any
+
+import typer
+
+from warpwood.cli import graph_input, options, output
+from warpwood.io.text import counted
+
+LEVELS_SHOWN = 50  # a road map has thousands; --json lists them all
+
+
+def command(
+    path: graph_input.GraphFile,
+    source: Annotated[
+        list[str],
+        typer.Option("--source", metavar="NODE", help="Where to start. Repeat it for several."),
+    ],
+    target: Annotated[
+        str | None, typer.Option("--target", metavar="NODE", help="Show a shortest path to it.")
+    ] = None,
+    depth_limit: Annotated[
+        int | None,
+        typer.Option("--depth-limit", metavar="K", min=0, help="Stop after this many levels."),
+    ] = None,
+    reverse: Annotated[bool, typer.Option("--reverse", help="Follow edges backwards.")] = False,
+    parents: Annotated[
+        bool, typer.Option("--parents", help="Add each node's parent to --output.")
+    ] = False,
+    directed: graph_input.Directed = None,
+    source_column: graph_input.SourceColumn = None,
+    target_column: graph_input.TargetColumn = None,
+    delimiter: options.Delimiter = None,
+    header: options.Header = None,
+    skip_rows: options.SkipRows = None,
+    encoding: options.Encoding = None,
+    comments: graph_input.Comments = None,
+    engine: options.Engine = None,
+    as_json: options.Json = False,
+    output_path: options.Output = None,
+) -> None:
+    """Search a graph breadth first: the nodes per level, and a shortest path."""
+    import numpy as np
+
+    from warpwood.graphs.bfs import bfs
+    from warpwood.graphs.readers import Request
+    from warpwood.io.tables import TableOptions
+
+    layout = TableOptions(delimiter, header, skip_rows, encoding=encoding, comments=comments)
+    request = Request(
+        directed, source_column, target_column, weighted=False, table=layout, progress=True
+    )
+    graph = graph_input.read_and_tell(path, request)
+    sources = graph_input.find_nodes(graph, source, "--source")
+    goals = graph_input.find_nodes(graph, [] if target is None else [target], "--target")
+    result = bfs(
+        graph,
+        sources=sources,
+        depth_limit=depth_limit,
+        parents=parents or bool(goals),
+        reverse=reverse,
+        engine=engine,
+    )
+    levels = np.bincount(result.distances[result.distances >= 0]).tolist()
+    summary = graph_input.graph_summary(graph) | {
+        "engine": result.engine,
+        "sources": sources,
+        "n_reached": sum(levels),
+        "levels": levels,
+    }
+    if goals:
+        summary |= {"target": goals[0], "path": result.path_to(goals[0])}
+
+    if output_path is not None:
+        table = result.to_arrow()
+        output.write_table(table if parents else table.select(["node", "distance"]), output_path)
+    if as_json:
+        output.print_json(summary)
+    else:
+        _print_summary(summary)
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    levels = summary["levels"]
+    output.say(
+        f"Reached {summary['n_reached']:,} of {counted(summary['n_nodes'], 'node')} "
+        f"in {counted(len(levels) - 1, 'step')}, on the {summary['engine']} engine"
+    )
+    rows = [[level, f"{count:,}"] for level, count in enumerate(levels[:LEVELS_SHOWN])]
+    output.print_table(["level", "nodes"], rows)
+    if deeper := levels[LEVELS_SHOWN:]:
+        output.say(f"and {counted(sum(deeper), 'node')} in {counted(len(deeper), 'deeper level')}")
+    if "path" not in summary:
+        return
+    if (path := summary["path"]) is None:
+        output.say(f"No path to {summary['target']} was found")
+    else:
+        output.say(f"Path of {counted(len(path) - 1, 'edge')}: {' -> '.join(map(str, path))}")

@@ -1,0 +1,169 @@
+"""`warpwood histogram`: each feature's gradient sums, bin by bin."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from warpwood.cli import options, output
+from warpwood.errors import InputError
+from warpwood.io.text import counted, listed
+
+if TYPE_CHECKING:
+    from warpwood.arrays import HostArray
+    from warpwood.io.tables import Table
+
+BINS_SHOWN = 16  # per feature; more are drawn merged, and --json and --output keep them apart
+
+
+def command(
+    rows: Annotated[Path, typer.Argument(metavar="ROWS", help="A CSV, TSV or Parquet file.")],
+    gradient: Annotated[
+        str,
+        typer.Option("--gradient", metavar="COLUMN", help="The column to sum: a name or a number."),
+    ],
+    hessian: Annotated[
+        str | None,
+        typer.Option("--hessian", metavar="COLUMN", help="The hessians; by default 1 per row."),
+    ] = None,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--feature", metavar="COLUMN", help="A column to bin; by default every numeric one."
+        ),
+    ] = None,
+    max_bins: Annotated[
+        int, typer.Option("--max-bins", metavar="N", help="Bins per feature, beside the missing.")
+    ] = 255,
+    delimiter: options.Delimiter = None,
+    header: options.Header = None,
+    skip_rows: options.SkipRows = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    engine: options.Engine = None,
+    as_json: options.Json = False,
+    output_path: options.Output = None,
+) -> None:
+    """Bin the numeric columns of a table, and sum a gradient column in each bin."""
+    from warpwood.histograms.binning import fit_bins
+    from warpwood.histograms.builder import HistogramBuilder
+    from warpwood.io.tables import TableOptions, open_table
+
+    layout = TableOptions(delimiter, header, skip_rows, decimal, encoding)
+    expected = [name for name in (gradient, hessian, *(feature or ())) if name is not None]
+    with open_table(rows, layout, expected=expected) as table:
+        data = _read(table, gradient, hessian, feature)
+    bins = fit_bins(data.features, max_bins=max_bins)
+    binned = bins.transform(data.features, engine=engine)
+    histogram = HistogramBuilder(binned, *data.sums, n_bins=bins.n_bins, engine=engine).build()
+    by_feature = [_bin_records(bins, histogram, index) for index in range(len(data.names))]
+
+    named = list(zip(data.names, by_feature, strict=True))
+    if output_path is not None:
+        import pyarrow as pa
+
+        flat = [{"feature": name} | record for name, records in named for record in records]
+        output.write_table(pa.Table.from_pylist(flat), output_path)
+    if as_json:
+        features = [{"name": name, "bins": records} for name, records in named]
+        output.print_json({"engine": histogram.engine, "n_rows": len(binned), "features": features})
+        return
+    output.say(f"{counted(len(binned), 'row')}, on the {histogram.engine} engine")
+    for name, records in named:
+        _print_feature(name, records)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    names: list[str]
+    features: "HostArray"
+    sums: list["HostArray"]  # the gradients, and any hessians
+
+
+def _read(table: "Table", gradient: str, hessian: str | None, chosen: list[str] | None) -> _Rows:
+    import numpy as np
+
+    from warpwood.io.memory import check_fits
+    from warpwood.io.tables import Kind
+
+    if not table.n_columns:
+        raise InputError(f"{table.name} holds no rows")
+    summed = [table.position(gradient, "--gradient")]
+    summed += [] if hessian is None else [table.position(hessian, "--hessian")]
+    others = [position for position in table.filled_columns() if position not in summed]
+    features = [table.position(name, "--feature") for name in chosen or ()]
+    features = features or [position for position in others if not table.holds_text(position)]
+    wanted = [*features, *summed]
+
+    pieces, n_rows = [], 0
+    for batch in table.batches(dict.fromkeys(wanted, Kind.NUMBER), progress=True):
+        for position in summed:
+            if not (finite := np.isfinite(batch.numbers(position))).all():
+                raise InputError(
+                    f"{batch.where(int(finite.argmin()))}: {table.describe(position)} is missing "
+                    "or infinite, but every row needs a finite value there"
+                )
+        pieces.append(np.stack([batch.numbers(position) for position in wanted]))
+        n_rows += batch.n_rows
+        check_fits(2 * 8 * n_rows * len(wanted), f"{table.name} has at least {n_rows:,} rows")
+    if not n_rows or not features:
+        lacking = "numeric column to bin" if n_rows else "rows"
+        raise InputError(f"{table.name} holds no {lacking}")
+
+    def name(position: int) -> str:
+        return (table.names[position] if table.names else "") or str(position)
+
+    output.remark(
+        f"Read {table.name}: {counted(n_rows, 'row')}, {counted(len(features), 'feature')}"
+    )
+    skipped = [name(position) for position in others if position not in features]
+    ignored = f"ignored {'columns' if chosen else 'text in'} {listed(skipped)}"
+    for note in [*table.notes, ignored] if skipped else table.notes:
+        output.remark(f"  {note}")
+    columns = np.concatenate(pieces, axis=1)
+    n_features = len(features)
+    return _Rows(list(map(name, features)), columns[:n_features].T, list(columns[n_features:]))
+
+
+def _bin_records(bins: Any, histogram: Any, feature: int) -> list[dict[str, Any]]:
+    """One record per bin, holding lower < x <= upper. The bin of missing values has no bounds."""
+    edges = [-float("inf"), *bins.thresholds[feature].tolist(), float("inf")]
+    bounds: dict[int, tuple[float | None, float | None]] = {
+        index: (edges[index], edges[index + 1]) for index in range(len(edges) - 1)
+    }
+    if histogram.count[feature, bins.missing_bin]:
+        bounds[bins.missing_bin] = None, None
+    return [
+        {
+            "bin": index,
+            "lower": lower,
+            "upper": upper,
+            "missing": index == bins.missing_bin,
+            "count": int(histogram.count[feature, index]),
+            "sum_gradients": float(histogram.sum_gradients[feature, index]),
+            "sum_hessians": float(histogram.sum_hessians[feature, index]),
+        }
+        for index, (lower, upper) in bounds.items()
+    ]
+
+
+def _print_feature(name: str, records: list[dict[str, Any]]) -> None:
+    present = [record for record in records if not record["missing"]]
+    step = -(-len(present) // BINS_SHOWN)
+    groups = [present[start : start + step] for start in range(0, len(present), step)]
+    groups += [[record] for record in records if record["missing"]]
+    rows = []
+    for group in groups:
+        first, last = group[0], group[-1]
+        count, gradients, hessians = (
+            sum(record[key] for record in group)
+            for key in ("count", "sum_gradients", "sum_hessians")
+        )
+        span = str(first["bin"]) if first is last else f"{first['bin']}-{last['bin']}"
+        values = "missing" if last["missing"] else f"{first['lower']:.6g} to {last['upper']:.6g}"
+        mean = gradients / count if count else None
+        rows.append([span, values, f"{count:,}", gradients, hessians, mean])
+    output.say()
+    output.say(f"{name}: {counted(len(present), 'bin')}")
+    output.print_table(["bins", "values", "rows", "gradients", "hessians", "mean gradient"], rows)

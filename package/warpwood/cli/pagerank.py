@@ -1,0 +1,84 @@
+"""`warpwood pagerank`: the most central nodes of a graph."""
+
+from typing import Annotated
+
+import typer
+
+from warpwood.cli import graph_input, options, output
+from warpwood.io.text import counted
+
+
+def command(
+    path: graph_input.GraphFile,
+    top: Annotated[
+        int, typer.Option("--top", metavar="K", min=0, help="How many nodes to show.")
+    ] = 10,
+    personalize: Annotated[
+        list[str] | None,
+        typer.Option("--personalize", metavar="NODE", help="Restart here. Repeat it for several."),
+    ] = None,
+    alpha: Annotated[
+        float, typer.Option("--alpha", metavar="X", help="The chance of following an edge.")
+    ] = 0.85,
+    tol: Annotated[
+        float, typer.Option("--tol", metavar="X", help="Stop when a step moves less, in L1.")
+    ] = 1e-6,
+    max_iter: Annotated[
+        int | None, typer.Option("--max-iter", metavar="K", help="Fail after this many steps.")
+    ] = None,
+    iterations: Annotated[
+        int | None, typer.Option("--iterations", metavar="K", help="Run exactly this many steps.")
+    ] = None,
+    unweighted: Annotated[bool, typer.Option("--unweighted", help="Ignore weights.")] = False,
+    directed: graph_input.Directed = None,
+    source_column: graph_input.SourceColumn = None,
+    target_column: graph_input.TargetColumn = None,
+    weight_column: graph_input.WeightColumn = None,
+    delimiter: options.Delimiter = None,
+    header: options.Header = None,
+    skip_rows: options.SkipRows = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    comments: graph_input.Comments = None,
+    engine: options.Engine = None,
+    as_json: options.Json = False,
+    output_path: options.Output = None,
+) -> None:
+    """Rank the nodes of a graph by PageRank."""
+    from warpwood.graphs.pagerank import pagerank
+    from warpwood.graphs.readers import Request
+    from warpwood.io.tables import TableOptions
+
+    layout = TableOptions(delimiter, header, skip_rows, decimal, encoding, comments)
+    columns = (source_column, target_column, weight_column)
+    request = Request(directed, *columns, weighted=not unweighted, table=layout, progress=True)
+    graph = graph_input.read_and_tell(path, request)
+    restarts = graph_input.find_nodes(graph, personalize or [], "--personalize")
+    result = pagerank(
+        graph,
+        alpha=alpha,
+        personalization=dict.fromkeys(restarts, 1) or None,
+        tol=tol,
+        max_iter=max_iter,
+        iterations=iterations,
+        engine=engine,
+    )
+    output.remark(
+        f"PageRank took {counted(result.iterations, 'step')} on the {result.engine} engine; "
+        f"the last moved the scores by {result.residual:.2g}"
+    )
+
+    if output_path is not None:
+        output.write_table(result.to_arrow(), output_path)
+    best = result.top(top)
+    if as_json:
+        run = {
+            "engine": result.engine,
+            "iterations": result.iterations,
+            "residual": result.residual,
+        }
+        ranking = [{"node": node, "score": score} for node, score in best]
+        output.print_json(graph_input.graph_summary(graph) | run | {"top": ranking})
+    else:
+        rows = [[rank, str(node), score] for rank, (node, score) in enumerate(best, 1)]
+        output.print_table(["rank", "node", "score"], rows)

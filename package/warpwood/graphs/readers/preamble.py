@@ -1,0 +1,44 @@
+"""What the comments at the top of a SNAP or KONECT file say about its graph."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_KONECT = re.compile(r"%\s*(sym|asym|bip)\s+([a-z]+)\b", re.IGNORECASE)
+_KONECT_SIZES = re.compile(r"%\s*(\d{1,20})\s+\d+\s+\d+\s*$")
+_SNAP_DIRECTION = re.compile(r"#\s*(un)?directed graph\b", re.IGNORECASE)
+_SNAP_SIZES = re.compile(r"#\s*Nodes:\s*\d+\s+Edges:\s*(\d{1,20})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Preamble:
+    note: str | None = None
+    directed: bool = True
+    weighted: bool = False  # the third column, if there is one, holds weights
+    bipartite: bool = False  # each column numbers its nodes from 1 again
+    dynamic: bool = False  # rows remove edges as well as add them
+    n_edges: int | None = None
+
+
+def read_preamble(comments: Sequence[str]) -> Preamble:
+    if comments and (konect := _KONECT.match(comments[0])):
+        structure, weights = konect[1].lower(), konect[2].lower()
+        return Preamble(
+            note=f"KONECT, {structure} {weights}",
+            directed=structure == "asym",
+            weighted=weights != "unweighted",
+            bipartite=structure == "bip",
+            dynamic=weights == "dynamic",
+            n_edges=_claimed_edges(_KONECT_SIZES, comments[1:2]),
+        )
+    direction = next(filter(None, map(_SNAP_DIRECTION.match, comments)), None)
+    return Preamble(
+        note=direction and f"SNAP, {direction[0].lstrip('# ').lower()}",
+        directed=direction is None or direction[1] is None,
+        n_edges=_claimed_edges(_SNAP_SIZES, comments),
+    )
+
+
+def _claimed_edges(pattern: re.Pattern[str], comments: Sequence[str]) -> int | None:
+    sizes = next(filter(None, map(pattern.match, comments)), None)
+    return None if sizes is None else int(sizes[1])

@@ -1,0 +1,122 @@
+"""warpwood's own graph file: the CSR arrays and the labels in an archive, with no pickle."""
+
+import datetime
+import uuid
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from warpwood.errors import InputError
+from warpwood.graphs.graph import Graph
+from warpwood.io.archive import Archive, load_archive, save_archive
+from warpwood.io.files import PathLike
+from warpwood.io.memory import within_memory
+
+KIND = "graph"
+VERSION = 1
+MAX_LABEL_NESTING = 32
+
+# Labels that JSON lacks are stored as {tag: text}. A datetime is also a date, so it comes first.
+_AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "complex": (complex, repr, complex),
+    "decimal": (Decimal, str, Decimal),
+    "uuid": (uuid.UUID, str, uuid.UUID),
+    "datetime": (datetime.datetime, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
+    "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+}
+
+
+def save_graph(graph: Graph, path: PathLike) -> None:
+    graph = graph.to_host()
+    metadata: dict[str, Any] = {"directed": graph.directed}
+    arrays = {"indptr": graph.indptr, "indices": graph.indices}
+    if graph.weights is not None:
+        arrays["weights"] = graph.weights
+    if graph.labels.dtype == object:
+        metadata["labels"] = [x if type(x) is str else _stored(x) for x in graph.labels.tolist()]
+    elif not np.array_equal(graph.labels, np.arange(graph.n_nodes)):
+        arrays["labels"] = graph.labels
+    save_archive(path, KIND, VERSION, metadata, arrays)
+
+
+def load_graph(path: PathLike) -> Graph:
+    archive = load_archive(path, KIND, VERSION)
+    indptr = archive.array("indptr", np.int32, np.int64)
+    indices = archive.array("indices", np.int32)
+    weights = archive.array("weights", np.float64) if "weights" in archive.arrays else None
+    with within_memory(archive.name):
+        labels = _labels(archive)
+        directed: Any = archive.metadata.get("directed")
+        try:
+            return Graph.from_csr(indptr, indices, weights, directed=directed, labels=labels)
+        except InputError as error:
+            raise InputError(f"{archive.name} is damaged: {error}") from error
+
+
+def _labels(archive: Archive) -> Any | None:
+    if "labels" in archive.arrays:
+        return archive.array("labels", np.int64, np.uint64)
+    stored = archive.metadata.get("labels")
+    if stored is None:
+        return None
+    try:
+        if not isinstance(stored, list):
+            raise TypeError("they are not a list")
+        return [item if type(item) is str else _decoded(item) for item in stored]
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise InputError(f"{archive.name} has damaged labels: {error!s:.200}") from error
+
+
+def _stored(label: object) -> Any:
+    """A label as JSON, provided that what comes back would find the same node."""
+    try:
+        encoded = _encoded(label)
+        restored = _decoded(encoded)
+        if restored == label and hash(restored) == hash(label):
+            return encoded
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"a label of type {type(label).__name__} cannot be saved without pickle. Labels may be "
+        "strings, numbers, bytes, dates, times, UUIDs, and tuples and frozensets of those, up to "
+        f"{MAX_LABEL_NESTING} deep; relabel the nodes"
+    )
+
+
+def _encoded(label: Any, depth: int = 0) -> Any:
+    if depth > MAX_LABEL_NESTING:
+        raise ValueError("nested too deeply")
+    if isinstance(label, np.generic):
+        label = label.item()
+    for plain in (bool, int, float, str):
+        if isinstance(label, plain):
+            return plain(label)
+    if isinstance(label, tuple):
+        return [_encoded(item, depth + 1) for item in label]
+    if isinstance(label, frozenset):
+        return {"frozenset": sorted((_encoded(item, depth + 1) for item in label), key=repr)}
+    for tag, (kind, to_text, _) in _AS_TEXT.items():
+        if isinstance(label, kind):
+            return {tag: to_text(label)}
+    if label is not None:
+        raise TypeError("not a kind that is stored")
+    return None
+
+
+def _decoded(stored: Any, depth: int = 0) -> Any:
+    if depth > MAX_LABEL_NESTING:
+        raise ValueError(f"one is nested more than {MAX_LABEL_NESTING} deep")
+    if isinstance(stored, list):
+        return tuple(_decoded(item, depth + 1) for item in stored)
+    if not isinstance(stored, dict):
+        return stored
+    ((tag, content),) = stored.items()
+    if tag == "frozenset" and isinstance(content, list):
+        return frozenset(_decoded(item, depth + 1) for item in content)
+    if tag in _AS_TEXT and isinstance(content, str):
+        return _AS_TEXT[tag][2](content)
+    raise ValueError(f"one is of the unknown kind {tag!r}")
