@@ -32,6 +32,7 @@ def compile_for(cupy, architecture, source, instances=None):
         f"-arch=sm_{architecture}",
         "--device-as-default-execution-space",
         "--ptxas-options=-v",
+        "--diag-suppress=177",  # not every file uses all of common.cuh
         "--no-cache",  # the driver's cache would answer with no report
     )
     program = cupy.cuda.compiler._NVRTCProgram(source, name_expressions=instances, method="cubin")
@@ -47,7 +48,8 @@ def check(cupy, architecture, source, names, *, mangled):
     spills = compile_for(cupy, architecture, source, names if mangled else None)
     assert len(spills) >= len(names)
     if architecture in WITHOUT_SPILLS:
-        assert {name: n_bytes for name, n_bytes in spills.items() if n_bytes} == {}
+        spilled = {name: n_bytes for name, n_bytes in spills.items() if n_bytes}
+        assert not spilled, f"bytes spilled: {spilled}"
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
