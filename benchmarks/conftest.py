@@ -44,7 +44,8 @@ def measure(benchmark, request, size):
 
         `check(result)` asserts that the answer is right. `target` is the ratio that the subject
         should reach against this peer. Other figures for the report: `target_ms`, `bytes_moved`
-        (the least that must cross GPU memory), `rows` (gives nanoseconds per row) and `note`.
+        (the least that must cross GPU memory), `rows` (gives nanoseconds per row), `note`, and
+        `calls` (how many calls `run` makes; the report shows the time of one).
         """
 
         def prepare():

@@ -244,7 +244,7 @@ def check_symmetric(csr: Csr) -> None:
     differs = csr.indices != mirror.indices
     if not bool((csr.indptr == mirror.indptr).all()) or bool(differs.any()):
         keys = [arrays.to_host(side.edge_list()).view(np.int64) for side in (csr, mirror)]
-        source, target = divmod(int(np.setdiff1d(*keys)[0]), 1 << 32)
+        source, target = divmod(int(np.setdiff1d(keys[0], keys[1])[0]), 1 << 32)
         problem = f"it has the edge {source} -> {target} and not the reverse"
     elif csr.weights is None:
         return

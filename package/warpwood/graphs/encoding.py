@@ -139,7 +139,7 @@ def _encode_integers(
         for column, output in zip(ids, outputs, strict=True):
             output[:] = cp.searchsorted(distinct, column)
         return Labels(len(distinct), distinct)
-    # A table over the whole range of ids is the fastest lookup, where it is no larger than the input.
+    # A table over the range of ids is the fastest lookup, where it is no larger than the input.
     if dtype is np.int64 and high - low < max(len(columns[0]), 1 << 16):
         return _encode_by_table(columns, outputs, low, high)
     import pyarrow as pa

@@ -16,7 +16,7 @@ from warpwood.errors import InputError
 def label_array(values: Sequence[Any]) -> HostArray:
     """Integers as an integer array where one dtype holds them all; anything else as objects."""
     kinds = set(map(type, values))
-    if all(issubclass(kind, numbers.Integral) and kind is not bool for kind in kinds):
+    if all(issubclass(kind, numbers.Integral) for kind in kinds) and bool not in kinds:
         whole = values if kinds <= {int} else [int(value) for value in values]
         for dtype in (np.int64, np.uint64):
             with suppress(OverflowError):

@@ -1,4 +1,4 @@
-"""Launch bfs.cu. The GPU plans each level itself; the host only queues rounds and looks now and then."""
+"""Launch bfs.cu. The GPU plans each level itself; the host queues rounds and looks now and then."""
 
 import numpy as np
 

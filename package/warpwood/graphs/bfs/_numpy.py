@@ -7,6 +7,7 @@ import numpy as np
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
+from warpwood.graphs.serial_search import serial_search
 
 # Up to this depth limit, stopping early is worth a round of NumPy calls per level.
 SHALLOW_LEVELS = 16
@@ -20,7 +21,11 @@ def distances(graph: Adjacency, sources: HostArray, depth_limit: int, reverse: b
     too_large = rows.n_entries > MAX_SCIPY_EDGES or rows.indptr.dtype != np.int32
     if too_large or depth_limit <= SHALLOW_LEVELS:
         return _level_by_level(rows, sources, depth_limit)
-    return _from_scipy_order(rows, sources, depth_limit)
+    order, _, depths = serial_search(rows.indptr, rows.indices, sources)
+    within = depths.searchsorted(depth_limit, side="right")
+    distance = np.full(rows.n_nodes, -1, dtype=np.int32)
+    distance[order[:within]] = depths[:within]
+    return distance
 
 
 def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
@@ -68,27 +73,3 @@ def _edges_of(rows: Csr, nodes: HostArray) -> Iterator[tuple[HostArray, HostArra
         entries = shifts + np.arange(done, done + len(shifts))
         yield nodes[piece], degrees[piece], rows.indices[entries]
         first = piece.stop
-
-
-def _from_scipy_order(rows: Csr, sources: HostArray, depth_limit: int) -> HostArray:
-    """SciPy's compiled search gives the visiting order and a tree; the levels follow from those."""
-    from scipy.sparse.csgraph import breadth_first_order
-
-    n_nodes, root, extra = rows.n_nodes, sources[0], int(len(sources) > 1)
-    if extra:  # one more node, with an edge to each source
-        indptr = np.append(rows.indptr, np.int32(rows.n_entries + len(sources)))
-        rows, root = Csr(indptr, np.concatenate([rows.indices, sources]), None), n_nodes
-    matrix = rows.to_scipy(np.broadcast_to(1.0, rows.n_entries))
-    order, tree = breadth_first_order(matrix, root)
-    children = np.bincount(tree[order[1:]], minlength=rows.n_nodes)[order]
-    # The first k nodes visited have, with the root, the first `reach[k]` as their children.
-    reach = np.concatenate([[1], 1 + np.cumsum(children)], dtype=np.int32)
-    level_ends = np.zeros(1, dtype=np.int32)
-    while level_ends[-1] < len(order):  # doubling: a million levels take twenty rounds
-        level_ends = np.concatenate([level_ends, reach.take(level_ends)])
-        reach = reach.take(reach)
-    sizes = np.diff(level_ends)[: depth_limit + 1 + extra]
-    levels = np.repeat(np.arange(-extra, len(sizes) - extra, dtype=np.int32), sizes)
-    distance = np.full(rows.n_nodes, -1, dtype=np.int32)
-    distance[order[: len(levels)]] = levels
-    return distance[:n_nodes]

@@ -46,10 +46,11 @@ class Problem:
 
         def build() -> HostArray:
             rows = self.graph.rows()
-            totals = rows.degrees().astype(np.float64)
-            if self.weighted and rows.n_entries:
+            totals: HostArray = rows.degrees().astype(np.float64)
+            if self.weighted and rows.weights is not None:
                 totals[totals > 0] = np.add.reduceat(rows.weights, rows.indptr[:-1][totals > 0])
-            return np.divide(1, totals, out=totals, where=totals > 0)
+            np.divide(1, totals, out=totals, where=totals > 0)
+            return totals
 
         return self.graph.kept(("share per weight", self.weighted), build)
 

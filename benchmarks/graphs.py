@@ -1,0 +1,74 @@
+"""The graphs that BFS and PageRank are timed on, and each peer's own form of them."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import warpwood as ww
+from warpwood.runtime import cpu
+
+SMALL_SIZES = [100, 500, 1_000, 5_000, 10_000]
+
+
+def workload(name, tiny):
+    """The graph that a benchmark calls `name`."""
+    kind, _, number = name.rpartition(" ")
+    if kind == "R-MAT":
+        return ww.generators.rmat(7 if tiny else int(number))
+    if kind == "directed weighted R-MAT":
+        sources, targets = ww.generators.rmat_edges(7 if tiny else int(number))
+        weights = np.random.default_rng(0).random(len(sources))
+        return ww.Graph.from_edges(sources, targets, weights, nodes=np.arange(len(sources) // 16))
+    if kind == "scale-free":
+        return ww.generators.barabasi_albert(50 if tiny else int(number.replace(",", "")))
+    shape = {"1000 x 1000 grid": (1000, 1000), "path of 1M nodes": (1, 1_000_000)}[name]
+    return ww.generators.grid(*(min(side, 8) if tiny else side for side in shape))
+
+
+@cache
+def on_device(graph):
+    return graph.to_device()
+
+
+@cache
+def as_scipy(graph):
+    return graph.to_scipy()
+
+
+@cache
+def as_networkx(graph):
+    import networkx as nx
+
+    G = nx.DiGraph() if graph.directed else nx.Graph()
+    G.add_nodes_from(range(graph.n_nodes))
+    entries = as_scipy(graph).tocoo()
+    once = slice(None) if graph.directed else entries.row <= entries.col
+    G.add_edges_from(zip(entries.row[once].tolist(), entries.col[once].tolist(), strict=True))
+    return G
+
+
+@cache
+def as_networkit(graph):
+    nk = pytest.importorskip("networkit")
+    nk.setNumberOfThreads(cpu.n_threads())
+    # Each edge goes in both ways: only on a directed graph does it spread the dangling mass.
+    G, entries = nk.Graph(graph.n_nodes, directed=True), as_scipy(graph).tocoo()
+    G.addEdges((entries.row.astype(np.uint64), entries.col.astype(np.uint64)))
+    return G
+
+
+@cache
+def as_graphblas(graph):
+    algorithms = pytest.importorskip("graphblas_algorithms")
+    import graphblas
+
+    graphblas.ss.config["nthreads"] = cpu.n_threads()
+    kind = algorithms.DiGraph if graph.directed else algorithms.Graph
+    return kind(graphblas.io.from_scipy_sparse(as_scipy(graph)))
+
+
+def forget():
+    """Free the graphs, so that the collector's passes over them slow no later benchmark."""
+    for cached in (on_device, as_scipy, as_networkx, as_networkit, as_graphblas):
+        cached.cache_clear()

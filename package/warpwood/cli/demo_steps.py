@@ -1,0 +1,112 @@
+"""What the demo runs. Each answer is checked by a route that shares no code with the engines."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import networkx as nx
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.boosting import boost
+from warpwood.forests.counts import branch_counts
+from warpwood.forests.nodes import Nodes
+from warpwood.graphs import generators
+from warpwood.graphs.bfs import bfs
+from warpwood.graphs.pagerank import pagerank
+from warpwood.histograms.binning import fit_bins
+from warpwood.histograms.builder import HistogramBuilder
+
+RMAT_SCALE = 15
+N_ROWS = 200_000
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Step:
+    operation: str
+    work: str
+    finding: str
+    oracle: str
+    correct: bool
+    seconds: float
+    networkx_seconds: float | None = None
+
+
+def run_steps(engine: str) -> Iterator[Step]:
+    yield from _graph_steps(engine)
+    yield from _table_steps(engine)
+
+
+def _timed(call: Callable[[], _Result], rounds: int = 4) -> tuple[_Result, float]:
+    """The result, and the best time of a few calls: the first one compiles and uploads."""
+    times = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def _graph_steps(engine: str) -> Iterator[Step]:
+    graph = generators.rmat(RMAT_SCALE)
+    G = nx.from_scipy_sparse_array(graph.to_scipy())
+    work = f"R-MAT graph of {graph.n_nodes:,} nodes and {graph.n_edges:,} edges"
+    hub = int(np.diff(graph.indptr).argmax())
+
+    search, seconds = _timed(lambda: bfs(graph, hub, engine=engine))
+    # `orig_func` is NetworkX's own code, whichever backends the user has set.
+    levels, theirs = _timed(lambda: nx.single_source_shortest_path_length.orig_func(G, hub))
+    sizes = np.bincount(search.distances[search.distances >= 0]).tolist()
+    finding = f"nodes per level from node {hub}: {sizes}"
+    yield Step("BFS", work, finding, "NetworkX", search.to_dict() == levels, seconds, theirs)
+
+    ranks, seconds = _timed(lambda: pagerank(graph, tol=1e-6, engine=engine))
+    scores, theirs = _timed(lambda: nx.pagerank.orig_func(G, tol=1e-6 / len(G)), rounds=2)
+    correct = bool(np.abs(ranks.scores - [scores[node] for node in G]).sum() < 1e-10)
+    top = ", ".join(f"{node} ({score:.4f})" for node, score in ranks.top(3))
+    finding = f"top nodes after {ranks.iterations} steps: {top}"
+    yield Step("PageRank", work, finding, "NetworkX", correct, seconds, theirs)
+
+
+def _table_steps(engine: str) -> Iterator[Step]:
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(N_ROWS, 16))
+    target = 2 * rows[:, 3] + rows[:, 0] * rows[:, 1]
+    rows[random.random(rows.shape) < 0.02] = np.nan
+    work = f"{N_ROWS:,} rows x {rows.shape[1]} features with missing values"
+
+    binned = fit_bins(rows).transform(rows, engine=engine)
+    builder = HistogramBuilder(binned, target, engine=engine)
+    sums, seconds = _timed(lambda: builder.build().sum_gradients)
+    plain = [np.bincount(column, target, minlength=256) for column in binned.T]
+    correct = bool(np.allclose(sums, plain, rtol=0, atol=1e-8))
+    finding = f"the gradient varies most along feature {sums.std(axis=1).argmax()}"
+    yield Step("Histograms", work, finding, "numpy.bincount", correct, seconds)
+
+    forest = boost(rows[:5_000], target[:5_000], n_trees=10, engine="numpy")
+    counts, seconds = _timed(lambda: branch_counts(forest, rows, engine=engine))
+    correct = all(
+        np.array_equal(counts[t], _split_rows(forest.tree(t), rows)) for t in range(forest.n_trees)
+    )
+    first, visits = forest.tree(0), counts[0]
+    finding = f"tree 0 sends {visits[first.left[0]]:,} rows left on feature {first.feature[0]}"
+    work += f", through {forest.n_trees} boosted trees"
+    yield Step("Branch counts", work, finding, "splitting the rows node by node", correct, seconds)
+
+
+def _split_rows(tree: Nodes, rows: HostArray) -> HostArray:
+    visits = np.zeros(len(tree), dtype=np.int64)
+    pending = [(0, np.arange(len(rows)))]
+    while pending:
+        node, members = pending.pop()
+        visits[node] = len(members)
+        if tree.left[node] >= 0:
+            values = rows[members, tree.feature[node]]
+            left = np.where(
+                np.isnan(values), tree.missing_left[node], values <= tree.threshold[node]
+            )
+            pending += [(tree.left[node], members[left]), (tree.right[node], members[~left])]
+    return visits

@@ -1,0 +1,42 @@
+"""`warpwood device`: what runs here, and whether it gives the right answers."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from warpwood.cli import options, output
+
+
+def command(
+    check: Annotated[
+        bool, typer.Option("--check", help="Compare every operation on every engine with NumPy.")
+    ] = False,
+    engine: options.Engine = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the GPU, or why there is none, and the engines that can run."""
+    from warpwood import device
+    from warpwood.runtime import cpu
+
+    info = device.info()
+    named = None if engine is None else device.named_engine(engine)
+    if not as_json:
+        card = f"{info.name}, {info.memory / 2**30:.0f} GiB" if info.memory else None
+        output.say(f"GPU:     {card or f'none. {info.reason}'}")
+        output.say(f"Engines: {', '.join(info.engines)}")
+        output.say(f"Threads: {cpu.n_threads()}")
+    verdicts: dict[str, dict[str, str]] = {}
+    if check:
+        from warpwood.cli.self_check import AGREES, compare_with_numpy
+
+        engines = [named] if named else [name for name in info.engines if name != "numpy"]
+        verdicts = compare_with_numpy(engines or ["numpy"])
+    if as_json:
+        output.print_json(asdict(info) | {"threads": cpu.n_threads(), "checks": verdicts})
+    elif check:
+        output.say()
+        headers = ["against NumPy", *next(iter(verdicts.values()))]
+        output.print_table(headers, [[name, *row.values()] for name, row in verdicts.items()])
+    if any(verdict != AGREES for row in verdicts.values() for verdict in row.values()):
+        raise typer.Exit(1)

@@ -1,0 +1,159 @@
+"""Check and time every kernel on this machine's GPU. Installs nothing, and goes on after a failure.
+
+The tests and the two sanitizer runs share the card; then `device --check` and the benchmarks each
+have it alone. `--rehearse` runs the same steps on the emulator at tiny sizes.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from tools import measurements, provenance
+from tools.measurements import ROOT
+
+STEPS = ("tests", "memcheck", "racecheck", "self-check", "benchmarks")
+# Seconds for the three stages, which together stay under eight minutes.
+CHECKS_LIMIT, SELF_CHECK_LIMIT, BENCHMARKS_LIMIT = 170, 60, 210
+_PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--require-gpu"]
+_PYTEST += ["-p", "no:cacheprovider"]
+
+
+class Run:
+    def __init__(self, logs: Path, *, rehearse: bool) -> None:
+        self.logs, self.rehearse = logs, rehearse
+        paths = [ROOT / "tests/emulator/site"] * rehearse + [ROOT / "package", ROOT]
+        search_path = [*map(str, paths), *filter(None, [os.environ.get("PYTHONPATH")])]
+        self.environment = os.environ | {"PYTHONPATH": os.pathsep.join(search_path)}
+        if rehearse:
+            self.environment["WARPWOOD_EMULATED"] = "1"
+
+    def command(self, name: str, command: list[str], limit: int) -> dict[str, Any]:
+        """Run one step into its log. At the limit it gets Ctrl-C, so that pytest saves its part."""
+        start = time.monotonic()
+        with (self.logs / f"{name}.log").open("w") as log:
+            process = subprocess.Popen(
+                command, cwd=ROOT, env=self.environment, stdout=log, stderr=log, process_group=0
+            )
+            try:
+                outcome = "passed" if process.wait(limit) == 0 else "FAILED"
+            except subprocess.TimeoutExpired:
+                outcome = "TIMED OUT"
+                os.killpg(process.pid, signal.SIGINT)
+                try:
+                    process.wait(10)
+                except subprocess.TimeoutExpired:
+                    os.killpg(process.pid, signal.SIGKILL)
+        return {"outcome": outcome, "seconds": round(time.monotonic() - start)}
+
+    def pytest(
+        self, name: str, arguments: list[str], limit: int, wrapper: tuple[str, ...] = ()
+    ) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            report = Path(folder) / "report.xml"
+            step = self.command(
+                name, [*wrapper, *_PYTEST, f"--junitxml={report}", *arguments], limit
+            )
+            if report.exists():
+                totals = ElementTree.parse(report).getroot()[0].attrib
+                failed, skipped = int(totals["failures"]) + int(totals["errors"]), totals["skipped"]
+                passed = int(totals["tests"]) - failed - int(skipped)
+                step |= {"passed": passed, "failed": failed, "skipped": int(skipped)}
+        return step
+
+    def check(self, name: str) -> dict[str, Any]:
+        if name == "tests":
+            workers = min(8, (os.cpu_count() or 1) // 2)
+            parallel = ["-n", str(workers)] if workers > 1 and find_spec("xdist") else []
+            marks = "gpu and sanitize" if self.rehearse else "gpu"
+            return self.pytest(name, ["-m", marks, *parallel], CHECKS_LIMIT)
+        sanitizer = shutil.which("compute-sanitizer")
+        if sanitizer is None and not self.rehearse:
+            return {"outcome": "skipped: compute-sanitizer is not on the PATH"}
+        wrapper = (str(sanitizer), "--tool", name, "--error-exitcode", "99")
+        arguments = ["-m", "gpu and sanitize", "-p", "tools.exact_allocations"]
+        return self.pytest(name, arguments, CHECKS_LIMIT, () if self.rehearse else wrapper)
+
+    def self_check(self) -> dict[str, Any]:
+        command = [sys.executable, "-m", "warpwood", "device", "--check"]
+        return self.command("self-check", command, SELF_CHECK_LIMIT)
+
+    def benchmarks(self) -> tuple[dict[str, Any], list[measurements.Measurement]]:
+        with tempfile.TemporaryDirectory() as folder:
+            results = Path(folder) / "benchmarks.json"
+            arguments = ["benchmarks", "-m", "gpu", f"--benchmark-json={results}"]
+            arguments += ["--benchmark-quiet", "--durations=15"]
+            arguments += ["--scale", "tiny" if self.rehearse else "full"]
+            step = self.pytest("benchmarks", arguments, BENCHMARKS_LIMIT)
+            return step, measurements.condense(results)
+
+    def card(self) -> dict[str, Any]:
+        command = [sys.executable, "-m", "warpwood", "device", "--json"]
+        described: dict[str, Any] = json.loads(
+            subprocess.check_output(command, cwd=ROOT, env=self.environment)
+        )
+        return described
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, help="default: benchmarks/results/gpu.json")
+    parser.add_argument("--logs", type=Path, default=ROOT / "build" / "gpu-check")
+    parser.add_argument("--commit", help="the commit to record, where the checkout has no .git")
+    parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    parser.add_argument("--rehearse", action="store_true")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = _parse_arguments()
+    options.logs.mkdir(parents=True, exist_ok=True)
+    run = Run(options.logs, rehearse=options.rehearse)
+    card = run.card()
+    if not card["gpu_available"]:
+        print(f"There is no GPU to check. {card['reason']}", file=sys.stderr)
+        return 2
+
+    checks = [name for name in STEPS[:3] if name in options.steps]
+    with ThreadPoolExecutor() as pool:
+        steps = dict(zip(checks, pool.map(run.check, checks), strict=True))
+    if "self-check" in options.steps:
+        steps["self-check"] = run.self_check()
+    records: list[measurements.Measurement] = []
+    if "benchmarks" in options.steps:
+        steps["benchmarks"], records = run.benchmarks()
+
+    # Only a whole run on hardware may replace the committed figures.
+    is_whole = not options.rehearse and set(options.steps) == set(STEPS)
+    output = options.output or (measurements.RESULTS if is_whole else options.logs) / "gpu.json"
+    facts = {
+        "card": card["name"],
+        "emulated": options.rehearse,
+        "kernels": provenance.kernel_hash(),
+    }
+    facts |= provenance.describe(options.commit) | {"steps": steps}
+    measurements.write_results(output, facts, records)
+
+    failed = [name for name, step in steps.items() if step["outcome"] in ("FAILED", "TIMED OUT")]
+    for name in failed:
+        print(f"--- the end of {name}.log\n{(options.logs / f'{name}.log').read_text()[-1500:]}")
+    print(f"\n{card['name']}, kernels {facts['kernels']}, written to {output}")
+    print(measurements.summary(records, only_targets=True))
+    for name, step in steps.items():
+        details = ", ".join(f"{value} {key}" for key, value in step.items() if key != "outcome")
+        print(f"{name:<11} {step['outcome']:<10} {details}")
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

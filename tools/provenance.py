@@ -1,0 +1,52 @@
+"""What a set of results was measured on."""
+
+import datetime
+import hashlib
+import platform
+import subprocess
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from tools.measurements import ROOT
+
+_PACKAGES = (
+    "numpy", "scipy", "numba", "networkx", "pyarrow", "scikit-learn", "xgboost", "xgboost-cpu",
+    "lightgbm", "tl2cgen", "networkit", "graphblas-algorithms", "cupy-cuda12x", "cupy-cuda13x",
+    "torch",
+)  # fmt: skip
+
+
+def describe(commit: str | None = None) -> dict[str, Any]:
+    installed = {found.name.lower().replace("_", "-"): found for found in metadata.distributions()}
+    return {
+        "date": datetime.date.today().isoformat(),
+        "commit": commit or _commit(),
+        "cpu": _cpu_name(),
+        "python": platform.python_version(),
+        "packages": {name: installed[name].version for name in _PACKAGES if name in installed},
+    }
+
+
+def kernel_hash() -> str:
+    """Covers the .cu files and the Python that launches them or holds ElementwiseKernels."""
+    digest = hashlib.sha256()
+    for path in sorted([*ROOT.glob("gpu_kernels/*.cu*"), *ROOT.glob("package/**/_cuda.py")]):
+        digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()[:16]
+
+
+def _commit() -> str:
+    try:
+        command = ["git", "describe", "--always", "--dirty"]
+        return subprocess.check_output(command, cwd=ROOT, text=True, stderr=subprocess.PIPE).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return "unknown"
+
+
+def _cpu_name() -> str:
+    listing = Path("/proc/cpuinfo")
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        if line.startswith("model name"):
+            return line.split(":", 1)[1].strip()
+    return platform.processor() or platform.machine()
