@@ -46,6 +46,7 @@ _cuda = _module(
     _runtime,
     _module("cupy.cuda.memory", memory.OutOfMemoryError),
     memory.alloc_pinned_memory,
+    memory.set_allocator,
     streams.Device,
     streams.Event,
     streams.Stream,

@@ -84,6 +84,10 @@ class MemoryPool:
         """Memory is given back as soon as it is dropped."""
 
 
+def set_allocator(allocator=None):
+    """There is no pool to turn off: every allocation is already exact."""
+
+
 class PinnedMemoryPointer(bytearray):
     @property
     def ptr(self):
