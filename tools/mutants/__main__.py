@@ -15,35 +15,9 @@ import pytest
 
 from tests import emulator
 from tools.mutants.places import Mutant, find_mutants
-from tools.mutants.trials import Trials, Verdict
+from tools.mutants.report import SURVIVORS, Verdict, summarise
+from tools.mutants.trials import Trials
 from warpwood.runtime.signatures import kernel_folder
-
-SURVIVORS = Path(__file__).with_name("survivors.toml")
-LEAST_KILLED = 0.9
-
-
-def summarise(verdicts: dict[Mutant, Verdict], explanations: dict[str, dict[str, str]]) -> bool:
-    """Print the survivors and the score, and return whether they are acceptable."""
-    names = {(mutant.file_name, mutant.name) for mutant in verdicts}
-    problems = [
-        f"{file_name}: {SURVIVORS.name} explains a mutant that is gone: {name}"
-        for file_name in sorted({mutant.file_name for mutant in verdicts})
-        for name in explanations.get(file_name, {})
-        if (file_name, name) not in names
-    ]
-    for mutant, verdict in verdicts.items():
-        place = f"{mutant.file_name}:{mutant.line_number}: {mutant.name}"
-        why = explanations.get(mutant.file_name, {}).get(mutant.name)
-        if verdict == Verdict.BROKE_THE_TOOL:
-            problems.append(f"{place}\n    did not compile, or its trial crashed")
-        elif verdict == Verdict.SURVIVED and why:
-            print(f"{place}\n    survives: {why}")
-        elif verdict == Verdict.SURVIVED:
-            problems.append(f"{place}\n    SURVIVED: kill it, or explain it in {SURVIVORS.name}")
-    killed = list(verdicts.values()).count(Verdict.KILLED)
-    score = f"{killed} of {len(verdicts)} mutants killed ({killed / len(verdicts):.1%})"
-    print(*problems, f"{score}; {LEAST_KILLED:.0%} must be", sep="\n")
-    return not problems and killed >= LEAST_KILLED * len(verdicts)
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -30,8 +30,8 @@ _RULES = [
     ("barrier", r"\b__syncthreads_\w+", "(int)"),
     ("atomic", rf"\batomic({'|'.join(_PLAIN_RESULTS)})(?=\()", r"plain\1"),
     ("atomic", r"(?<!i64 )\batomic_add(?=\()", "plainAdd"),
-    ("guard", r" (<|>=|>) 0\b(?![.x])", r" \1 -1"),
-    ("guard", r" < (?!0\b)", " <= "),
+    ("guard", r" (<(?= 0 \?)|>=|>) 0\b(?![.x])", r" \1 -1"),  # `at < 0 ? none : items[at]`
+    ("guard", r" < (?!0 \?)", " <= "),
     ("guard", r" >= (?!0\b)", " > "),
     ("guard", r"\bmin(?=\()", "1 + min"),
 ]

@@ -10,7 +10,6 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cache
 from pathlib import Path
 from typing import NoReturn
@@ -21,17 +20,12 @@ from _pytest.runner import runtestprotocol
 from tests import emulator
 from tests.emulator import compiler, discovery, launch
 from tools.mutants.places import Mutant
+from tools.mutants.report import Verdict
 from warpwood.runtime import cuda
 
 # A test hangs once it has used this many times its usual CPU time, and these seconds more.
 HANG_FACTOR, HANG_SECONDS = 5, 2
 STUCK_SECONDS = 600  # by the clock: no kernel does this, so it is a failure of the tool
-
-
-class Verdict(IntEnum):
-    SURVIVED = 0
-    KILLED = 10
-    BROKE_THE_TOOL = 11
 
 
 @dataclass
@@ -120,10 +114,10 @@ class Trials:
 
     def _collect(self, running: dict[int, tuple[Mutant, int]]) -> None:
         child, status = os.wait()
-        if child not in running:
-            return self._collect(running)
+        while child not in running:  # one that a test left behind
+            child, status = os.wait()
         mutant, reader = running.pop(child)
-        with open(reader, "rb") as pipe:  # noqa: PTH123
+        with os.fdopen(reader, "rb") as pipe:
             tried = pipe.read().split()
         code = os.waitstatus_to_exitcode(status)
         verdict = Verdict.BROKE_THE_TOOL
@@ -132,7 +126,7 @@ class Trials:
             self.kills[mutant.file_name, self.tests[int(tried[-1])].item.nodeid] += 1
         elif code == Verdict.SURVIVED:
             verdict = Verdict.SURVIVED
-        return self.report(mutant, verdict)
+        self.report(mutant, verdict)
 
 
 def _in_turn(items: Sequence[pytest.Item]) -> Iterator[tuple[pytest.Item, pytest.Item | None]]:

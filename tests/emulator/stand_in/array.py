@@ -2,6 +2,7 @@
 
 import math
 import operator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -104,14 +105,15 @@ def _numpy_index(index):
     return tuple(parts) if any(part is ... for part in parts) else (*parts, ...)
 
 
-class _Flags:
-    def __init__(self, flags):
-        self.c_contiguous, self.f_contiguous = flags.c_contiguous, flags.f_contiguous
+class _Flags(NamedTuple):
+    """Immutable, because CuPy lets `writeable` be set and then ignores it."""
 
-    def __setattr__(self, name, value):
-        if name not in ("c_contiguous", "f_contiguous"):
-            raise AttributeError(f"a device array has no flag {name}")
-        super().__setattr__(name, value)
+    c_contiguous: bool
+    f_contiguous: bool
+
+    @classmethod
+    def of(cls, values):
+        return cls(values.flags.c_contiguous, values.flags.f_contiguous)
 
 
 class Capsule:
@@ -133,7 +135,7 @@ class ndarray:
     size = property(lambda self: self._values.size)
     itemsize = property(lambda self: self._values.itemsize)
     nbytes = property(lambda self: self._values.nbytes)
-    flags = property(lambda self: _Flags(self._values.flags))
+    flags = property(lambda self: _Flags.of(self._values))
     device = property(lambda self: Device(self._memory.device_id))
     T = property(lambda self: self._derived(self._values.T))
 
