@@ -1,8 +1,14 @@
 // Expand a batch of CSR rows into the dense columns that the trees read.
 #include "common.cuh"
 
-__device__ inline bool is_plus_zero(float value) { return __float_as_uint(value) == 0; }
-__device__ inline bool is_plus_zero(double value) { return __double_as_longlong(value) == 0; }
+__device__ inline double added(double a, double b) { return a + b; }
+
+// Float32 addition would flush denormals to zero.
+__device__ inline float added(float a, float b) {
+    const double sum = widen(a) + widen(b);
+    if (!(fabs(sum) < 0x1p-126)) return (float)sum;
+    return __uint_as_float((u32)(fabs(sum) * 0x1p149) | (sum < 0 ? 0x80000000u : 0));
+}
 
 // A thread owns one row, so that repeated entries add up in their order. `dense` arrives full of
 // what an absent entry stands for. `place` is a feature's column plus one, or 0 if no tree reads it.
@@ -15,10 +21,7 @@ __global__ void expand_rows(const i64* __restrict__ offsets, const i32* __restri
         for (i64 entry = offsets[row]; entry < offsets[row + 1]; ++entry)
             if (const i32 column = place[features[entry]]) cells[column - 1] = 0;
         for (i64 entry = offsets[row]; entry < offsets[row + 1]; ++entry)
-            if (const i32 column = place[features[entry]]) {
-                // Adding to zero would flush a denormal.
-                const Value sum = cells[column - 1];
-                cells[column - 1] = is_plus_zero(sum) ? values[entry] : sum + values[entry];
-            }
+            if (const i32 column = place[features[entry]])
+                cells[column - 1] = added(cells[column - 1], values[entry]);
     }
 }

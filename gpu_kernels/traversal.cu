@@ -8,7 +8,7 @@
 constexpr i32 ROWS_IN_FLIGHT = 4;  // independent walks per thread, to hide the latency of loads
 constexpr i32 TILE_ROWS = ROWS_IN_FLIGHT * WARP;
 
-enum Rule { VALUE, NONZERO_VALUE, EXACT, TRUNCATE, FLOOR, FLOOR_FLOAT32 };
+enum Rule { VALUE, NONZERO_VALUE, EXACT, TRUNCATE, FLOOR, FLOOR_FLOAT32, FLOAT32 };
 constexpr u32 MISSING_CATEGORY = 0, UNLISTED_CATEGORY = 1, FIRST_CATEGORY = 2;
 
 __device__ inline double value_of(u32 bits) { return widen(__uint_as_float(bits)); }
@@ -25,9 +25,9 @@ __device__ inline double rounded(double x, i32 rule) {
     if (rule == EXACT) return x;
     if (rule == TRUNCATE) return trunc(x);
     if (rule == FLOOR) return floor(x);
-    // The cast would flush a negative denormal, whose floor is -1, to zero.
-    if (fabs(x) < 0.5) return x < -0x1p-150 ? -1.0 : 0.0;
-    return floor((double)(float)x);
+    // A cast would flush what rounds to a denormal.
+    const double narrow = fabs(x) < 0x1p-126 ? rint(x * 0x1p149) * 0x1p-149 : (double)(float)x;
+    return rule == FLOAT32 ? narrow : floor(narrow);
 }
 
 __device__ inline u32 category_key(double category, const double* vocabulary, i32 size) {
@@ -153,7 +153,7 @@ __device__ inline void count_in_warp(i32 leaf, const i32* origin, i64* visits) {
 // there, and that group's counters. Either `visits`, by the forest's node numbers, or `reached`,
 // [tree][padded rows] of packed node numbers, is null.
 template <typename Key, bool Sets, bool SharedKeys, bool SharedTrees>
-__global__ void __launch_bounds__(1024)
+__global__ void __launch_bounds__(1024, 1)
 walk_trees(const Key* __restrict__ keys, i32 n_rows, i32 n_slots, i32 n_value_slots,
            i32 tiles_per_stage, const u64* __restrict__ packed_nodes, const u8* __restrict__ sets,
            const i32* __restrict__ tree_start, const i32* __restrict__ tree_depth,
@@ -169,17 +169,18 @@ walk_trees(const Key* __restrict__ keys, i32 n_rows, i32 n_slots, i32 n_value_sl
 
     const i32 n_tiles = (n_rows + TILE_ROWS - 1) / TILE_ROWS;
     const i32 n_stages = (n_tiles + tiles_per_stage - 1) / tiles_per_stage;
-    const i64 n_units = (i64)n_groups * n_stages;
-    const i64 last_unit = n_units * (blockIdx.x + 1) / gridDim.x;
+    const i64 n_units = n_groups * n_stages;  // MAX_CHUNK_STEPS keeps this within 32 bits
+    const i32 last_unit = (i32)(n_units * (blockIdx.x + 1) / gridDim.x);
 
-    for (i64 unit = n_units * blockIdx.x / gridDim.x; unit != last_unit;) {
-        const i32 group = (i32)(unit / n_stages), first_stage = (i32)(unit % n_stages);
-        const i32 stages_here = (i32)min((i64)(n_stages - first_stage), last_unit - unit);
+    for (i32 unit = (i32)(n_units * blockIdx.x / gridDim.x); unit != last_unit;) {
+        const i32 group = unit / n_stages, first_stage = unit % n_stages;
+        const i32 stages_here = min(n_stages - first_stage, last_unit - unit);
         unit += stages_here;
         const i32 first_tree = group_start[group], n_trees = group_start[group + 1] - first_tree;
         const i32 first_node = tree_start[first_tree];
         const i32 n_nodes = tree_start[first_tree + n_trees] - first_node;
         if (SharedTrees) {
+#pragma unroll 1
             for (i32 i = threadIdx.x; i < n_nodes; i += blockDim.x) {
                 shared_nodes[i] = nodes[first_node + i];
                 counters[i] = 0;
@@ -223,6 +224,7 @@ walk_trees(const Key* __restrict__ keys, i32 n_rows, i32 n_slots, i32 n_value_sl
         if (SharedTrees) {
             if (!SharedKeys) __syncthreads();  // every warp has left the group, and counted it
             // A thread reads only the counters that it will clear for the next group.
+#pragma unroll 1
             for (i32 i = threadIdx.x; i < n_nodes; i += blockDim.x)
                 if (counters[i]) atomic_add(visits + origin[first_node + i], (i64)counters[i]);
         }

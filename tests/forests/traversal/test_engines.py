@@ -47,7 +47,15 @@ def test_every_odd_threshold_against_every_odd_value(engine, dtype):
 
 @DTYPES
 def test_every_rounding_of_categories(engine, dtype):
-    sets = [[], [-1], [0], [0, 3], [-2, 0.5, 1, 300, 2.0**24, 1e19], [-math.inf, math.inf]]
+    sets = [
+        [],
+        [-1],
+        [0],
+        [0, 3],
+        [2.0**-140],
+        [-2, 0.5, 1, 300, 2.0**24, 1e19],
+        [-math.inf, math.inf],
+    ]
     trees = [
         among(0, members, leaf(), leaf(), rounding=rounding, members_left=side, missing_left=i % 2)
         for i, members in enumerate(sets)

@@ -152,14 +152,17 @@ class DeviceCsr:
 @pytest.mark.parametrize("absent", [0.0, np.nan])
 def test_sparse_rows_on_the_device(cp, monkeypatch, dtype, absent):
     monkeypatch.setattr(columns, "BATCH_BYTES", 2400)
-    trees = [split(1, 0, leaf(1), split(1, 2, leaf(2), leaf(3))), split(3, 1, leaf(4), leaf(5))]
+    trees = [
+        split(1, 1.5e-42, leaf(1), split(1, 2, leaf(2), leaf(3))),
+        split(3, 1, leaf(4), leaf(5)),
+    ]
     forest = forest_of(*trees, n_features=5, absent_is_missing=np.isnan(absent))
-    # A denormal, an empty row, a repeated entry, and unread features.
-    entries = np.array([1e-42, 9, 1.5, 0, 1.5, 7, 2], dtype), [1, 4, 1, 3, 1, 0, 3], [0, 2, 2, 5, 7]
-    values, features, offsets = np.tile(entries[0], 50), entries[1] * 50, np.diff(entries[2])
-    host = sparse.csr_array((values, features, np.cumsum([0, *offsets.tolist() * 50])), (200, 5))
+    # Denormals, an empty row, a repeated entry, and unread features.
+    values = np.tile(np.array([1e-42, 9, 1e-42, 1.5, 0, 1.5, 7, 2], dtype), 50)
+    features, lengths = [1, 4, 1, 1, 3, 1, 0, 3] * 50, [3, 0, 3, 2] * 50
+    host = sparse.csr_array((values, features, np.cumsum([0, *lengths])), (200, 5))
     rows = np.full((4, 5), absent, dtype)
-    rows[0, 1], rows[2, 1], rows[2, 3], rows[3, 3] = 1e-42, 3, 0, 2
+    rows[0, 1], rows[2, 1], rows[2, 3], rows[3, 3] = 2 * values[0], 3, 0, 2
     assert_all_agree(forest, np.tile(rows, (50, 1)), "cuda", DeviceCsr(cp, host))
 
 

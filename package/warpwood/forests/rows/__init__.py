@@ -1,15 +1,11 @@
 """Turn whatever a caller offers as rows into batches that the engines can take.
 
-A batch is a two-dimensional float32 or float64 array, on the host or the GPU, with any strides.
-It holds either all the forest's features or only `columns.used_features`. It may be empty, and
-may share memory with the caller's data, so it is good only until the next one is asked for.
-
 pyarrow is imported only for tables and files.
 """
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +19,16 @@ from warpwood.forests.rows.unseen import Unseen
 from warpwood.io.progress import progress_bar
 
 
+class Batch(NamedTuple):
+    """Consecutive rows, perhaps none. They are good only until the next batch is asked for."""
+
+    #: float32 or float64, on the host or the GPU, with any strides. Its columns are either all
+    #: the forest's features or only `columns.used_features`.
+    values: Array
+    #: The forest to send them through, which differs for sparse rows.
+    forest: Forest
+
+
 def known_length(X: Any) -> int | None:
     """The number of rows, if it can be told without reading them."""
     shape = getattr(X, "shape", None)
@@ -31,7 +37,7 @@ def known_length(X: Any) -> int | None:
     return None
 
 
-def read_batches(forest: Forest, X: Any, *, progress: bool) -> Generator[Array, None, None]:
+def read_batches(forest: Forest, X: Any, *, progress: bool) -> Generator[Batch, None, None]:
     """All the rows of `X`, in order."""
     own_bar = _is_path(X)  # a file knows how much of it has been read
     reader = _Reader(forest, progress and own_bar)
@@ -40,7 +46,7 @@ def read_batches(forest: Forest, X: Any, *, progress: bool) -> Generator[Array, 
         for part, name in parts or [(X, "X")]:
             for batch in reader.batches(part, name, forest.preprocessing):
                 yield batch
-                advance(len(batch))
+                advance(len(batch.values))
     reader.unseen.warn()
 
 
@@ -74,7 +80,7 @@ class _Reader:
         self._progress = progress
         self.unseen = Unseen()
 
-    def batches(self, value: Any, name: str, steps: Preprocessing | None) -> Iterator[Array]:
+    def batches(self, value: Any, name: str, steps: Preprocessing | None) -> Iterator[Batch]:
         if _is_path(value):
             yield from self._from_file(value, steps)
         elif sparse.is_sparse(value):
@@ -96,7 +102,7 @@ class _Reader:
                 f"not {type(value).__name__}. An iterator of those is welcome too"
             )
 
-    def _from_file(self, path: Any, steps: Preprocessing | None) -> Iterator[Array]:
+    def _from_file(self, path: Any, steps: Preprocessing | None) -> Iterator[Batch]:
         from warpwood.forests.rows.files import LibSvmFile, open_rows
 
         names = self._forest.feature_names if steps is None else steps.column_names
@@ -110,11 +116,11 @@ class _Reader:
                 ) as advance:
                     for batch in self._from_matrix(opened, name, steps):
                         yield batch
-                        advance(len(batch))
+                        advance(len(batch.values))
             else:
                 yield from self._from_table(opened, steps)
 
-    def _from_libsvm(self, file: Any, steps: Preprocessing | None) -> Iterator[Array]:
+    def _from_libsvm(self, file: Any, steps: Preprocessing | None) -> Iterator[Batch]:
         from warpwood.forests.rows.libsvm import read_csr
 
         forest, name = self._forest, file.source.name
@@ -123,30 +129,36 @@ class _Reader:
             file.source, file.encoding, width, progress=self._progress
         ):
             if steps is None:
-                yield from sparse.csr_batches(forest, offsets, features, values, name)
+                for part in sparse.csr_batches(forest, offsets, features, values, name):
+                    yield Batch(part, forest.for_sparse_rows)
             else:
                 from scipy.sparse import csr_matrix
 
                 matrix = csr_matrix((values, features, offsets), (len(offsets) - 1, width))
                 yield from self._from_matrix(matrix, name, steps)
 
-    def _from_matrix(self, matrix: Any, name: str, steps: Preprocessing | None) -> Iterator[Array]:
+    def _from_matrix(self, matrix: Any, name: str, steps: Preprocessing | None) -> Iterator[Batch]:
         is_sparse = sparse.is_sparse(matrix)
         if steps is None:
-            yield from (sparse if is_sparse else dense).batches(self._forest, matrix, name)
+            forest = self._forest.for_sparse_rows if is_sparse else self._forest
+            for values in (sparse if is_sparse else dense).batches(forest, matrix, name):
+                yield Batch(values, forest)
             return
         from warpwood.forests.rows.pipeline import matrix_pieces
 
         on_device = arrays.on_device(getattr(matrix, "data", None) if is_sparse else matrix)
         pieces = matrix_pieces(steps, matrix, name, self._piece_rows(steps))
-        for batch in self._transformed(pieces, steps):
-            yield arrays.placed(batch, device=on_device)
+        # A stream lives where its first batch does.
+        nothing = np.empty((0, self._forest.n_features))
+        yield Batch(arrays.placed(nothing, device=on_device), self._forest)
+        yield from self._transformed(pieces, steps)
 
-    def _from_table(self, table: Any, steps: Preprocessing | None) -> Iterator[Array]:
+    def _from_table(self, table: Any, steps: Preprocessing | None) -> Iterator[Batch]:
         from warpwood.forests.rows import pipeline, tables
 
         if steps is None:
-            return tables.batches(self._forest, table, self.unseen, progress=self._progress)
+            parts = tables.batches(self._forest, table, self.unseen, progress=self._progress)
+            return (Batch(values, self._forest) for values in parts)
         step = self._piece_rows(steps)
         pieces = pipeline.table_pieces(steps, table, step, progress=self._progress)
         return self._transformed(pieces, steps)
@@ -154,7 +166,7 @@ class _Reader:
     def _piece_rows(self, steps: Preprocessing) -> int:
         return columns.rows_per_batch(max(self._forest.n_features, steps.n_columns or 0))
 
-    def _transformed(self, pieces: Iterator[Any], steps: Preprocessing) -> Iterator[Array]:
+    def _transformed(self, pieces: Iterator[Any], steps: Preprocessing) -> Iterator[Batch]:
         for piece in pieces:
             rows = steps.transform(piece)
             if isinstance(rows, np.ndarray) and rows.dtype == object:

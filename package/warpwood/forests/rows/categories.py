@@ -1,7 +1,8 @@
 """Arrow columns as numbers: plain ones as they are, and categories by the model's own codes."""
 
+import math
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,8 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.inputs import CategoryNames
 from warpwood.forests.rows.frames import is_numeric
+from warpwood.io.columns import Column, to_numpy
 from warpwood.io.tables import MISSING
-
-Column: TypeAlias = Any  # pyarrow ships no types
 
 _UNKNOWN = -1
 _EXACT_IN_FLOAT32 = 2**24
@@ -36,7 +36,19 @@ def numbers(column: Column, place: str, *, own_codes: bool) -> HostArray:
     if pa.types.is_decimal(stored):
         column = column.cast(pa.string())  # Arrow's direct cast does not round correctly
     wanted = pa.float32() if narrow else pa.float64()
-    return np.asarray(column.cast(wanted, safe=False).to_numpy(zero_copy_only=False))
+    return to_numpy(column if stored == wanted else column.cast(wanted, safe=False))
+
+
+def coded(column: Column, place: str) -> Column:
+    """`column` as a dictionary of names and each row's position in it."""
+    try:
+        if not pa.types.is_dictionary(column.type):
+            column = column.dictionary_encode()
+        if pa.types.is_string_view(column.type.value_type):  # Arrow cannot `take` from these
+            return column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
+    except pa.ArrowException as error:
+        raise InputError(f"{place} has type {column.type}, so it holds no categories") from error
+    return column
 
 
 class Categories:
@@ -45,26 +57,21 @@ class Categories:
     def __init__(self, names: CategoryNames) -> None:
         self._codes = {name: code for code, name in enumerate(names) if name is not None}
         self._dtype = np.float32 if len(names) <= _EXACT_IN_FLOAT32 else np.float64
-        self.are_numbers = not any(isinstance(name, str) for name in self._codes)
-        self.are_words = all(isinstance(_as_number(name), str) for name in self._codes)
+        self.are_numbers = bool(self._codes) and str not in set(map(type, self._codes))
+        self.are_small_numbers = self.are_numbers and all(map(_fits_a_double, self._codes))
+        self.some_look_like_numbers = any(_as_number(name) is not None for name in self._codes)
         # What a name turns into when a file is saved: text, perhaps padded, or a number.
         self._respelled: dict[object, int] = {}
         for name, code in self._codes.items():
             spelling = _respelled(name)
             self._respelled[spelling] = _UNKNOWN if spelling in self._respelled else code
 
-    def recode(self, column: Column, place: str, in_file: bool) -> tuple[HostArray, HostArray, str]:
-        """The column's codes; which rows hold an unknown name, and so NaN; and one such name."""
-        try:
-            coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
-        except pa.ArrowException as error:
-            raise InputError(
-                f"{place} has type {column.type}, so it holds no categories"
-            ) from error
-        null = len(coded.dictionary)
-        entries = np.asarray(coded.indices.cast(pa.int64()).fill_null(null))
+    def recode(self, column: Column, in_file: bool) -> tuple[HostArray, HostArray, str]:
+        """A `coded` column's codes; which rows hold an unknown name, and so NaN; and one such."""
+        null = len(column.dictionary)
+        entries = np.asarray(column.indices.cast(pa.int64()).fill_null(null))
         present = np.flatnonzero(np.bincount(entries, minlength=null)[:null])
-        names = coded.dictionary.cast(_taken(coded.dictionary.type)).take(present).to_pylist()
+        names = column.dictionary.take(present).to_pylist()
         codes = np.full(null + 1, np.nan, dtype=self._dtype)
         codes[present] = [self._code(name, in_file) for name in names]
         unknown = codes == _UNKNOWN
@@ -83,19 +90,17 @@ class Categories:
         return np.nan if code == _UNKNOWN and str(name).strip() in MISSING else code
 
 
-def _taken(stored: Any) -> Any:
-    """A type that Arrow's `take` handles."""
-    return pa.large_string() if pa.types.is_string_view(stored) else stored
-
-
-def _as_number(name: Any) -> Any:
+def _as_number(name: Any) -> float | None:
     with suppress(ValueError, OverflowError):
-        return float(name)
-    return name
+        if math.isfinite(number := float(name)):
+            return number
+    return None
+
+
+def _fits_a_double(name: Any) -> bool:
+    number = _as_number(name)
+    return number is not None and abs(number) < 2**53
 
 
 def _respelled(name: Any) -> object:
-    number = _as_number(name)
-    if isinstance(number, float) and abs(number) < 2**53:
-        return number
-    return str(name).strip()
+    return _as_number(name) if _fits_a_double(name) else str(name).strip()

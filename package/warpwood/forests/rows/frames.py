@@ -1,6 +1,7 @@
 """pandas, Polars and Arrow tables, read through the same interface as tables in files."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import pyarrow as pa
 from warpwood.errors import InputError
 from warpwood.forests.rows.columns import rows_per_batch
 from warpwood.io.tables import Batch, Kind, Table
+
+_SAMPLE_ROWS = 1 << 14
 
 
 class Frame(Table):
@@ -27,14 +30,21 @@ class Frame(Table):
         return list(range(self.n_columns))
 
     def holds_numbers(self, position: int) -> bool:
-        return is_numeric(self._part(position, slice(0, 1024)).type)
+        for start in range(0, len(self._columns[position]), _SAMPLE_ROWS):
+            stored = self._part(position, slice(start, start + _SAMPLE_ROWS)).type
+            if not pa.types.is_null(stored):  # Python objects have no type until one is not None
+                return is_numeric(stored)
+        return True
 
     def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
         n_rows, step = len(self._columns[0]), rows_per_batch(len(kinds))
         for start in range(0, n_rows, step):
             span = slice(start, min(start + step, n_rows))
             parts = {position: self._part(position, span) for position in kinds}
-            yield Batch(span.stop - start, parts, _RowPlaces(self.name, start))
+            yield Batch(span.stop - start, parts, partial(self._where, start))
+
+    def _where(self, start: int, row: int) -> str:
+        return f"{self.name}, row {start + row:,}"
 
     def _part(self, position: int, span: slice) -> Any:
         part = self._columns[position][span]
@@ -50,14 +60,6 @@ class Frame(Table):
             raise InputError(
                 f"{self.name}, {self.describe(position)}, must hold values of one type: {error}"
             ) from error
-
-
-class _RowPlaces:
-    def __init__(self, name: str, start: int) -> None:
-        self._name, self._start = name, start
-
-    def __call__(self, row: int) -> str:
-        return f"{self._name}, row {self._start + row:,}"
 
 
 def is_numeric(stored: Any) -> bool:

@@ -14,6 +14,7 @@ from warpwood.forests.rows.categories import Categories
 from warpwood.forests.rows.columns import check_width, rows_per_batch, used_features
 from warpwood.forests.rows.frames import Frame
 from warpwood.forests.rows.unseen import Unseen
+from warpwood.io.columns import Column
 from warpwood.io.tables import Kind, Table
 from warpwood.io.text import listed
 
@@ -48,7 +49,7 @@ def batches(forest: Forest, table: Table, unseen: Unseen, *, progress: bool) -> 
         not_numbers = [f for f, at in enumerate(positions) if not table.holds_numbers(at)]
     names = forest.inputs.category_names(not_numbers)
     readers = {
-        positions[feature]: _Reader(forest, table, positions[feature], names.get(feature))
+        positions[feature]: _Reader(forest, table, positions[feature], feature, names.get(feature))
         for feature in used_features(forest).tolist()
     }
     kinds = {position: reader.kind for position, reader in readers.items()}
@@ -70,26 +71,31 @@ class _Reader:
     """Turns one column into the numbers that the trees compare, by the rules of `Inputs`."""
 
     def __init__(
-        self, forest: Forest, table: Table, position: int, names: CategoryNames | None
+        self, forest: Forest, table: Table, position: int, feature: int, names: CategoryNames | None
     ) -> None:
         self._in_file = not isinstance(table, Frame)
         self._name = table.describe(position)
         self._place = f"{table.name}, {self._name},"
         self._own_codes = forest.inputs.frame_codes
+        self._cut_names = forest.inputs.cut_names.get(feature)
         self._categories = None
         self.kind = Kind.NUMBER
         if names is not None:
             known = forest.cached((Categories, names), lambda: Categories(names))
-            # A file has no dtypes, so its cells are names, unless no name looks like a number.
-            if not (self._in_file and known.are_words and table.holds_numbers(position)):
+            # Numbers are codes already, unless they can be names. In a file, "12" may be either.
+            may_be_names = known.some_look_like_numbers if self._in_file else known.are_numbers
+            if may_be_names or not table.holds_numbers(position):
                 self._categories = known
-                self.kind = Kind.NUMBER if known.are_numbers else Kind.TEXT
+                self.kind = Kind.NUMBER if known.are_small_numbers else Kind.TEXT
 
-    def read(self, column: categories.Column, lost: HostArray, unseen: Unseen) -> HostArray:
-        if self._categories is not None and (self._in_file or not categories.is_plain(column)):
-            codes, unknown, example = self._categories.recode(column, self._place, self._in_file)
-            if unknown.any():
-                lost |= unknown
-                unseen.examples.setdefault(self._name, example)
-            return codes
-        return categories.numbers(column, self._place, own_codes=self._own_codes)
+    def read(self, column: Column, lost: HostArray, unseen: Unseen) -> HostArray:
+        if self._categories is None:
+            return categories.numbers(column, self._place, own_codes=self._own_codes)
+        coded, known = categories.coded(column, self._place), self._categories
+        if self._cut_names is not None:
+            known = Categories(self._cut_names.restored(coded.dictionary.to_pylist()))
+        codes, unknown, example = known.recode(coded, self._in_file)
+        if unknown.any():
+            lost |= unknown
+            unseen.examples.setdefault(self._name, example)
+        return codes

@@ -28,9 +28,7 @@ def apply(forest: Forest, X: Any, *, engine: str | None = None) -> Array:
         int32 (n_rows, n_trees), in the source library's own leaf ids, on the GPU if `X` is.
     """
     stream = Stream(_checked(forest), X, engine, progress=False)
-    return _rows_of_results(
-        stream, forest.n_trees, np.int32, lambda module, *rest: module.name_leaves(forest, *rest)
-    )
+    return _rows_of_results(stream, forest.n_trees, np.int32, lambda module: module.name_leaves)
 
 
 def predict(forest: Forest, X: Any, *, raw: bool = False, engine: str | None = None) -> Array:
@@ -45,9 +43,7 @@ def predict(forest: Forest, X: Any, *, raw: bool = False, engine: str | None = N
     if not isinstance(raw, bool | np.bool_):
         raise InputError(f"raw must be True or False, not {raw!r:.80}")
     stream = Stream(_checked(forest), X, engine, progress=False)
-    sums = _rows_of_results(
-        stream, forest.n_outputs, np.float64, lambda module, *rest: module.sum_leaves(forest, *rest)
-    )
+    sums = _rows_of_results(stream, forest.n_outputs, np.float64, lambda module: module.sum_leaves)
     return forest.outputs.finish(sums, raw=raw)
 
 
@@ -61,9 +57,9 @@ def count_leaves(
     stream = Stream(_checked(forest), X, engine, progress=progress)
     visits, n_rows = None, 0
     for batch in stream:
-        counted = stream.run(lambda module, rows: module.count(forest, rows), batch)
+        counted = stream.run(lambda module, *arguments: module.count(*arguments), batch)
         visits = counted if visits is None else visits + counted
-        n_rows += len(batch)
+        n_rows += len(batch.values)
     if visits is None:
         visits = np.zeros(forest.n_nodes, dtype=np.int64)
     return arrays.placed(visits, device=stream.on_device), n_rows, stream.engine
@@ -78,23 +74,23 @@ def _checked(forest: object) -> Forest:
 
 
 def _rows_of_results(
-    stream: Stream, width: int, dtype: type, fill: Callable[[Any, Array, Array], None]
+    stream: Stream, width: int, dtype: type, filler: Callable[[Any], Callable[..., None]]
 ) -> Array:
-    """All that `fill(module, batch, out)` writes, in place if the number of rows is known."""
+    """All that `filler(module)(forest, rows, out)` writes, in place if the length is known."""
     xp = cuda.cupy() if stream.works_on_device else np
     whole = xp.empty((stream.n_rows or 0, width), dtype=dtype)
     parts, start = [], 0
 
-    def job(module: Any, batch: Array) -> Array:
-        out = whole[start : start + len(batch)]
-        if stream.n_rows is None:
-            out = xp.empty((len(batch), width), dtype=dtype)
-        fill(module, batch, out)
+    def job(module: Any, forest: Forest, rows: Array) -> Array:
+        out = whole[start : start + len(rows)]
+        if len(out) < len(rows):
+            out = xp.empty((len(rows), width), dtype=dtype)
+        filler(module)(forest, rows, out)
         return out
 
     for batch in stream:
         parts.append(stream.run(job, batch))
-        start += len(batch)
-    if stream.n_rows is None and parts:
-        whole = parts[0] if len(parts) == 1 else xp.concatenate(parts)
+        start += len(batch.values)
+    if start != len(whole):
+        whole = xp.concatenate([whole[:0], *parts]) if len(parts) != 1 else parts[0]
     return arrays.placed(whole, device=stream.on_device)

@@ -63,7 +63,8 @@ class _Walk:
 
     def __init__(self, forest: Forest, rows: HostArray) -> None:
         slots = layout_of(forest).slots
-        self._rows = rows
+        # Always strided and read-only, so that Numba compiles once per dtype and not per layout.
+        self._rows = np.broadcast_to(rows, (2, *rows.shape))
         self._trees = forest.cached((_Trees, rows.dtype), lambda: _prepare(forest, rows.dtype))
         self._reading = (
             columns_of(forest, slots.feature, rows.shape[1]),
@@ -87,11 +88,11 @@ class _Walk:
 
         def task(start: int, stop: int, worker: int) -> None:
             block, keys = slice(start, stop), self._keys[worker]
-            kernels.encode_rows(self._rows[block], *self._reading, keys)
+            kernels.encode_rows(self._rows[:, block], *self._reading, keys)
             kernels.walk_trees(keys, stop - start, *self._trees.arguments, *results(block, worker))
 
         step = self._keys.shape[1] * self._trees.tile_rows
-        cpu.run_ranges(task, len(self._rows), step, self.workers)
+        cpu.run_ranges(task, self._rows.shape[1], step, self.workers)
 
 
 def _prepare(forest: Forest, dtype: np.dtype[Any]) -> _Trees:

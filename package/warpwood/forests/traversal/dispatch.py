@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from warpwood import arrays, device
 from warpwood.arrays import Array
@@ -11,6 +11,7 @@ from warpwood.forests import rows
 from warpwood.forests.forest import Forest
 
 _Result = TypeVar("_Result")
+Job: TypeAlias = Callable[[Any, Forest, Array], _Result]
 
 # Work is counted in steps: one row going down one level of one tree.
 TRAVERSAL = device.Operation("warpwood.forests.traversal", small=60_000, gpu_from=20_000_000)
@@ -22,14 +23,14 @@ LOOK_AHEAD_BATCHES = 10_000
 
 
 class Stream:
-    """The batches of `X`, all on the side where its first one is, and the engine for them."""
+    """The batches of `X` and the engine for them. `X` lives where its first batch does."""
 
     def __init__(self, forest: Forest, X: Any, engine: str | None, progress: bool) -> None:
         self._asked = engine
         auto = device.named_engine(engine) is None
         self._source = rows.read_batches(forest, X, progress=progress)
         self._ahead = [first] if (first := next(self._source, None)) is not None else []
-        self.on_device = arrays.on_device(first)
+        self.on_device = first is not None and arrays.on_device(first.values)
         self.n_rows = rows.known_length(X)
         steps_per_row = forest.cached(_steps_per_row, lambda: _steps_per_row(forest))
         if self.n_rows is None and auto and not self.on_device:
@@ -41,7 +42,7 @@ class Stream:
     def _look_ahead(self, steps_per_row: int) -> int:
         work = size = 0
         while self._ahead:
-            last = self._ahead[-1]
+            last, forest = self._ahead[-1]
             work, size = work + len(last) * steps_per_row, size + last.nbytes
             if (
                 work >= LOOK_AHEAD_STEPS
@@ -49,21 +50,22 @@ class Stream:
                 or len(self._ahead) >= LOOK_AHEAD_BATCHES
             ):
                 return max(work, LOOK_AHEAD_STEPS)
-            self._ahead[-1] = last.copy()  # the caller may refill its buffer for the next one
+            # The caller may refill its buffer for the next batch.
+            self._ahead[-1] = rows.Batch(last.copy(), forest)
             if (following := next(self._source, None)) is None:
                 break
             self._ahead.append(following)
         return work
 
-    def __iter__(self) -> Iterator[Array]:
+    def __iter__(self) -> Iterator[rows.Batch]:
         ahead, self._ahead = self._ahead, []
         with closing(self._source):
             for batch in chain(ahead, self._source):
-                if len(batch):
+                if len(batch.values):
                     yield batch
 
-    def run(self, job: Callable[[Any, Array], _Result], batch: Array) -> _Result:
-        """`job(engine's module, batch)`, repeated on the CPU if `auto` runs out of GPU memory.
+    def run(self, job: Job[_Result], batch: rows.Batch) -> _Result:
+        """`job(module, forest, rows)`, repeated on the CPU if `auto` runs out of GPU memory.
 
         The job must leave nothing behind that a second call would add to.
         """
@@ -75,9 +77,9 @@ class Stream:
         self.engine = TRAVERSAL.fall_back()
         return self._run(job, batch)
 
-    def _run(self, job: Callable[[Any, Array], _Result], batch: Array) -> _Result:
-        batch = arrays.placed(batch, device=self.works_on_device)
-        return job(TRAVERSAL.module(self.engine), batch)
+    def _run(self, job: Job[_Result], batch: rows.Batch) -> _Result:
+        values = arrays.placed(batch.values, device=self.works_on_device)
+        return job(TRAVERSAL.module(self.engine), batch.forest, values)
 
     @property
     def works_on_device(self) -> bool:

@@ -32,7 +32,7 @@ MAX_SLOTS = 2**24  # so that a key's offset within a tile fits 32 bits
 
 
 class Rule(IntEnum):
-    """How a slot reads its feature. The last four are `Rounding`'s, in its order."""
+    """How a slot reads its feature. From EXACT on, these are `Rounding`'s, in its order."""
 
     VALUE = 0
     NONZERO_VALUE = 1  # zero is missing too
@@ -40,6 +40,7 @@ class Rule(IntEnum):
     TRUNCATE = 3
     FLOOR = 4
     FLOOR_FLOAT32 = 5
+    FLOAT32 = 6
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Layout:
     threshold: HostArray  # float64
     set_nodes: HostArray
     first_bit: HostArray  # of each of `set_nodes`
-    sets: HostArray | None  # uint8; a bit is 1 for right
+    sets: HostArray | None  # uint8; 1 is right. Bits 0 and 1 are 0 and 1, for comparisons
     tree_start: HostArray  # int32 (n_trees + 1,)
     tree_depth: HostArray  # int32
     slots: Slots
@@ -195,14 +196,14 @@ def _set_bits(
     """For each set split, one bit per key of its slot; and where those bits start."""
     nodes = forest.nodes
     n_bytes = (FIRST_CATEGORY + vocabulary_size + 7) // 8
-    offsets = offsets_of(n_bytes)
+    offsets = 1 + offsets_of(n_bytes)
     if 8 * offsets[-1] > MAX_SET_BITS:
         raise InputError(
             f"the categorical splits times their features' categories come to {8 * offsets[-1]:,}, "
             f"but the compiled engines take at most {MAX_SET_BITS:,}; pass engine='numpy'"
         )
     first_bit, others_right = 8 * offsets[:-1], nodes.members_left[sets]
-    bits = np.repeat(others_right * np.uint8(0xFF), n_bytes)
+    bits = np.insert(np.repeat(others_right * np.uint8(0xFF), n_bytes), 0, 0b10)
     missing_unlike_others = nodes.missing_left[sets] == others_right
     flipped = np.concatenate(
         [
