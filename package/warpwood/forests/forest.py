@@ -156,6 +156,11 @@ class Forest:
         """Equal for the same model, however it was loaded, and whatever `missing=` was."""
         metadata, columns = self.to_parts()
         del metadata["inputs"]["missing"]
+        # Loaders take logarithms, whose last bit may differ between machines.
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+            columns["value"] = columns["value"].astype(np.float32)
+            for name in ("base", "link_scale"):
+                metadata["outputs"][name] = np.float32(metadata["outputs"][name]).tolist()
         digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode())
         for array in columns.values():
             digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)

@@ -179,7 +179,7 @@ def owned(value: object, name: str, dtype: type, *, ndim: int = 1) -> HostArray:
     whole = np.dtype(dtype).kind != "f"
     if array.size and array.dtype.kind not in ("biu" if whole else "biuf"):
         raise InputError(f"{name} must hold {np.dtype(dtype)} values, not {array.dtype}")
-    copy = array.astype(dtype, order="C")
+    copy: HostArray = array.astype(dtype, order="C")
     if whole and array.dtype != dtype and (wrapped := copy != array).any():
         arrays.refuse_first(array, wrapped, name, f"it must fit {np.dtype(dtype)}")
     return copy

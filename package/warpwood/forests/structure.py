@@ -43,7 +43,8 @@ def check_offsets(tree_offsets: HostArray, n_nodes: int) -> None:
 
 def node_numbers(tree_offsets: HostArray) -> HostArray:
     """Each node's number within its own tree."""
-    return np.arange(tree_offsets[-1]) - np.repeat(tree_offsets[:-1], np.diff(tree_offsets))
+    roots = np.repeat(tree_offsets[:-1], np.diff(tree_offsets))
+    return np.asarray(np.arange(len(roots)) - roots)
 
 
 def check_trees(

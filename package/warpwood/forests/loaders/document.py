@@ -56,7 +56,7 @@ class Section:
         return arrays.integer(value, self._name(key), high=high)
 
     def integers(self, key: str) -> HostArray:
-        return arrays.contiguous(self._numbers(key, "biu", "whole numbers"), np.int64)
+        return self._numbers(key, "biu", "whole numbers").astype(np.int64, copy=False)
 
     def floats(self, key: str) -> HostArray:
         """As they were stored: float32 from UBJSON, else float64."""

@@ -53,7 +53,7 @@ def from_text(text: str) -> Forest:
     trailer = "".join(rest)
     if not rest or ("\nparameters:" in trailer and "\nend of parameters" not in trailer):
         lost = "end of parameters" if rest else "end of trees"
-        raise InputError(f"it is cut short: the line '{lost}' is missing")
+        raise InputError(f"it is cut short or damaged: the line '{lost}' is missing")
     # The header's tree_sizes is not used: it is wrong once anything has rewritten the text.
     header, *trees = map(_entries, body.split("\nTree="))
     for t, tree in enumerate(trees):

@@ -48,8 +48,8 @@ def unwrap(model: Any) -> tuple[Any, Preprocessing | None]:
 
 def from_estimator(model: Any) -> Forest:
     for class_name, fitted, load in (
-        ("BaseDecisionTree", "tree_", lambda tree: _averaged(tree, [tree])),
-        ("BaseForest", "estimators_", lambda forest: _averaged(forest, forest.estimators_)),
+        ("BaseDecisionTree", "tree_", _averaged),
+        ("BaseForest", "estimators_", _averaged),
         ("IsolationForest", "estimators_", _isolation_forest),
         ("BaseBagging", "estimators_", _bagging),
         ("BaseGradientBoosting", "estimators_", _gradient_boosting),
@@ -61,7 +61,8 @@ def from_estimator(model: Any) -> Forest:
     raise InputError(unsupported(model))
 
 
-def _averaged(model: Any, estimators: Sequence[Any]) -> Forest:
+def _averaged(model: Any) -> Forest:
+    estimators = getattr(model, "estimators_", [model])
     values = [_predictions(estimator) for estimator in estimators]
     n_targets, n_classes = values[0].shape[1:]
     outputs = Outputs(
@@ -118,7 +119,7 @@ def _path_length(n: HostArray) -> HostArray:
     """The mean depth of a failed search among n keys (Liu, Ting and Zhou, 2008, equation 1)."""
     many = np.maximum(n, 3)
     mean = 2 * (np.log(many - 1) + np.euler_gamma) - 2 * (many - 1) / many
-    return np.where(n > 2, mean, n == 2)
+    return np.asarray(np.where(n > 2, mean, n == 2))
 
 
 def _gradient_boosting(model: Any) -> Forest:

@@ -80,13 +80,15 @@ def from_document(
     parameters = model.section("gbtree_model_param")
     outputs = _outputs(learner, base_is_margin=root.integers("version")[:1].tolist() == [0])
 
-    trees, tree_output = model.sections("trees"), model.integers("tree_info")
+    trees, tree_output = _trees(model), model.integers("tree_info")
     dart = booster_name == "dart" or "weight_drop" in booster
     weights = as_float32(booster.floats("weight_drop")) if dart else np.ones(len(trees))
     for name, array in (("trees", trees), ("tree_info", tree_output), ("weight_drop", weights)):
         arrays.check_length(array, name, parameters.count("num_trees"), "tree")
     kept = slice(None if n_rounds is None else _trees_in(n_rounds, model, len(outputs)))
     nodes, tree_offsets = xgboost_trees.read(trees[kept], weights[kept], len(outputs))
+    if len(trees) * nodes.value.shape[1] < len(outputs):
+        raise InputError(f"it states {len(outputs):,} outputs, but has only {len(trees):,} trees")
     return Forest(
         nodes=nodes,
         tree_offsets=tree_offsets,
@@ -108,6 +110,15 @@ def _root(document: Any) -> Section:
         raise InputError("Treelite's JSON dump is not supported; use model.serialize(path)")
     root = Section(document)
     return root.section("Model") if "Model" in root else root  # a training checkpoint
+
+
+def _trees(model: Section) -> list[Section]:
+    """In the order of their ids, which is the order that tree_info and XGBoost go by."""
+    listed = model.sections("trees")
+    by_id = {tree.count("id", default=t): tree for t, tree in enumerate(listed)}
+    if by_id.keys() != set(range(len(listed))):
+        raise InputError("its trees' ids must be 0, 1, 2, ..., each once")
+    return [by_id[t] for t in range(len(listed))]
 
 
 def _trees_in(n_rounds: int, model: Section, n_outputs: int) -> int:
@@ -140,6 +151,8 @@ def _margin_of(base: HostArray, link: str) -> HostArray:
     """In float32, as XGBoost does: near a probability of 1, float64 would differ visibly."""
     with np.errstate(divide="ignore", invalid="ignore"):
         if link == "sigmoid":
+            if ((base < 0) | (base > 1)).any():
+                raise InputError(f"base_score must be a probability, but is {base.tolist()}")
             probability = np.clip(base, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
             return np.asarray(-np.log((1 / probability - 1).astype(np.float64)))
         return np.log(base.astype(np.float64)) if link == "exp" else base
