@@ -9,13 +9,12 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
 
 import warpwood
+from warpwood.cli import bfs, branches, demo, device, histogram, pagerank
 from warpwood.cli.output import remark, say
 from warpwood.errors import WarpwoodError
 
@@ -60,9 +59,8 @@ def _register(name: str, command: Callable[..., None]) -> None:
     app.command(name)(run)
 
 
-for _name in ("demo", "device", "bfs", "pagerank", "histogram", "branches"):
-    if find_spec(f"warpwood.cli.{_name}"):
-        _register(_name, import_module(f"warpwood.cli.{_name}").command)
+for _module in (demo, device, bfs, pagerank, histogram, branches):
+    _register(_module.__name__.rpartition(".")[2], _module.command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -50,6 +50,8 @@ def read_and_tell(path: Path, request: "Request") -> "Graph":
 
     reading = read(path, request)
     graph = reading.graph
+    if graph.n_nodes == 0:
+        raise InputError(f"{path} holds no edges")
     output.remark(
         f"Read {path}: {counted(graph.n_nodes, 'node')}, {counted(graph.n_edges, 'edge')}, "
         f"{'directed' if graph.directed else 'undirected'}"
@@ -82,6 +84,7 @@ def _find_node(graph: "Graph", text: str, flag: str) -> Any:
         for label in graph.labels:
             if str(label) == text:
                 return label
-    examples = [str(label) for label in graph.labels[:3]]
-    hint = f"whose nodes look like {listed(examples)}" if examples else "which is empty"
-    raise InputError(f"{flag} {text!r} is not a node of the graph, {hint}")
+    examples = listed([str(label) for label in graph.labels[:3]])
+    raise InputError(
+        f"{flag} {text!r} is not a node of the graph, whose nodes look like {examples}"
+    )

@@ -119,6 +119,9 @@ def _open_members(path: PathLike) -> Iterator[zipfile.ZipFile]:
                     raise ValueError("it has compressed members")
                 if sum(info.file_size for info in listing) > os.fstat(file.fileno()).st_size:
                     raise ValueError("it claims more than it holds")
+                # The directory has no checksum, and damage to it can hide the members after it.
+                if any(info.comment for info in listing):
+                    raise ValueError("its directory is garbled")
                 yield members
         except InputError:
             raise

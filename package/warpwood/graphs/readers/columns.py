@@ -85,8 +85,11 @@ def _likely_ends(table: Table) -> list[int]:
     others = [position for position in table.filled_columns() if position not in named]
     if table.names is not None and not named:
         names = [plain_name(table.names[position]) for position in others]
-        if len(names) - names.count("weight") > 2 and names[0] in _ROW_NUMBERS:
+        ends = [name for name in names if name != "weight"]
+        if len(ends) > 2 and ends[0] in _ROW_NUMBERS:
             return others[1:] + others[:1]
+        if len(ends) == 2 and any(ends[0] == to or ends[1] == start for start, to in _ENDS):
+            return others[::-1]  # one telling name, such as `target` before `author`
     return named + others
 
 

@@ -1,7 +1,8 @@
 """Gather a file's node ids, batch by batch: as integers if all of them are, else as text."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from warpwood.io.columns import Column, from_numpy, to_numpy
 from warpwood.io.tables import Batch, Table
 from warpwood.io.text import quoted
 
-# Below this share of names among integers, the names are more likely slips than nodes.
-_RARE = 0.1
-# How a data frame and `numpy.savetxt` write an integer that passed through floating point.
-_WHOLE_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.0+)?|\d\.\d{15,}e\+(0\d|1[0-4]))$"
+# With fewer names than this per row among integers, the names are more likely slips than nodes.
+_RARE = 0.5
+# How pandas (7.0), R (1e+05) and `numpy.savetxt` write integers that passed through floating
+# point. Spreadsheets round an id from 1E+11 up, so those are not taken for integers.
+_WHOLE_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.0+)?|\d(\.\d+)?[eE]\+(0\d|10)|\d\.\d{15,}e\+1[0-4])$"
 
 
 class IdColumn:
@@ -26,7 +28,7 @@ class IdColumn:
         self.pieces: list[Any] = []  # NumPy integers and Arrow strings
         self.n_bytes = 0
         self.n_names = 0  # cells that are not integers, counted while they are rare
-        self.first_name: tuple[Batch, int] | None = None
+        self.first_name: tuple[str, Callable[[], str]] | None = None  # and its place
 
     def add(self, batch: Batch) -> None:
         ids = batch.columns[self._position]
@@ -51,17 +53,19 @@ class IdColumn:
         is_name = pc.invert(pc.match_substring_regex(ids, r"^-?\d+$"))
         self.n_names += is_name.true_count
         if self.first_name is None and is_name.true_count:
-            self.first_name = batch, pc.indices_nonzero(is_name)[0].as_py()
+            row = pc.indices_nonzero(is_name)[0].as_py()
+            self.first_name = ids[row].as_py(), partial(batch.where, row)
 
-    def warn_of_rare_names(self) -> None:
-        if self.first_name and self.n_names < _RARE * sum(map(len, self.pieces)):
-            batch, row = self.first_name
-            name = quoted(batch.columns[self._position][row].as_py())
-            warnings.warn(
-                f"{batch.where(row)}: {name} stands among integer ids, so all node names are "
-                "read as text. If it is not a node, mend or remove the row",
-                stacklevel=2,
-            )
+
+def _warn_of_rare_names(columns: Sequence[IdColumn]) -> None:
+    n_cells = sum(len(piece) for column in columns for piece in column.pieces)
+    if 0 < sum(column.n_names for column in columns) < _RARE * n_cells / len(columns):
+        name, where = next(column.first_name for column in columns if column.first_name)
+        warnings.warn(
+            f"{where()}: {quoted(name)} stands among integer ids, so all node names are read as "
+            "text. If it is not a node, mend or remove the row",
+            stacklevel=2,
+        )
 
 
 def _narrowed(ids: arrays.HostArray) -> arrays.HostArray:
@@ -81,8 +85,7 @@ def joined(columns: Sequence[IdColumn]) -> list[Any]:
     texts = [pa.chunked_array(map(as_text, column.pieces), pa.large_string()) for column in columns]
     if (integers := _whole_floats(texts)) is not None:
         return integers
-    for column in columns:
-        column.warn_of_rare_names()
+    _warn_of_rare_names(columns)
     return texts
 
 
@@ -100,9 +103,9 @@ def _whole_floats(texts: Sequence[Any]) -> list[Any] | None:
     import pyarrow.compute as pc
 
     chunks = [chunk for text in texts for chunk in text.chunks]
-    if not all(pc.match_substring_regex(chunk, _WHOLE_FLOAT).false_count == 0 for chunk in chunks):
+    if any(pc.match_substring_regex(chunk, _WHOLE_FLOAT).false_count for chunk in chunks):
         return None
-    if not any(pc.match_substring(chunk, ".").true_count for chunk in chunks):
+    if not any(pc.match_substring_regex(chunk, r"[.+]").true_count for chunk in chunks):
         return None
     try:
         return [text.cast(pa.float64()).cast(pa.int64()) for text in texts]

@@ -48,13 +48,19 @@ class MatrixHeader:
 
 def find_matrix_header(source: Source, options: TableOptions) -> MatrixHeader | None:
     """None if the file is no matrix, or the caller skips the lines that would say so."""
-    if options.skip_rows or is_parquet(source):
+    if options.skip_rows is not None or is_parquet(source):
         return None
     lines = _first_lines(source, options.encoding)
     number, text = next(lines, (1, ""))
     if _BANNER.match(text):
         return _matrix_market_header(source.name, number, text, lines)
-    if source.name.lower().removesuffix(".gz").endswith(".smat"):
+    name = source.name.lower().removesuffix(".gz")
+    if name.endswith(".mtx") or "%%matrixmarket" in text.lower():
+        raise InputError(
+            f"{source.name} must start with a %%MatrixMarket banner, not {quoted(text)}. To read "
+            "it as an edge list, pass skip_rows= (--skip-rows) with the lines above the edges"
+        )
+    if name.endswith(".smat"):
         n_nodes, n_entries = _sizes(source.name, number, text, 3)
         return MatrixHeader("SMAT", number, n_nodes, n_entries, first_index=0)
     return None
@@ -81,15 +87,14 @@ def _matrix_market_header(
     number, text = next((line for line in lines if not line[1].startswith("%")), (number + 1, ""))
     dense = layout == "array"
     n_nodes, n_entries = _sizes(name, number, text, 2 if dense else 3)
-    if dense:
-        diagonal = -1 if symmetry == "skew-symmetric" else 1
-        n_entries = n_nodes**2 if symmetry == "general" else n_nodes * (n_nodes + diagonal) // 2
+    if dense and symmetry != "general":
+        n_entries = n_nodes * (n_nodes + (-1 if symmetry == "skew-symmetric" else 1)) // 2
     note = f"Matrix Market, {layout} {field} {symmetry}"
     return MatrixHeader(note, number, n_nodes, n_entries, 1, dense, field, symmetry)
 
 
 def _sizes(name: str, number: int, text: str, count: int) -> tuple[int, int]:
-    """The number of nodes, and the last number on the line."""
+    """The numbers of nodes and of entries."""
     place, words = f"{name}, line {number}", text.split()
     if len(words) != count or not all(re.fullmatch("[0-9]{1,30}", word) for word in words):
         needed = "rows, columns and entries" if count == 3 else "rows and columns"
@@ -99,9 +104,10 @@ def _sizes(name: str, number: int, text: str, count: int) -> tuple[int, int]:
         raise InputError(f"{place}: a graph's matrix must be square, not {n_rows} by {n_columns}")
     if n_rows >= INT32_MAX:
         raise InputError(f"{place}: a graph holds under {INT32_MAX:,} nodes, not {n_rows:,}")
-    n_bytes = n_rows * BYTES_PER_NODE + int(words[-1]) * (8 + BYTES_PER_EDGE)
+    n_entries = int(words[2]) if count == 3 else n_rows**2
+    n_bytes = n_rows * BYTES_PER_NODE + n_entries * (8 + BYTES_PER_EDGE)
     check_fits(n_bytes, f"{place} claims a matrix of size {text}")
-    return n_rows, int(words[-1])
+    return n_rows, n_entries
 
 
 def read_matrix(source: Source, header: MatrixHeader, request: Request) -> Reading:

@@ -146,7 +146,9 @@ class BlockParser:
             raise error.in_file(self._table.name) from None
 
     def _kind_of_comment(self, row: Row) -> Oddity:
-        is_doubtful = self._layout.could_be_row(row) and not self._starts_with_numbers
+        is_doubtful = self._layout.could_be_row(row)
+        if is_doubtful and self._starts_with_numbers:  # not prose, nor a row that was switched off
+            is_doubtful = is_number(row.cells[-1]) and not is_number(row.cells[0][1:])
         return Oddity.DOUBTFUL_COMMENT if is_doubtful else Oddity.COMMENT
 
     def _check_odd_width(self, row: Row) -> None:

@@ -102,7 +102,7 @@ def _quotes_are_plain(text: NDArray[np.uint8], delimiter: str) -> bool:
         line_endings = np.flatnonzero(text == _NEWLINE)
         if (np.searchsorted(quotes, line_endings) % 2).any():
             return False
-    return bool(at_edges.all()) and not ((inside == _SPACE) | (inside == _TAB)).any()
+    return bool(at_edges.all()) and not np.isin(inside, list(BLANKS.encode())).any()
 
 
 def _with_single_spaces(data: bytes) -> bytes:
@@ -128,7 +128,8 @@ def _integers_are_plain(data: bytes) -> bool:
 
 def _trimmed(cells: Column, data: bytes, layout: Layout) -> Column:
     """Strings without blanks at their ends, and null where that leaves nothing."""
-    if any(blank.encode() in data for blank in BLANKS if blank != layout.delimiter):
+    blanks = "" if layout.delimiter == " " else BLANKS.replace(layout.delimiter, "")
+    if any(blank.encode() in data for blank in blanks):
         import pyarrow.compute as pc
 
         cells = pc.utf8_trim(cells, BLANKS)

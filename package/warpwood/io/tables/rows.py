@@ -36,7 +36,7 @@ class UnclosedQuoteError(Exception):
 
 def split_rows(text: str, first_line: int, delimiter: str, comments: str) -> Iterator[Row]:
     """Every row of `text` but blank lines. A `delimiter` of " " is any run of blanks."""
-    padding = BLANKS.replace(delimiter, "") if delimiter == "\t" else BLANKS
+    padding = " " if delimiter == "\t" else " \t"
     line, counted_to, position = first_line, 0, 0
     while found := _LINE.search(text, position):
         start, position = found.span()
@@ -91,7 +91,7 @@ def _split_quoted(text: str, position: int, delimiter: str, line: int) -> tuple[
         elif bare.startswith('"') and bare.count('"') % 2 and delimiter not in BLANKS:
             raise UnclosedQuoteError(line)
         else:
-            cells.append(bare.strip(BLANKS))
+            cells.append(bare if delimiter == " " else bare.strip(BLANKS))
         position = found.end()
         if ending.endswith("\n"):
             break
