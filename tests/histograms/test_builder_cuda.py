@@ -8,6 +8,8 @@ from tests import emulator
 from tests.histograms.samples import assert_same, problem
 from warpwood.histograms.builder import OPERATION, _cuda
 
+needs_emulator = pytest.mark.skipif("emulator.why_unavailable()", reason="no emulator here")
+
 
 @pytest.fixture
 def shared(monkeypatch):
@@ -54,11 +56,10 @@ def test_global_kernel(cp, launched, with_hessians, n_bins, n_folds):
 
 
 @pytest.mark.emulated
+@needs_emulator
 @pytest.mark.usefixtures("shared")
 @pytest.mark.parametrize(("n_bins", "kernel"), [(256, "shared"), (1000, "global")])
 def test_a_card_with_little_shared_memory(launched, n_bins, kernel):
-    if reason := emulator.why_unavailable():
-        pytest.skip(reason)
     with emulator.emulate(), emulator.card(multiprocessors=4, shared_bytes=65536):
         builder, specified = both(*problem(1100, 20, n_bins), n_bins=n_bins)
         assert_same(builder.build(), specified.build())
@@ -117,9 +118,19 @@ def test_bad_device_input(cp):
 
 
 @pytest.mark.emulated
+@needs_emulator
+def test_use_from_another_gpu_is_refused():
+    with emulator.emulate() as cp:
+        builder = ww.HistogramBuilder([[0]], [1], engine="cuda")
+        built = builder.build()
+        for call in (builder.build, lambda: builder.set_gradients([2]), lambda: built - built):
+            with cp.cuda.Device(1), pytest.raises(ww.InputError, match="is on GPU 0"):
+                call()
+
+
+@pytest.mark.emulated
+@needs_emulator
 def test_a_node_moves_nothing_but_the_size_of_its_left_side():
-    if reason := emulator.why_unavailable():
-        pytest.skip(reason)
     with emulator.emulate():
         builder = ww.HistogramBuilder(*problem(), n_bins=16, engine="cuda")
         rows, node = None, builder.build()
@@ -132,9 +143,8 @@ def test_a_node_moves_nothing_but_the_size_of_its_left_side():
 
 
 @pytest.mark.emulated
+@needs_emulator
 def test_auto_falls_back_when_the_bins_do_not_fit(monkeypatch):
-    if reason := emulator.why_unavailable():
-        pytest.skip(reason)
     monkeypatch.setattr(OPERATION, "small", 1)
     monkeypatch.setattr(OPERATION, "gpu_from", 1)
     with emulator.emulate(), emulator.memory_limit(100_000), pytest.warns(match="out of memory"):

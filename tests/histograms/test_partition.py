@@ -61,8 +61,13 @@ def test_row_sets_act_as_read_only_arrays(engine):
         left[0] = 5
     with pytest.raises(ValueError, match="read-only"):
         np.asarray(left)[0] = 5
-    with pytest.raises((ValueError, TypeError)):
+    with pytest.raises(TypeError):
         left += 1
+    with pytest.raises(TypeError):
+        np.add.at(left, 0, 1)
+    ticks = np.zeros(300)
+    np.add.at(ticks, left, 1)
+    assert ticks.sum() == len(left)
     assert_same(builder.build(left), builder.build(expected))
 
 

@@ -26,6 +26,7 @@ class BinMatrix:
             _check_bins(binned, layout)
             self.by_row = cuda.cupy().zeros(shape, dtype)
             self.by_row[:, :n_features] = binned
+            cuda.synchronize()  # the next reader may be on another stream
         else:
             binned = arrays.to_host(binned)
             _check_bins(binned, layout)

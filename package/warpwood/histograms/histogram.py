@@ -12,6 +12,7 @@ from warpwood.errors import InputError
 from warpwood.histograms.fixed_point import OVERFLOW, Scale
 from warpwood.histograms.layout import Layout
 from warpwood.histograms.rows import Lineage
+from warpwood.runtime import cuda
 
 _FLOAT_ROUNDING = 512  # steps; half the gap between float64s just below 2**63
 _MEASURING_SLACK = 1 + 2**-20  # covers the rounding of a float64 sum over MAX_CELLS cells
@@ -41,7 +42,7 @@ class Histogram:
     __array_ufunc__ = None  # NumPy must not take a histogram for a scalar
 
     def __init__(self, cells: Array, contents: Contents, engine: Engine, on_device: bool) -> None:
-        self._cells = cells
+        self._stored = cells
         self._contents = contents
         self._on_device = on_device
         self._lanes: dict[tuple[int, float | None], Array] = {}
@@ -81,7 +82,7 @@ class Histogram:
             raise InputError(f"features has {absent.argmax()}, which this histogram leaves out")
         kept = np.repeat(layout.selected, layout.n_bins).astype(np.int64)[:, None, None]
         cells = self._cells * arrays.placed(kept, device=arrays.on_device(self._cells))
-        return Histogram(cells, replace(self._contents, layout=layout), *self._place())
+        return self._like(cells, replace(self._contents, layout=layout))
 
     def __add__(self, other: "Histogram") -> "Histogram":
         return self._combine(other, "add", in_place=False)
@@ -97,7 +98,7 @@ class Histogram:
 
     def __reduce__(self) -> tuple[Any, ...]:
         contents = replace(self._contents, source=None, lineage=None)
-        return _restore, (arrays.to_host(self._cells), contents, self.engine)
+        return _restore, (arrays.to_host(self._stored), contents, self.engine)
 
     def __repr__(self) -> str:
         layout, n_folds = self._contents.layout, self._contents.n_folds
@@ -105,8 +106,14 @@ class Histogram:
         size = f"{layout.n_features} features x {layout.most_bins} bins{folds}"
         return f"<Histogram of {size}, engine {self.engine}>"
 
-    def _place(self) -> tuple[Engine, bool]:
-        return self.engine, self._on_device
+    @property
+    def _cells(self) -> Array:
+        if arrays.on_device(self._stored):
+            cuda.check_current_device(self._stored, "the histogram")
+        return self._stored
+
+    def _like(self, cells: Array, contents: Contents) -> "Histogram":
+        return Histogram(cells, contents, self.engine, self._on_device)
 
     def _lane(self, lane: int, step: float | None) -> Array:
         """One lane of the cells as callers see it: padded, and as floats if it has a `step`."""
@@ -126,11 +133,12 @@ class Histogram:
         _check_alike(self._contents, other._contents)
         contents = _sibling(self._contents, other._contents) if operation == "subtract" else None
         contents = contents or self._combined_contents(other, operation)
-        theirs = arrays.placed(other._cells, device=arrays.on_device(self._cells))
-        combine = getattr(arrays.namespace(self._cells), operation)
+        ours = self._cells
+        theirs = arrays.placed(other._cells, device=arrays.on_device(ours))
+        combine = getattr(arrays.namespace(ours), operation)
         if not in_place:
-            return Histogram(combine(self._cells, theirs), contents, *self._place())
-        combine(self._cells, theirs, out=self._cells)
+            return self._like(combine(ours, theirs), contents)
+        combine(ours, theirs, out=ours)
         self._contents, self._lanes = contents, {}
         return self
 

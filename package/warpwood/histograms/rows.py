@@ -53,13 +53,21 @@ class RowSet(NDArrayOperatorsMixin):
         return len(self._rows)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.__array__().tolist())
+        return map(int, self.__array__())
 
     def __getitem__(self, key: Any) -> Any:
         return self._shown[key]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         return np.array(arrays.to_host(self._shown), dtype=dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "at" and isinstance(inputs[0], RowSet):
+            return NotImplemented  # ufunc.at writes even to read-only arrays
+        if any(isinstance(out, RowSet) for out in options.get("out", ())):
+            return NotImplemented
+        shown = (item._shown if isinstance(item, RowSet) else item for item in inputs)
+        return getattr(ufunc, method)(*shown, **options)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and name != "__cuda_array_interface__":

@@ -5,11 +5,14 @@ from functools import reduce
 
 import numpy as np
 
-from warpwood.arrays import HostArray
+from warpwood.arrays import HostArray, frozen
 from warpwood.runtime import cpu
 
 TASKS_PER_WORKER = 2  # so that the others can take over from a thread that wakes late
 MAX_TASK_ROWS = 1 << 18
+
+# Kernels take this for "all rows". None would have another type, and be compiled separately.
+NO_ROW_LIST = frozen(np.empty(0, np.int32))
 
 
 def plan(n_rows: int, rows_per_worker: int) -> tuple[int, int]:

@@ -36,13 +36,16 @@ def loss_decrease(loss: str, y: HostArray, margins: HostArray, steps: HostArray)
 
 
 def add_to_margins(margins: HostArray, updates: list[tuple[HostArray, float]]) -> None:
-    """Each leaf's rows are in order, so a thread can own a range of rows and find its part."""
+    """Each leaf's rows are in order, so a task can own a range of `margins` and its cache lines."""
+    task_rows, n_workers = workers.plan(len(margins), ROWS_PER_WORKER)
+    starts = np.arange(0, len(margins), task_rows, dtype=np.int32)
+    cuts = [[*rows.searchsorted(starts).tolist(), len(rows)] for rows, _ in updates]
 
-    def add(start: int, stop: int, worker: int) -> None:
-        for rows, step in updates:
-            _add_to_margins(margins, rows, step, start, stop)
+    def add(task: int, worker: int) -> None:
+        for (rows, step), cut in zip(updates, cuts, strict=True):
+            _add_to_margins(margins, rows[cut[task] : cut[task + 1]], step)
 
-    cpu.run_ranges(add, len(margins), *workers.plan(len(margins), ROWS_PER_WORKER))
+    cpu.run_tasks(add, len(starts), n_workers)
 
 
 def _in_chunks(fill: Callable[..., object], *columns: HostArray) -> None:
@@ -74,8 +77,6 @@ def _fill_decrease(
 
 
 @kernel
-def _add_to_margins(
-    margins: HostArray, rows: HostArray, step: float, start: int, stop: int
-) -> None:
-    for row in rows[np.searchsorted(rows, start) : np.searchsorted(rows, stop)]:
+def _add_to_margins(margins: HostArray, rows: HostArray, step: float) -> None:
+    for row in rows:
         margins[np.uint32(row)] += step

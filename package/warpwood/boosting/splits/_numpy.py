@@ -19,7 +19,8 @@ def search(
     below, parent = sums.cumsum(axis=2), _score(total)[:, None]
 
     gains = np.zeros((layout.n_features, layout.most_bins, 2))
-    for missing_left, features in enumerate([slice(None), np.flatnonzero(missing[2])]):
+    to_try: list[slice | HostArray] = [slice(None), np.flatnonzero(missing[2])]
+    for missing_left, features in enumerate(to_try):
         left = below[:, features] + missing_left * missing[:, features, None]
         right = total[:, features, None] - left
         gain = _score(left) + _score(right) - parent[features]

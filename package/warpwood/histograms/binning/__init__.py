@@ -114,8 +114,8 @@ def read_matrix(X: Any) -> Array:
     return arrays.real_array(X, "X", ndim=2)
 
 
-def column_names(X: object) -> list[str] | None:
+def column_names(X: object) -> tuple[str, ...] | None:
     """A data frame's or an Arrow table's column names, if they are distinct strings."""
-    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    names = tuple(getattr(X, "column_names", getattr(X, "columns", ())))
     strings = {name for name in names if isinstance(name, str)}
     return names if 0 < len(names) == len(strings) else None

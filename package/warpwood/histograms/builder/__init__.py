@@ -53,9 +53,9 @@ class HistogramBuilder:
 
         def load(chosen: device.Engine) -> None:
             self.engine = chosen
-            OPERATION.module(chosen)
-            self.set_gradients(gradients, hessians)
+            OPERATION.module(chosen)  # once loaded, it is what auto prefers
             self._bins = BinMatrix(matrix, self._layout, device=chosen == "cuda")
+            self.set_gradients(gradients, hessians)
 
         OPERATION.run(engine, matrix.size * EXPECTED_PASSES, load, on_device=self._on_device)
 
@@ -75,6 +75,7 @@ class HistogramBuilder:
 
         A `scale` given here or to the constructor holds until another is given.
         """
+        self._check_device()
         fixed = self._fixed_scale if scale is None else fixed_point.read_scale(scale)
         columns = fixed_point.read_columns(gradients, hessians)
         arrays.check_length(columns[0], "gradients", self.n_rows, "row of binned")
@@ -138,9 +139,12 @@ class HistogramBuilder:
 
         return side(slice(n_left), left, right), side(slice(n_left, None), right, left)
 
-    def _read_rows(self, rows: object) -> tuple[arrays.Array | None, Lineage]:
+    def _check_device(self) -> None:
         if self.engine == "cuda":
             cuda.check_current_device(self._bins.by_row, "the builder")
+
+    def _read_rows(self, rows: object) -> tuple[arrays.Array | None, Lineage]:
+        self._check_device()
         return read_rows(rows, self.n_rows, device=self.engine == "cuda")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -153,9 +157,9 @@ class HistogramBuilder:
         vars(self).update(state)
         device.require(self.engine)
         on_gpu = self.engine == "cuda"
-        self._bins = BinMatrix(state["_bins"], self._layout, device=on_gpu)
         values = arrays.placed(self._gradients.values, device=on_gpu)
         self._gradients = replace(self._gradients, values=values)
+        self._bins = BinMatrix(state["_bins"], self._layout, device=on_gpu)
 
     def __repr__(self) -> str:
         size = f"{self.n_rows:,} rows x {self.n_features:,} features"

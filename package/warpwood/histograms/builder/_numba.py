@@ -34,7 +34,8 @@ def build(
     n_rows, n_lanes = len(bins if rows is None else rows), 2 * values.shape[1]
     # The length of this tuple is part of its type, so each kind of cell gets its own loop.
     counter = (1,) if n_lanes == 2 else (1, 0)
-    source = (bins, bins.view(_QUAD_DTYPES[bins.itemsize]), values.reshape(-1), counter, rows)
+    listed = workers.NO_ROW_LIST if rows is None else rows
+    source = (bins, bins.view(_QUAD_DTYPES[bins.itemsize]), values.reshape(-1), counter, listed)
     target = (layout.quads, layout.quad_starts, None if n_folds == 1 else n_folds)
     # Features that are left out add to spare cells past the end, which saves a branch.
     n_cells = (layout.total_bins + layout.most_bins + QUAD) * n_folds
@@ -63,7 +64,7 @@ def _add_rows(
     bin_quads: HostArray,
     values: HostArray,
     counter: tuple[int, ...],
-    rows: HostArray | None,
+    rows: HostArray,
     start: int,
     stop: int,
     quads: HostArray,
@@ -85,7 +86,7 @@ def _add_rows(
             size = min(tile_rows, stop - first)
             for i in range(size):
                 row = np.int64(first + i)
-                if rows is not None:
+                if len(rows):
                     row = np.int64(rows[np.uint64(first + i)])
                     ahead = np.int64(rows[np.uint64(min(first + i + _PREFETCH_ROWS, stop - 1))])
                     prefetch(bin_quads, ahead * bin_quads.shape[1] + slab[0])
@@ -133,7 +134,7 @@ def _add_quad(
 @intrinsic
 def _addend(typing_context: Any, values: Any, row: Any, counter: Any) -> Any:
     """What a row adds to a cell: its values followed by `counter`, which is as long."""
-    result = types.UniTuple(types.int64, 2 * counter.count)
+    result = type(counter)(types.int64, 2 * counter.count)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         index = builder.mul(arguments[1], arguments[1].type(counter.count))

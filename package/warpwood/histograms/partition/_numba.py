@@ -16,14 +16,14 @@ ROWS_PER_WORKER = 1 << 16
 
 def partition(bins: BinMatrix, rows: HostArray | None, rule: Rule) -> tuple[HostArray, int]:
     column = bins.column(rule.feature)
-    n_rows = bins.n_rows if rows is None else len(rows)
+    n_rows, listed = (bins.n_rows, workers.NO_ROW_LIST) if rows is None else (len(rows), rows)
     step, n_workers = workers.plan(n_rows, ROWS_PER_WORKER)
     scratch, ordered = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
     lefts = [0] * -(-n_rows // step)
 
     def split(start: int, stop: int, worker: int) -> None:
         lefts[start // step] = _split(
-            column, rows, start, rule.last_left, rule.exception, scratch[start:stop]
+            column, listed, start, rule.last_left, rule.exception, scratch[start:stop]
         )
 
     cpu.run_ranges(split, n_rows, step, n_workers)
@@ -41,7 +41,7 @@ def partition(bins: BinMatrix, rows: HostArray | None, rule: Rule) -> tuple[Host
 @kernel
 def _split(
     column: HostArray,
-    rows: HostArray | None,
+    rows: HostArray,
     start: int,
     last_left: int,
     exception: int,
@@ -50,9 +50,7 @@ def _split(
     """Fill `chunk` with left rows from the front and right rows from the back; count the left."""
     n_left = 0
     for i in range(len(chunk)):
-        row = np.uint32(start + i)
-        if rows is not None:
-            row = np.uint32(rows[np.uint64(start + i)])
+        row = np.uint32(rows[np.uint64(start + i)] if len(rows) else start + i)
         bin = np.int64(column[row])
         # Write to both ends: the wrong copy lands on a free place, and is overwritten later.
         chunk[np.uint64(n_left)] = row
