@@ -45,7 +45,8 @@ class Condition:
             categories = rounded(values, self._nodes.rounding[split])
             admitted &= np.isin(categories, self._nodes.members_of(split)) == inside
         low, high = self._forest.inputs.missing_range or (math.inf, -math.inf)
-        return np.where((low <= values) & (values <= high), self._with_missing.all(), admitted)
+        admitted[(low <= values) & (values <= high)] = self._with_missing.all()
+        return np.asarray(admitted)
 
     def _landmarks(self) -> HostArray:
         """The values on both sides of every point at which `_admits` can change."""

@@ -31,6 +31,9 @@ NOTABLE_EFFECT = 0.05
 #: A split adds to its feature only below this uncorrected p-value. Otherwise the noise of a deep
 #: tree's many small nodes would add up to an effect.
 NOISE_LEVEL = 0.001
+#: Smaller splits are not tested together: their thresholds are fitted to the training rows so
+#: closely that fresh rows all lean one way on a skewed feature.
+LEAST_ROWS_POOLED = 10
 
 # Below a split that moved on another feature, different rows arrive, and a correlated feature
 # seems to move too. Up to AMPLIFICATION times the move above is put down to that, but a split
@@ -65,7 +68,7 @@ class FeatureDrift:
             return "steady"
         if self.effect > NOTABLE_EFFECT:
             return "drifted"
-        return "downstream" if self.effect < self.apparent_effect / 2 else "slight"
+        return "downstream" if self.apparent_effect > NOTABLE_EFFECT else "slight"
 
 
 @dataclass(frozen=True)
@@ -107,20 +110,28 @@ class Drift:
         )
         self._group = np.searchsorted(self._used, forest.nodes.feature[self._splits])
 
-        left, rows, reference_left, reference_rows = table = [
+        table = [
             counts[nodes].astype(np.float64)
             for counts in (visits, reference)
             for nodes in (self._left, self._splits)
         ]
+        rows, reference_rows = table[1::2]
         traffic = np.sqrt(rows / visits[0] * (reference_rows / reference[0]))
         moved = statistics.squared_hellinger(*table)
-        uncorrected = statistics.fisher_p_value(*table)
-        beyond_noise = np.maximum(moved - statistics.sampling_noise(rows, reference_rows), 0)
-        beyond_noise[uncorrected >= NOISE_LEVEL] = 0
+        noise = statistics.sampling_noise(rows, reference_rows)
+        alone = statistics.fisher_p_value(*table)
+        leaning, together = self._common_moves(table)
+        # A split too small to speak for itself takes its fellows' move, as far as its own allows.
+        borrowed = np.where(together < NOISE_LEVEL, np.minimum(leaning, moved + noise), 0)
+        beyond_noise = np.where(alone < NOISE_LEVEL, np.maximum(moved - noise, 0), borrowed)
         upstream = self._moves_upstream(beyond_noise)
         trust = np.maximum(1 / (1 + upstream / DISTURBING**2), LEAST_TRUST)
 
-        self._p_value = self._corrected(uncorrected, rows + reference_rows)
+        # Weighted Bonferroni, which holds although all trees see the same rows. Features share
+        # the error rate equally, and halve it between the two tests. Splits share theirs by rows,
+        # so that neither a rarely used column nor a root pays for thousands of small nodes.
+        n_shares, size = 2 * len(self._used), rows + reference_rows
+        self._p_value = np.minimum(alone * n_shares * self._by_feature(size)[self._group] / size, 1)
         self._effect = np.sqrt(traffic * _unexplained(moved, upstream))
         self.splits: Sequence[SplitDrift] = Listing(
             np.lexsort((-self._effect, self._p_value >= alpha)), self._describe
@@ -128,6 +139,7 @@ class Drift:
         self.features: Sequence[FeatureDrift] = self._ranked_features(
             effect=self._pooled(_unexplained(beyond_noise, upstream), traffic**2 * trust),
             apparent=self._pooled(beyond_noise, traffic**2),
+            by_split=np.minimum(self._p_value, together * n_shares * forest.n_trees),
         )
 
     def exceeds(self, threshold: float = NOTABLE_EFFECT) -> bool:
@@ -146,14 +158,15 @@ class Drift:
         on_same = accumulate(ancestry_of(self._forest).earlier, on_branch, np.add)
         return np.asarray(np.maximum(on_any[self._left] - on_same[self._left], 0))
 
-    def _corrected(self, p_value: HostArray, rows: HostArray) -> HostArray:
-        """Weighted Bonferroni, which holds although all trees see the same rows.
-
-        Features share the error rate equally, and a feature's splits by their rows, so that
-        neither a rarely used column nor a root pays for thousands of small nodes.
-        """
-        part = rows / self._by_feature(rows)[self._group] / len(self._used)
-        return np.asarray(np.minimum(p_value / part, 1))
+    def _common_moves(self, table: list[HostArray]) -> tuple[HostArray, HostArray]:
+        """For each split, how far all of its tree's splits on its feature lean one way, and p."""
+        pooled = np.minimum(table[1], table[3]) >= LEAST_ROWS_POOLED
+        trees = self._forest.node_tree[self._splits[pooled]].astype(np.int64)
+        group = np.unique(trees * len(self._used) + self._group[pooled], return_inverse=True)[1]
+        by_group = statistics.common_move(group, *(column[pooled] for column in table))
+        leaning, p_value = np.zeros(len(pooled)), np.ones(len(pooled))
+        leaning[pooled], p_value[pooled] = (values[group] for values in by_group)
+        return leaning, p_value
 
     def _pooled(self, moved: HostArray, weight: HostArray) -> HostArray:
         first_on_its_path = ancestry_of(self._forest).earlier[self._left] < 0
@@ -164,9 +177,11 @@ class Drift:
         mean = np.divide(total, tested, out=np.zeros_like(total), where=tested > 0)
         return np.asarray(np.sqrt(np.minimum(mean, 1)))
 
-    def _ranked_features(self, effect: HostArray, apparent: HostArray) -> list[FeatureDrift]:
+    def _ranked_features(
+        self, effect: HostArray, apparent: HostArray, by_split: HostArray
+    ) -> list[FeatureDrift]:
         p_value = np.ones(len(self._used))
-        np.minimum.at(p_value, self._group, self._p_value)
+        np.minimum.at(p_value, self._group, by_split)
         return [
             FeatureDrift(
                 feature=int(self._used[i]),

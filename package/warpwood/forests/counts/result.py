@@ -146,7 +146,7 @@ class BranchCounts:
         storage.write_tl2cgen(path, self.forest, self.visits)
 
     def report(self, path: str | os.PathLike[str], reference: "BranchCounts | None" = None) -> None:
-        """Write one self-contained HTML page: coverage, drift, hot and dead paths, and the trees."""
+        """Write one self-contained HTML page of coverage, drift, hot and dead paths, and trees."""
         from warpwood.forests.counts.report import write_report
 
         write_report(path, self, reference)

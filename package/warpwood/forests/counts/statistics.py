@@ -44,3 +44,22 @@ def fisher_p_value(
     )
     with np.errstate(under="ignore", divide="ignore"):
         return np.asarray(np.minimum(2 * np.exp(log_first_term) / (1 - ratio), 1))
+
+
+def common_move(
+    group: HostArray, left: HostArray, rows: HostArray, other_left: HostArray, other_rows: HostArray
+) -> tuple[HostArray, HostArray]:
+    """For each group of independent tables: a squared distance by which all lean one way, and p.
+
+    The statistic is Cochran, Mantel and Haenszel's. Its tail is bounded by Bernstein's
+    inequality, which needs no large counts.
+    """
+    total = rows + other_rows
+    share, size = (left + other_left) / total, rows * other_rows / total
+    excess = np.abs(np.bincount(group, left - rows * share))
+    variance = np.bincount(group, size * share * (1 - share) * total / (total - 1))
+    variance = np.maximum(variance, np.finfo(np.float64).eps)
+    moved = np.maximum(excess**2 / variance - 1, 0) / (8 * np.bincount(group, size))
+    with np.errstate(under="ignore"):
+        p_value = 2 * np.exp(-(excess**2) / (2 * (variance + excess / 3)))
+    return np.minimum(moved, 1), np.minimum(p_value, 1)

@@ -4,8 +4,8 @@
 
 const COMPARISONS = [["≤", ">"], ["<", "≥"], ["in", "not in"], ["not in", "in"]];
 const MIN_COLUMN = 190, MAX_COLUMN = 300, BEND = 44, END_LABEL = 110;  // pixels
-const FULL_WIDTH = 30, LABEL_ROOM = 30, CHARACTER = 5.9;
-const MAX_ENDS = 14, MAX_CRUMBS = 6;
+const FULL_WIDTH = 40, LABEL_ROOM = 36, CHARACTER = 5.9;
+const MAX_ENDS = 12, MAX_CRUMBS = 6;
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
@@ -96,13 +96,13 @@ function chooseOpen(top, target, levels) {
 
 // Sets each node's `y`, the line between its two ribbons, and returns the height of them all.
 function arrange(open, ends, thickness) {
-  let height = 12;
+  let height = 4;
   for (const node of ends) {
     node.y = height + LABEL_ROOM / 2 + thickness(node, "reference");
     height = node.y + thickness(node, "rows") + LABEL_ROOM / 2;
   }
   for (const node of [...open].reverse()) node.y = (node.children[0].y + node.children[1].y) / 2;
-  return height + 12;
+  return height + 4;
 }
 
 function bend(x0, y0, x1, y1) {
@@ -118,7 +118,7 @@ function drawRibbons(group, node, from, x0, x1, thickness) {
     const width = thickness(node, name), end = upperEdge(node, name);
     const spare = node === from.children[1] ? thickness(from, name) - width : 0;
     const start = upperEdge(from, name) + spare;
-    const upper = `M${x0},${start} ${bend(x0, start, straight, end)} H${x1}`;
+    const upper = `M${x0},${start} ${bend(x0, start, straight, end)} H${x1 + 0.6}`;  // no seam
     const lower = `v${width} H${straight} ${bend(straight, end + width, x0, start + width)} Z`;
     if (width) {
       const look = name === "rows" ? "current" : name;

@@ -73,7 +73,7 @@ def features(drift: Drift) -> str:
     ]
     about = (
         "Effect is how far a feature moved, from 0 to 1; the p-value is whether chance could "
-        "explain it. A <i>downstream</i> feature moved mostly because one above it did."
+        "explain it. A <i>downstream</i> feature seems to move only because one above it did."
     )
     headers = ["Feature", "", "~", "#Effect", "#p-value", "#Splits"]
     return _section("features", "Feature drift", about, headers, rows, len(drift.features))
