@@ -96,7 +96,7 @@ def _structure(forest: Forest, shown: HostArray, is_open: HostArray) -> dict[str
         "tests": list(tests),
         "number": (shown - forest.tree_offsets[forest.node_tree[shown]]).tolist(),
         "shape": shape.tolist(),
-        "values": [f"{v:.3g}" for v in values[:, 0].tolist()] if values.shape[1] == 1 else None,
+        "values": list(map(_brief, values[:, 0].tolist())) if values.shape[1] == 1 else None,
     }
 
 
@@ -110,3 +110,7 @@ def _test(forest: Forest, split: int) -> tuple[int, str, int]:
     left = int(forest.tree_offsets[forest.node_tree[split]] + nodes.left[split])
     inside, words = Condition(forest, [left]).categories()
     return _AMONG if inside else _NOT_AMONG, f"{{{shortened(', '.join(words))}}}", missing_left
+
+
+def _brief(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
