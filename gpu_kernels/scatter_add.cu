@@ -11,17 +11,26 @@ __device__ inline double step_for(i32 exponent, double radix) {
     return __longlong_as_double((i64)max(exponent, 1) << 52) * (2 / radix);
 }
 
-template <typename Value>
+// If Private, a block keeps its own slots in shared memory, and merges them at the end.
+template <typename Value, bool Private>
 __global__ void raise_exponents(const i32* __restrict__ index, const Value* __restrict__ values,
-                                i64 n_rows, i32* exponents) {
+                                i64 n_rows, i32 size, i32* exponents) {
+    i32* own = Private ? dynamic_shared<i32>() : exponents;
+    if (Private) clear_shared(dynamic_shared<u32>(), size);
     for (i64 row = thread_in_grid(); row < n_rows; row += threads_in_grid()) {
         const i32 exponent = exponent_field(widen(values[row]));
         // A stale value only costs an atomic that was not needed.
-        if (exponent > racy_load(&exponents[index[row]])) atomicMax(&exponents[index[row]], exponent);
+        if (exponent > racy_load(&own[index[row]])) atomicMax(&own[index[row]], exponent);
+    }
+    if (Private) {
+        __syncthreads();  // the block's slots are complete
+        for (i32 slot = threadIdx.x; slot < size; slot += blockDim.x) {
+            atomicMax(&exponents[slot], own[slot]);
+        }
     }
 }
 
-// If Private, a block sums into its own slots in shared memory, and adds them to `parts` at the end.
+// Private means the same here.
 template <typename Value, bool Private>
 __global__ void add_parts(const i32* __restrict__ index, const Value* __restrict__ values,
                           i64 n_rows, const i32* __restrict__ exponents, i32 size, double radix,

@@ -40,7 +40,8 @@ __global__ void best_splits(const i64* __restrict__ cells, i32 n_lanes,
     const i64 start = offsets[blockIdx.x];
     const i32 n_bins = offsets[blockIdx.x + 1] - start;
     const Sums none = {0, 0, 0};
-    const Sums missing = missing_bin < n_bins ? read_cell(cells, n_lanes, start + missing_bin) : none;
+    const Sums missing =
+        missing_bin < n_bins ? read_cell(cells, n_lanes, start + missing_bin) : none;
     Sums total = none;
     for (i32 bin = lane_index(); bin < n_bins; bin += WARP) {
         total = plus(total, read_cell(cells, n_lanes, start + bin));

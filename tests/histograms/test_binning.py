@@ -88,6 +88,17 @@ def test_each_value_lies_within_its_bin(engine, dtype, max_bins):
     assert len(bins.thresholds[3]) == 0
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_table_of_many_tiles(engine, order):
+    X = np.asarray(np.random.default_rng(0).normal(size=(300, 70)), order=order)
+    bins = ww.fit_bins(X, max_bins=20)
+    expected = [
+        np.digitize(x, cuts, right=True) for x, cuts in zip(X.T, bins.thresholds, strict=True)
+    ]
+    np.testing.assert_array_equal(bins.transform(X, engine=engine).T, expected)
+
+
 def test_constant_columns_alone(engine):
     bins = ww.fit_bins([[1, np.nan], [1, np.nan]])
     assert bins.transform([[0, 5], [np.nan, -1]], engine=engine).tolist() == [[0, 0], [255, 0]]

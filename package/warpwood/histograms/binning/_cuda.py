@@ -11,7 +11,7 @@ KERNELS = KernelFile("binning.cu", Value=(np.float32, np.float64), Bin=(np.uint8
 
 BLOCK = 256
 UPLOAD_VALUES = 1 << 24  # host rows go up in pieces, so they need not fit on the card
-_WARP = 32
+_TILE = 32
 
 
 def transform(bins: Bins, X: Array, binned: Array) -> None:
@@ -29,7 +29,8 @@ def transform(bins: Bins, X: Array, binned: Array) -> None:
 def _launch(bins: Bins, X: Array, binned: Array) -> None:
     n_rows, n_features = X.shape
     trees = bins.device_cache.get("trees", lambda: arrays.to_device(bins._search_trees))
-    source = (X.T, 1, n_rows) if X.flags.f_contiguous else (arrays.contiguous(X), n_features, 1)
-    grid = blocks_for(-(-n_rows // _WARP) * _WARP * n_features, BLOCK)
-    arguments = (*source, n_rows, n_features, trees, trees.shape[1], bins.missing_bin, binned)
+    by_column = not X.flags.c_contiguous and X.flags.f_contiguous
+    source = (X.T if by_column else arrays.contiguous(X), by_column, n_rows, n_features)
+    grid = blocks_for(-(-n_rows // _TILE) * -(-n_features // _TILE), 1)
+    arguments = (*source, trees, trees.shape[1], bins.missing_bin, binned)
     KERNELS.launch("find_bins", grid, BLOCK, *arguments)
