@@ -33,6 +33,7 @@ SAVED = {
     "header case": CSV.replace("size,colour,id,unit price", "Size,COLOUR,id,Unit_Price").encode(),
     "NA": CSV.replace(",,3", ",NA,3").replace(",,d", ",N/A,d").replace("\n,", "\nnull,").encode(),
     "sizes as floats": CSV.replace("0,", "0.0,").encode(),
+    "decomposed accents": CSV.replace("ü", "u\u0308").encode(),
     "padded": CSV.replace(",", ", ").encode(),
     "gzip": gzip.compress(CSV.encode()),
 }
@@ -89,6 +90,13 @@ def test_a_file_of_codes(saved):
     assert ww.apply(forest, saved("x,y\na,5\nb,5\n")).tolist() == [[2], [1]]
 
 
+def test_an_empty_column_is_not_taken_for_the_categorical_one(saved):
+    names = (10, 20)
+    tree = among(0, [1], leaf(), leaf())
+    forest = forest_of(tree, n_features=2, categories={0: names}, unplaced_categories=(names,))
+    assert ww.apply(forest, saved("x,y\n10,\n20,\n")).tolist() == [[2], [1]]
+
+
 def test_category_ids_beyond_a_double(saved):
     ids = (2**60, 2**60 + 1)
     forest = forest_of(among(0, [1], leaf(), leaf()), n_features=2, categories={0: ids})
@@ -100,6 +108,7 @@ def test_category_ids_beyond_a_double(saved):
     [
         (CSV.replace("unit price", "cost"), "no column 'unit price'"),
         (CSV.replace("2.75", "cheap"), "line 7.*'cheap'"),
+        ("", "is empty"),
         ("1,2,3\n4,5,6\n", "3 columns, but the model takes 4"),
     ],
 )

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -60,7 +61,7 @@ class Categories:
         self.are_numbers = bool(self._codes) and str not in set(map(type, self._codes))
         self.are_small_numbers = self.are_numbers and all(map(_fits_a_double, self._codes))
         self.some_look_like_numbers = any(_as_number(name) is not None for name in self._codes)
-        # What a name turns into when a file is saved: text, perhaps padded, or a number.
+        # What a name turns into when a file is saved: text, padded or decomposed, or a number.
         self._respelled: dict[object, int] = {}
         for name, code in self._codes.items():
             spelling = _respelled(name)
@@ -103,4 +104,4 @@ def _fits_a_double(name: Any) -> bool:
 
 
 def _respelled(name: Any) -> object:
-    return _as_number(name) if _fits_a_double(name) else str(name).strip()
+    return _as_number(name) if _fits_a_double(name) else normalize("NFC", str(name).strip())

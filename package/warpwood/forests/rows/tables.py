@@ -21,6 +21,8 @@ from warpwood.io.text import listed
 
 def match_columns(table: Table, names: Sequence[str] | None, n_columns: int) -> list[int]:
     """The position of each of the model's columns: by name where both sides have names."""
+    if table.n_columns == 0:
+        raise InputError(f"{table.name} is empty: it has no columns")
     if names is not None and _is_named(table, names):
         positions = table.match(names)
         uses = Counter(positions)
@@ -45,7 +47,10 @@ def _is_named(table: Table, names: Sequence[str]) -> bool:
 def batches(forest: Forest, table: Table, unseen: Unseen, *, progress: bool) -> Iterator[HostArray]:
     positions = match_columns(table, forest.feature_names, forest.n_features)
     not_numbers = []
-    if forest.inputs.unplaced_categories:
+    # A file's first rows say less about which features are categorical than the model does.
+    if forest.inputs.unplaced_categories and (
+        isinstance(table, Frame) or not forest.inputs.categories
+    ):
         not_numbers = [f for f, at in enumerate(positions) if not table.holds_numbers(at)]
     names = forest.inputs.category_names(not_numbers)
     readers = {
