@@ -3,13 +3,32 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint mutants bench gpu-check gpu-rehearsal large-check
+.PHONY: demo test test-install test-bounds test-numpy-only test-oldest lint mutants bench gpu-check gpu-rehearsal large-check
 
 demo: $(VENV)/.base
 	$(BIN)/warpwood demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+# The front doors once more, with Numba checking every index. Its cache would hold unchecked code.
+test-bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds-cache $(BIN)/pytest -q -n auto --maxprocesses 8 \
+		-m "not emulated and not gpu" $$(find tests -name '*front_door*.py') $(ARGS)
+
+test-numpy-only: $(VENV)/.test
+	PYTHONPATH="$(CURDIR)/tests/numpy_only" $(BIN)/pytest -q -n auto --maxprocesses 8 \
+		-m "not emulated and not gpu" $(ARGS)
+
+# The suite at the lowest versions that pyproject.toml allows.
+test-oldest:
+	mkdir -p build
+	sed -nE '/^dependencies/,/^]/s/ *"([a-z]+)>=([0-9.]+)",/\1==\2/p' pyproject.toml > build/oldest.txt
+	$(MAKE) test VENV=.venv-oldest PIP_ARGS="--constraint build/oldest.txt"
+
+# A wheel, and an install from a git URL, each run the demo outside the checkout.
+test-install:
+	$(PYTHON) -m tools.install_check
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -39,5 +58,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet $(PIP_ARGS) --editable ".[$*]"
 	touch $@

@@ -54,12 +54,14 @@ struct Search {
     // Append each lane's nodes (-1 for none) with one atomic for the warp. All lanes must call.
     template <i32 Count>
     __device__ void enqueue(const i32 (&nodes)[Count], i64 level, u64* tally) const {
-        Offset first[Count], degree[Count];
+        Offset first[Count] = {}, degree[Count] = {};
         u64 mine = 0;
 #pragma unroll
         for (i32 k = 0; k < Count; ++k) {
-            first[k] = nodes[k] < 0 ? 0 : indptr[nodes[k]];
-            degree[k] = nodes[k] < 0 ? 0 : indptr[nodes[k] + 1] - first[k];
+            if (nodes[k] >= 0) {
+                first[k] = indptr[nodes[k]];
+                degree[k] = indptr[nodes[k] + 1] - first[k];
+            }
             mine += tally_of(degree[k]);
         }
         const u64 through_me = warp_inclusive_sum(mine);
@@ -83,9 +85,9 @@ struct Search {
         const i32 n_entries = nodes_in(frontier);
         const i64 n_edges = edges_in(frontier);
         u32* seen = visited(side);
-        for (i64 warp_edge = (thread_in_grid() - lane_index()) * EDGES_PER_THREAD; warp_edge < n_edges;
-             warp_edge += threads_in_grid() * EDGES_PER_THREAD) {
-            const i64 edge = warp_edge + lane_index() * EDGES_PER_THREAD;
+        const i64 n_items = (n_edges + EDGES_PER_THREAD - 1) / EDGES_PER_THREAD;
+        for (i64 item = thread_in_grid(); warp_has_item(item, n_items); item += threads_in_grid()) {
+            const i64 edge = item * EDGES_PER_THREAD;
             i32 entry = 0;
             for (i32 span = n_entries; span > 1; span -= span / 2) {
                 if (current.edges_before[entry + span / 2] <= edge) entry += span / 2;
@@ -118,8 +120,7 @@ struct Search {
 
     // Queue the nodes that the last pull found: where the two bitmaps differ. A thread owns a word.
     __device__ void gather(i64 level, u64* found) const {
-        for (i64 first = thread_in_grid() - lane_index(); first < n_words(); first += threads_in_grid()) {
-            const i64 word = first + lane_index();
+        for (i64 word = thread_in_grid(); warp_has_item(word, n_words()); word += threads_in_grid()) {
             u32 bits = word < n_words() ? visited(0)[word] ^ visited(1)[word] : 0;
             while (__any_sync(ALL_LANES, bits)) {
                 const i32 nodes[1] = {bits ? (i32)(word * WARP) + __ffs(bits) - 1 : -1};
@@ -184,7 +185,7 @@ __device__ inline void pull(const Search<Offset>& search, const Offset* in_indpt
     const u32* seen = search.visited(side);
     const auto is_visited = [&](i32 node, i32) { return seen[node / WARP] >> (node % WARP) & 1; };
     u64 tally = 0;
-    for (i64 node = thread_in_grid(); node / WARP < search.n_words(); node += threads_in_grid()) {
+    for (i64 node = thread_in_grid(); warp_has_item(node, search.n_nodes); node += threads_in_grid()) {
         const u32 word = seen[node / WARP];
         const bool waiting = node < search.n_nodes && !(word >> lane_index() & 1);
         const i64 start = waiting ? in_indptr[node] : 0, stop = waiting ? in_indptr[node + 1] : 0;
@@ -215,8 +216,8 @@ __global__ void bfs_seed(const Offset* indptr, const i32* indices, i32 n_nodes, 
                          i64* state_words, u32* bitmaps, Offset* queues, i32* distance,
                          const i32* sources, i32 n_sources) {
     const Search<Offset> search{indptr, indices, n_nodes, node_bits, bitmaps, queues, distance};
-    for (i64 first = thread_in_grid() - lane_index(); first < n_sources; first += threads_in_grid()) {
-        const i32 nodes[1] = {first + lane_index() < n_sources ? sources[first + lane_index()] : -1};
+    for (i64 item = thread_in_grid(); warp_has_item(item, n_sources); item += threads_in_grid()) {
+        const i32 nodes[1] = {item < n_sources ? sources[item] : -1};
         if (nodes[0] >= 0) {
             distance[nodes[0]] = 0;
             atomicOr(bitmaps + nodes[0] / WARP, 1u << (nodes[0] % WARP));
@@ -273,7 +274,7 @@ bfs_plan(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits, i
 
 // The step that the planner chose, on the whole grid.
 template <typename Offset>
-__global__ void __launch_bounds__(256)
+__global__ void __launch_bounds__(256, 4)
 bfs_wide_step(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits, i64* state_words,
               u32* bitmaps, Offset* queues, i32* distance, const Offset* in_indptr,
               const i32* in_indices) {
@@ -289,7 +290,7 @@ template <typename Offset>
 __global__ void bfs_parents(const Offset* __restrict__ in_indptr, const i32* __restrict__ in_indices,
                             i32 n_nodes, const i32* __restrict__ distance, i32* __restrict__ parent) {
     const auto is_at = [&](i32 node, i32 level) { return distance[node] == level; };
-    for (i64 node = thread_in_grid(); node - lane_index() < n_nodes; node += threads_in_grid()) {
+    for (i64 node = thread_in_grid(); warp_has_item(node, n_nodes); node += threads_in_grid()) {
         const i32 level = node < n_nodes ? distance[node] : 0;
         const i64 start = level > 0 ? in_indptr[node] : 0, stop = level > 0 ? in_indptr[node + 1] : 0;
         const i32 lowest = lowest_match(in_indices, start, stop, level - 1, is_at);

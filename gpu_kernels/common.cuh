@@ -21,6 +21,10 @@ __device__ inline u32 lanes_below() { return (1u << lane_index()) - 1; }
 __device__ inline i64 thread_in_grid() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline i64 threads_in_grid() { return (i64)gridDim.x * blockDim.x; }
 
+// The condition of a grid-stride loop that keeps a warp together for its shuffles: whether any of
+// its 32 consecutive items is below `n_items`. Each lane must still guard its own.
+__device__ inline bool warp_has_item(i64 item, i64 n_items) { return item - lane_index() < n_items; }
+
 // The block's dynamic shared memory, aligned to 16 bytes.
 template <typename T>
 __device__ inline T* dynamic_shared() {

@@ -10,8 +10,6 @@ from tests import emulator
 from warpwood import arrays
 from warpwood.runtime import cuda
 
-N = 4096
-
 
 class OnlyInterface:
     """An array of a library that predates DLPack, as Numba's are."""
@@ -20,11 +18,11 @@ class OnlyInterface:
         self.array, self.__cuda_array_interface__ = array, array.__cuda_array_interface__
 
 
-def every_operation(put):
+def every_operation(put, n_rows=2000):
     """Each operation's main result, from input that `put` has placed."""
     random = np.random.default_rng(0)
-    sources, targets = random.integers(40, size=(2, N))
-    values, rows = random.random(N), random.normal(size=(N, 3)).astype(np.float32)
+    sources, targets = random.integers(40, size=(2, n_rows))
+    values, rows = random.random(n_rows), random.normal(size=(n_rows, 3)).astype(np.float32)
     forest = ww.boost(rows[:200], rows[:200, 0], n_trees=2, max_leaves=4, engine="numpy")
     bins = ww.fit_bins(rows, max_bins=7)
     sources, targets, values, rows = map(put, (sources, targets, values, rows))
@@ -57,10 +55,13 @@ def test_arrays_with_only_the_cuda_array_interface(cp):
 
 
 @pytest.mark.emulated
-def test_nothing_as_large_as_the_input_comes_to_the_host(emulated):
-    with emulator.traffic() as traffic:
-        every_operation(emulated.asarray)
-    assert 0 < traffic.bytes_to_host < 4 * N
+def test_what_comes_to_the_host_does_not_grow_with_the_input(emulated):
+    fetched = []
+    for n_rows in (2000, 4000):
+        with emulator.traffic() as traffic:
+            every_operation(emulated.asarray, n_rows)
+        fetched.append(traffic.bytes_to_host)
+    assert fetched[0] == fetched[1]
 
 
 def test_work_runs_on_the_callers_stream(cp):

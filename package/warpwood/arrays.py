@@ -135,6 +135,8 @@ def check_finite(array: Array, name: str) -> None:
 
 def check_not_negative(array: Array, name: str) -> None:
     """Refuse negative numbers, NaN and infinity."""
+    if on_device(array) and array.dtype == np.float32:
+        array = _widen(array)  # CuPy would take a negative denormal for zero
     if array.size and not (float(array.min()) >= 0 and math.isfinite(float(array.max()))):
         host = to_host(array)
         refuse_first(host, ~np.isfinite(host) | (host < 0), name, "it must be finite and 0 or more")

@@ -27,7 +27,8 @@ def small_tasks(engine, monkeypatch):
     if engine == "numba":
         monkeypatch.setattr("warpwood.graphs.pagerank._numba.EDGES_PER_TASK", 100)
     if engine == "cuda":
-        for name, value in {"EDGES_PER_PIECE": 40, "EDGES_PER_LANE": 1, "BLOCK": 64}.items():
+        sizes = {"EDGES_PER_PIECE": 40, "EDGES_PER_LANE": 1, "HOT_DEGREE": 4}
+        for name, value in (sizes | {"BLOCK": 64, "PULL_BLOCK": 64}).items():
             monkeypatch.setattr(f"warpwood.graphs.pagerank._cuda.{name}", value)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from warpwood import arrays
 from warpwood.arrays import Array
 from warpwood.errors import InputError
-from warpwood.runtime import cuda
+from warpwood.runtime import cpu, cuda
 
 # More edges than this need 64-bit offsets.
 MAX_NARROW_EDGES = arrays.INT32_MAX
@@ -87,7 +87,8 @@ class Csr:
             edges[:, TARGET] = self.edge_rows()
             return from_edge_list(edges, self.weights, self.n_nodes)
         values = np.ones(self.n_entries, dtype=bool) if self.weights is None else self.weights
-        return _from_scipy(self.to_scipy(values).tocsc(), weighted=self.weights is not None)
+        by_column = cpu.interruptibly(self.to_scipy(values).tocsc, self.n_entries)
+        return _from_scipy(by_column, weighted=self.weights is not None)
 
 
 def _offset_dtype(n_entries: int) -> type[np.signedinteger[Any]]:
@@ -110,14 +111,14 @@ def from_edge_list(edges: Array, weights: Array | None, n_nodes: int) -> Csr:
     """Merge repeats: once if unweighted, else by adding. Reorders `edges` in place."""
     if weights is None:
         keys = edges.view(np.int64).reshape(-1)
-        keys.sort()
+        _sort(keys)
         return _from_sorted_keys(_without_repeats(keys), None, n_nodes)
     if arrays.on_device(edges):
         return _merge_weighted_on_device(edges.view(np.int64).reshape(-1), weights, n_nodes)
     from scipy.sparse import coo_array
 
     matrix = coo_array((weights, (edges[:, SOURCE], edges[:, TARGET])), shape=(n_nodes, n_nodes))
-    return _from_scipy(matrix.tocsr(), weighted=True)
+    return _from_scipy(cpu.interruptibly(matrix.tocsr, len(edges)), weighted=True)
 
 
 def from_undirected_edge_list(edges: Array, weights: Array | None, n_nodes: int) -> Csr:
@@ -141,6 +142,23 @@ def from_undirected_edge_list(edges: Array, weights: Array | None, n_nodes: int)
     both[:, TARGET] = xp.concatenate([upper.indices, rows[mirrored]])
     del upper, rows, mirrored
     return from_edge_list(both, both_weights, n_nodes)
+
+
+def _sort(keys: Array) -> None:
+    """In place. On the host, halve around medians until each thread has a part to sort."""
+    if arrays.on_device(keys):
+        keys.sort()
+        return
+    workers = cpu.n_threads()
+
+    def sort_in_parts() -> None:
+        parts = [keys]
+        while len(parts) < workers and len(parts[0]) > CHUNK:
+            cpu.run_tasks(lambda k, _: parts[k].partition(len(parts[k]) // 2), len(parts), workers)
+            parts[:] = [half for part in parts for half in np.split(part, [len(part) // 2])]
+        cpu.run_tasks(lambda k, _: parts[k].sort(), len(parts), workers)
+
+    cpu.interruptibly(sort_in_parts, len(keys))
 
 
 def _run_starts(keys: Array) -> Array:

@@ -7,15 +7,21 @@ Numba's `parallel=True` is not used: it kills the process when two Python thread
 import os
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
 from queue import SimpleQueue
+from typing import TypeVar
 
 from warpwood.arrays import integer
 from warpwood.errors import InputError
 
 MAX_THREADS = 1024
+# Library calls over fewer items than this end within a fraction of a second.
+PATIENCE = 1 << 21
+
+_Result = TypeVar("_Result")
 
 _override: ContextVar[int | None] = ContextVar("warpwood_threads", default=None)
 
@@ -139,3 +145,24 @@ def run_ranges(
         -(-size // step),
         workers,
     )
+
+
+def interruptibly(call: Callable[[], _Result], n_items: int) -> _Result:
+    """Make one long library call that releases the GIL, without being deaf to Ctrl-C.
+
+    After Ctrl-C the call runs on to its end unseen, so it must write only to its own buffers.
+    """
+    if n_items < PATIENCE:
+        return call()
+    outcome: Future[_Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, name="warpwood", daemon=True).start()
+    while not wait([outcome], timeout=0.1).done:  # Windows interrupts no endless wait
+        pass
+    return outcome.result()

@@ -21,6 +21,7 @@ _FORKED = (
     "CUDA cannot be used in a process forked after CUDA started. "
     "Start workers with the 'spawn' or 'forkserver' method."
 )
+_FULL = "The GPU has no free memory. `nvidia-smi` shows which processes hold it."
 _PROBE = 'extern "C" __global__ void probe(int* answer) { *answer = 1; }'
 
 # Launches so far, by kernel name.
@@ -55,8 +56,9 @@ def _after_fork() -> None:
     parent, session = session, _Session()
     # Kept alive: unloading the parent's kernels would call into CUDA, which a child cannot do.
     session.compiled["parent"] = parent
-    if parent.probed:
-        session.probed, session.reason = True, parent.reason or _FORKED
+    if parent.probed or parent.reason:
+        started = parent.reason in (None, _FULL)
+        session.probed, session.reason = True, _FORKED if started else parent.reason
 
 
 if hasattr(os, "register_at_fork"):
@@ -77,7 +79,7 @@ def why_unavailable() -> str | None:
         with session.lock:
             if not session.probed:
                 session.reason = _probe()
-                session.probed = True
+                session.probed = session.reason != _FULL  # memory may come free later
     return session.reason
 
 
@@ -118,7 +120,7 @@ def _why_no_launch(cp: Any) -> str | None:
         answer.get()
     except Exception as error:  # whatever stops one tiny kernel stops them all
         if is_out_of_memory(error) or getattr(error, "status", None) == _OUT_OF_MEMORY:
-            return "The GPU has no free memory. `nvidia-smi` shows which processes hold it."
+            return _FULL
         if hasattr(error, "status"):
             return f"The GPU runs no kernel ({_gist(error)}). Check the card with `nvidia-smi`."
         return f"The CUDA compiler, NVRTC, does not work ({_gist(error)}). To get it, {_INSTALL}."

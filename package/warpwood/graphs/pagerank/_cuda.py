@@ -16,6 +16,10 @@ from warpwood.runtime.launcher import KernelFile, blocks_for
 KERNELS = KernelFile("pagerank.cu", Offset=(np.int32, np.int64), Weighted=(False, True))
 
 BLOCK = 256
+PULL_BLOCK = 1024
+# The shares kept in shared memory: of nodes with this many edges, up to this share of its room.
+HOT_DEGREE = 256
+HOT_ROOM = 0.7
 EDGES_PER_PIECE = 1024  # a longer row is cut up, and spreads over several warps and blocks
 EDGES_PER_LANE = 8  # a piece gets 1, 2, 4, 8, 16 or 32 lanes: enough for this many edges each
 STEPS_PER_LOOK = 8
@@ -51,6 +55,7 @@ _first_shares = cuda.Elementwise(
 class _Plan:
     """The incoming rows cut into pieces, which are binned by length."""
 
+    n_hot: int
     slots: Array
     source_slots: Array  # for each incoming edge, where its source's share is
     first_piece: Array  # by node, and one more
@@ -78,15 +83,16 @@ def iterate(problem: Problem) -> tuple[Array, int, float]:
     state = cp.asarray(np.array([0.0, math.inf, 0.0]))
     state[:1] = sunk.sum()
 
-    update_blocks = blocks_for(n_nodes, BLOCK)
+    pull_blocks = blocks_for(graph.n_entries, PULL_BLOCK, per_multiprocessor=1)
+    update_blocks = blocks_for(n_nodes, BLOCK, per_multiprocessor=4)
     piece_sums = cp.empty(len(plan.binned_pieces), dtype=np.float64)
     block_sums = cp.empty(2 * update_blocks, dtype=np.float64)
     step = (
         KERNELS.bind(
-            "pagerank_pull", blocks_for(graph.n_entries, BLOCK), BLOCK,
+            "pagerank_pull", pull_blocks, PULL_BLOCK,
             state, problem.tol, plan.bin_starts, plan.binned_pieces, plan.piece_starts,
             plan.source_slots, graph.rows(incoming=True, device=True).weights if weighted else None,
-            shares, piece_sums, Weighted=weighted,
+            shares, plan.n_hot, piece_sums, Weighted=weighted, shared_bytes=8 * plan.n_hot,
         ),
         KERNELS.bind(
             "pagerank_update", update_blocks, BLOCK,
@@ -121,9 +127,14 @@ def _make_plan(graph: Adjacency) -> _Plan:
     )  # fmt: skip
     binned_pieces = cp.argsort(bins, kind="stable")
     bin_starts = cp.searchsorted(bins[binned_pieces], cp.arange(_N_BINS + 1, dtype=np.uint8))
-    slots = hot_first_slots(graph.rows(device=True).degrees())
-    offsets = (first_piece, piece_starts, binned_pieces, bin_starts)
-    return _Plan(slots, slots[incoming.indices], *(part.astype(offset_dtype) for part in offsets))
+    offsets = [
+        part.astype(offset_dtype) for part in (first_piece, piece_starts, binned_pieces, bin_starts)
+    ]
+    out_degrees = graph.rows(device=True).degrees()
+    slots = hot_first_slots(out_degrees)
+    room = int(HOT_ROOM * cuda.card().shared_bytes_per_block) // 8
+    n_hot = min(room, int(cp.count_nonzero(out_degrees >= HOT_DEGREE)))
+    return _Plan(n_hot, slots, slots[incoming.indices], *offsets)
 
 
 def _share_per_weight(rows: Csr, weighted: bool) -> Array:

@@ -1,0 +1,30 @@
+# What type checkers and editors see of the names that __init__.py loads lazily.
+from warpwood import device as device
+from warpwood import integrations as integrations
+from warpwood.boosting import boost as boost
+from warpwood.errors import ConvergenceError as ConvergenceError
+from warpwood.errors import EngineUnavailableError as EngineUnavailableError
+from warpwood.errors import InputError as InputError
+from warpwood.errors import WarpwoodError as WarpwoodError
+from warpwood.forests.counts import BranchCounts as BranchCounts
+from warpwood.forests.counts import branch_counts as branch_counts
+from warpwood.forests.counts import load_counts as load_counts
+from warpwood.forests.forest import Forest as Forest
+from warpwood.forests.loaders import load_forest as load_forest
+from warpwood.forests.traversal import apply as apply
+from warpwood.forests.traversal import predict as predict
+from warpwood.graphs import generators as generators
+from warpwood.graphs.bfs import BfsResult as BfsResult
+from warpwood.graphs.bfs import bfs as bfs
+from warpwood.graphs.graph import Graph as Graph
+from warpwood.graphs.pagerank import PageRankResult as PageRankResult
+from warpwood.graphs.pagerank import pagerank as pagerank
+from warpwood.graphs.readers import read_graph as read_graph
+from warpwood.histograms.binning import Bins as Bins
+from warpwood.histograms.binning import fit_bins as fit_bins
+from warpwood.histograms.builder import HistogramBuilder as HistogramBuilder
+from warpwood.histograms.histogram import Histogram as Histogram
+from warpwood.histograms.scatter_add import scatter_add as scatter_add
+from warpwood.runtime.cpu import threads as threads
+
+__version__: str

@@ -1,0 +1,134 @@
+"""Threads, forked and spawned workers, Ctrl-C and installs that cannot be written to."""
+
+import multiprocessing
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import warpwood as ww
+from tests.workload import ROOT, Workload, assert_same, output_of, python
+from warpwood import device
+
+
+@pytest.fixture(params=["numpy", "numba", pytest.param("cuda", marks=pytest.mark.gpu)])
+def real_engine(request):
+    if reason := device.why_unavailable(request.param):
+        pytest.skip(reason)
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return Workload("numpy").run()
+
+
+def test_eight_threads_share_fresh_objects(real_engine, expected):
+    workload, gate = Workload(real_engine), threading.Barrier(8)
+
+    def run(n_threads):
+        gate.wait()
+        with ww.threads(n_threads):
+            return [workload.run() for _ in range(2)]
+
+    with ThreadPoolExecutor(8) as pool:
+        for answers in pool.map(run, [1, 2, 3, 4] * 2, timeout=300):
+            assert_same(answers[0], expected)
+            assert_same(answers[1], expected)
+
+
+def _run_on_three_threads(workload):
+    with ww.threads(3):
+        return workload.run()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("name", ["numpy", "numba"])
+def test_workers_started_after_the_parent_has_computed(method, name, expected):
+    if method not in multiprocessing.get_all_start_methods():
+        pytest.skip(f"this system cannot {method}")
+    if reason := device.why_unavailable(name):
+        pytest.skip(reason)
+    workload = Workload(name)
+    assert_same(_run_on_three_threads(workload), expected)
+    with multiprocessing.get_context(method).Pool(2) as pool:
+        for answers in pool.map_async(_run_on_three_threads, [workload] * 2).get(timeout=300):
+            assert_same(answers, expected)
+
+
+def test_objects_survive_pickling(engine):
+    workload = Workload(engine, scale=5)
+    counts = ww.branch_counts(workload.forest, workload.rows, engine=engine)
+    histogram, answers = workload.builder.build(), workload.run()
+    twin, twin_counts, twin_histogram = pickle.loads(pickle.dumps((workload, counts, histogram)))
+    assert_same(twin.run(), answers)
+    assert_array_equal((twin_counts + counts)[0], 2 * counts[0])
+    assert not np.any((twin_histogram - histogram).sum_gradients)
+
+
+ENDLESS = {
+    "pagerank": "ww.pagerank(w.graph, iterations=10**12, engine=w.engine)",
+    "boost": "ww.boost(w.rows, w.target, n_trees=10**6, engine=w.engine)",
+    "branch_counts": "ww.branch_counts(w.forest, itertools.repeat(w.rows), engine=w.engine)",
+    "a library call": "cpu.interruptibly(threading.Event().wait, cpu.PATIENCE)",
+}
+INTERRUPTED = """
+import itertools, signal, threading
+import warpwood as ww
+from tests.workload import Workload, assert_same
+from warpwood.runtime import cpu
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+w = Workload({engine!r})
+before = w.run()
+for call in {calls!r}:
+    try:
+        threading.Timer(0.2, print, ["working"], dict(flush=True)).start()
+        eval(call)
+    except KeyboardInterrupt:
+        assert_same(w.run(), before)
+        print("stopped", flush=True)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows sends no SIGINT to one process")
+def test_ctrl_c_stops_endless_work_and_leaves_all_usable(real_engine):
+    script = INTERRUPTED.format(engine=real_engine, calls=list(ENDLESS.values()))
+    with python("-c", script) as process:
+        watchdog = threading.Timer(300, process.kill)
+        watchdog.start()
+        try:
+            for name in ENDLESS:
+                assert process.stdout.readline() == "working\n", name
+                process.send_signal(signal.SIGINT)
+                assert process.stdout.readline() == "stopped\n", name
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
+def test_an_install_with_no_writable_cache(tmp_path):
+    pytest.importorskip("numba")
+    package = tmp_path / "site" / "warpwood"
+    shutil.copytree(ROOT / "package/warpwood", package, ignore=lambda *_: ["__pycache__"])
+    # A file where each cache folder would go stops the superuser too, which permissions do not.
+    for folder, _, _ in os.walk(package):
+        (package / folder / "__pycache__").touch()
+    blocked = tmp_path / "blocked"
+    blocked.touch()
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "home"))
+    script = (
+        "import warpwood as ww; print(ww.__file__);"
+        "print(ww.bfs(ww.generators.grid(2, 2), 0, engine='numba').to_dict())"
+    )
+    output = output_of(python("-c", script, environment=homes, package=package.parent))
+    assert output.splitlines() == [str(package / "__init__.py"), "{0: 0, 1: 1, 2: 1, 3: 2}"]
+    assert not list(tmp_path.rglob("*.nbi"))
