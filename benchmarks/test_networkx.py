@@ -48,8 +48,9 @@ def test_backend(measure, G, name, call, by):
     """A first call converts the graph; later ones find the conversion in NetworkX's cache."""
     takes_source, first_target, later_target = WORK[name]
     arguments = (G, max(G, key=G.degree)) if takes_source else (G,)
+    contender = by.lower()
 
-    def run(_=None, backend=by.lower()):
+    def run(_=None, backend=contender):
         return finished(getattr(nx, name)(*arguments, backend=backend))
 
     expected = run(backend="networkx")

@@ -23,6 +23,10 @@ NETWORKX_TESTS = [
     "networkx.algorithms.components.tests.test_connected",
     "networkx.algorithms.components.tests.test_weakly_connected",
     "networkx.algorithms.tests.test_dag",
+    # These algorithms are built on ours.
+    "networkx.algorithms.tests.test_d_separation",
+    "networkx.algorithms.tests.test_euler",
+    "networkx.algorithms.tree.tests.test_recognition",
 ]
 
 

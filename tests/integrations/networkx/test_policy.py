@@ -75,6 +75,12 @@ def test_short_searches_of_a_large_graph_are_left_to_networkx(large):
     assert backend.should_run("is_weakly_connected", (outwards.reverse(),), {}) is True
 
 
+def test_an_isolated_first_node_settles_connectivity_but_not_all_pairs(large):
+    G = nx.compose(nx.empty_graph(["alone"]), large)
+    assert "short" in backend.should_run("is_connected", (G,), {})
+    assert backend.should_run("all_pairs_shortest_path_length", (G,), {}) is True
+
+
 def test_a_view_is_converted_only_where_one_call_repays_it(large):
     view = large.subgraph(range(5000))
     assert "kept" in backend.should_run("descendants", (view, 0), {})

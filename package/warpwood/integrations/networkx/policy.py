@@ -7,6 +7,8 @@ pass reveals, such as a negative weight, are declined later by raising NotImplem
 import inspect
 from collections.abc import Callable, Hashable
 from functools import cache, lru_cache
+from heapq import nlargest
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
@@ -92,7 +94,7 @@ def _ends_within(n_edges: int, name: str, arguments: dict[str, Any]) -> bool:
         adjacencies = [G._pred]
     limit = arguments.get("depth_limit", arguments.get("cutoff", arguments.get("distance")))
     levels = whole_levels(limit, len(G))
-    frontier = _sources(arguments)
+    frontier = _sources(name, arguments)
     if frontier is None:
         return False
     seen = set(frontier)
@@ -108,7 +110,7 @@ def _ends_within(n_edges: int, name: str, arguments: dict[str, Any]) -> bool:
     return levels <= PROBE_LEVELS or len(G) < n_edges // NODES_PER_EDGE
 
 
-def _sources(arguments: dict[str, Any]) -> set[Any] | None:
+def _sources(name: str, arguments: dict[str, Any]) -> set[Any] | None:
     """Where the search starts, or None if looking would use up the caller's iterator."""
     G = arguments["G"]
     for parameter in ("source", "target", "n", "sources"):
@@ -121,7 +123,10 @@ def _sources(arguments: dict[str, Any]) -> set[Any] | None:
             if isinstance(value, list | tuple | set | frozenset):
                 return set(filter(G.__contains__, value))
             return None if len(G) > SMALL_SEARCH_EDGES else set()
-    return {next(iter(G))} if len(G) else set()
+    if name in ("is_connected", "is_weakly_connected"):
+        return set(islice(G, 1))
+    # The others search from every node, so the best-connected one tells most.
+    return set(nlargest(1, G, key=lambda node: len(G._adj[node])))
 
 
 def _by_name(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
