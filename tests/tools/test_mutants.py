@@ -49,11 +49,11 @@ def test_names_outlast_edits_elsewhere_in_the_file():
 @pytest.mark.parametrize(
     ("first_two", "explained", "accepted"),
     [
-        (["KILLED", "KILLED"], [], True),
-        (["SURVIVED", "KILLED"], [0], True),
-        (["SURVIVED", "KILLED"], [], False),
+        (["FAILED", "HUNG"], [], True),
+        (["SURVIVED", "FAULTED"], [0], True),
+        (["SURVIVED", "FAULTED"], [], False),
         (["SURVIVED", "SURVIVED"], [0, 1], False),  # under 90%, explained or not
-        (["BROKE_THE_TOOL", "KILLED"], [0], False),
+        (["BROKE_THE_TOOL", "FAULTED"], [0], False),
     ],
 )
 def test_a_run_passes_with_nine_in_ten_killed_and_the_rest_explained(
@@ -61,7 +61,7 @@ def test_a_run_passes_with_nine_in_ten_killed_and_the_rest_explained(
 ):
     mutants = list(find_mutants("a.cu", "__syncwarp();\n" * 10))
     verdicts = dict(
-        zip(mutants, (Verdict[name] for name in first_two + 8 * ["KILLED"]), strict=True)
+        zip(mutants, (Verdict[name] for name in first_two + 8 * ["FAULTED"]), strict=True)
     )
     explanations = {"a.cu": {mutants[at].name: "harmless" for at in explained}}
     assert summarise(verdicts, explanations) == accepted
@@ -73,29 +73,39 @@ def test_every_explanation_is_of_a_mutant_that_exists():
         assert explained.keys() <= {mutant.name for mutant in mutants}
 
 
-WEAK_SUITE = """
+SUITE = """
 import numpy as np, pytest
 from tests import emulator
-from warpwood.histograms.binning import fit_bins
+from tests.emulator.discovery import kernel_files
+
+runs = []
 
 @pytest.mark.emulated
-def test_that_looks_at_no_answer():
-    rows = np.arange(5.0)[:, None]
-    with emulator.emulate():
-        if {launches}:
-            fit_bins(rows).transform(rows, engine="cuda")
+def test_margins():
+    (file,) = (file for file in kernel_files() if file.file_name == "margins.cu")
+    with emulator.emulate() as cp:
+        file.launch("add_to_margins", {blocks}, 32, cp.zeros(5), cp.arange(5, dtype=np.int32), 5, 1)
+    runs.append(1)
+    assert len(runs) <= {most_runs}
 """
 
 
 @pytest.mark.emulated
 @pytest.mark.usefixtures("emulated")
 @pytest.mark.parametrize(
-    ("launches", "status", "score"), [(True, 0, "100.0%"), (False, 1, "(0.0%")]
+    ("blocks", "most_runs", "status", "message"),
+    [
+        (1, 9, 0, "killed (100.0%)"),
+        (0, 9, 1, "killed (0.0%)"),
+        (1, 1, 2, "fails when it runs again"),
+    ],
 )
-def test_mutants_die_only_if_a_test_runs_them(tmp_path, launches, status, score):
-    suite = tmp_path / "test_weak.py"
-    suite.write_text(WEAK_SUITE.format(launches=launches))
-    command = [sys.executable, "-m", "tools.mutants", "binning.cu", "--tests", str(suite)]
+def test_only_a_sound_test_that_runs_a_mutant_kills_it(
+    tmp_path, blocks, most_runs, status, message
+):
+    suite = tmp_path / "test_margins.py"
+    suite.write_text(SUITE.format(blocks=blocks, most_runs=most_runs))
+    command = [sys.executable, "-m", "tools.mutants", "margins.cu", "--tests", str(suite)]
     environment = {**os.environ, "PYTHONPATH": "package", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert (done.returncode, score in done.stdout) == (status, True), done.stdout + done.stderr
+    assert (done.returncode, message in done.stdout) == (status, True), done.stdout + done.stderr

@@ -15,7 +15,7 @@ import pytest
 
 from tests import emulator
 from tools.mutants.places import Mutant, find_mutants
-from tools.mutants.report import SURVIVORS, Verdict, summarise
+from tools.mutants.report import KILLS, SURVIVORS, Verdict, summarise
 from tools.mutants.trials import Trials
 from warpwood.runtime.signatures import kernel_folder
 
@@ -35,12 +35,13 @@ def main(arguments: Sequence[str]) -> int:
     mutants = [mutant for name in names for mutant in find_mutants(name, files[name].read_text())]
     verdicts: dict[Mutant, Verdict] = {}
 
-    def report(mutant: Mutant, verdict: Verdict) -> None:
+    def report(mutant: Mutant, verdict: Verdict, test: str) -> None:
         verdicts[mutant] = verdict
         place = f"{mutant.file_name}:{mutant.line_number} {mutant.kind}"
-        print(f"{len(verdicts)}/{len(mutants)} {place}: {verdict.name.lower()}", flush=True)
+        outcome = verdict.name.lower() + (f" in {test}" if verdict in KILLS else "")
+        print(f"{len(verdicts)}/{len(mutants)} {place}: {outcome}", flush=True)
 
-    print(f"{len(mutants)} mutants. First the emulated tests run once as they are.", flush=True)
+    print(f"{len(mutants)} mutants. First the emulated tests run as they are.", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         tempfile.tempdir = scratch  # the children leave without cleaning up
         flags = ["-m", "emulated", "-qq", "-p", "no:cacheprovider", "--tb=no", "--disable-warnings"]

@@ -1,5 +1,6 @@
 """Judge a run: enough mutants must die, and each survivor needs an explanation."""
 
+import signal
 from enum import IntEnum
 from pathlib import Path
 
@@ -10,9 +11,16 @@ LEAST_KILLED = 0.9
 
 
 class Verdict(IntEnum):
-    SURVIVED = 0
-    KILLED = 10
-    BROKE_THE_TOOL = 11
+    """How a trial ended, as its process's exit code."""
+
+    SURVIVED = 10
+    FAULTED = 11  # the emulator reported it
+    FAILED = 12  # a test's own check did
+    HUNG = -getattr(signal, "SIGPROF", 27)  # Windows has none
+    BROKE_THE_TOOL = 13
+
+
+KILLS = (Verdict.FAULTED, Verdict.FAILED, Verdict.HUNG)
 
 
 def summarise(verdicts: dict[Mutant, Verdict], explanations: dict[str, dict[str, str]]) -> bool:
@@ -27,7 +35,7 @@ def summarise(verdicts: dict[Mutant, Verdict], explanations: dict[str, dict[str,
             print(f"{place}\n    survives: {why}")
         elif verdict == Verdict.SURVIVED:
             problems.append(f"{place}\n    SURVIVED: kill it, or explain it in {SURVIVORS.name}")
-    killed = list(verdicts.values()).count(Verdict.KILLED)
+    killed = sum(verdict in KILLS for verdict in verdicts.values())
     score = f"{killed} of {len(verdicts)} mutants killed ({killed / len(verdicts):.1%})"
     print(*problems, f"{score}; {LEAST_KILLED:.0%} must be", sep="\n")
     return not problems and killed >= LEAST_KILLED * len(verdicts)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NoReturn
+from typing import IO, Any
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -20,7 +20,7 @@ from _pytest.runner import runtestprotocol
 from tests import emulator
 from tests.emulator import compiler, discovery, launch
 from tools.mutants.places import Mutant
-from tools.mutants.report import Verdict
+from tools.mutants.report import KILLS, Verdict
 from warpwood.runtime import cuda
 
 # A test hangs once it has used this many times its usual CPU time, and these seconds more.
@@ -36,31 +36,34 @@ class Test:
 
 
 class Trials:
-    """A pytest plugin that takes over the run, and calls `report` with each mutant's verdict."""
+    """A pytest plugin that takes over the run, and calls `report` as each mutant's trial ends."""
 
     def __init__(
-        self, mutants: Sequence[Mutant], jobs: int, report: Callable[[Mutant, Verdict], None]
+        self, mutants: Sequence[Mutant], jobs: int, report: Callable[[Mutant, Verdict, str], None]
     ) -> None:
         self.mutants, self.jobs, self.report = mutants, jobs, report
         self.tests: list[Test] = []
+        self.running: dict[int, tuple[Mutant | None, IO[bytes]]] = {}  # by process id
         self.lines: dict[str, set[str]] = {}  # what each launched instance was compiled from
         self.kills: Counter[tuple[str, str]] = Counter()  # by file and test
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if session.testsfailed or not session.items:
-            raise session.Failed("the emulated tests could not be collected")
+            pytest.exit("the emulated tests could not be collected")
         self._learn(session)
-        running: dict[int, tuple[Mutant, int]] = {}
-        for mutant in self.mutants:
-            if len(running) == self.jobs:
-                self._collect(running)
-            reader, writer = os.pipe()
-            if (child := os.fork()) == 0:
-                self._try(mutant, writer)
-            os.close(writer)
-            running[child] = mutant, reader
-        while running:
-            self._collect(running)
+        # A test that cannot run twice would seem to kill every mutant.
+        self._start(None)
+        _, verdict, test = self._wait()
+        if verdict != Verdict.SURVIVED:
+            pytest.exit(f"{test} fails when it runs again with no mutant")
+        waiting = list(reversed(self.mutants))
+        while waiting or self.running:
+            if waiting and len(self.running) < self.jobs:
+                self._start(waiting.pop())
+                continue
+            mutant, verdict, test = self._wait()
+            self.kills[mutant.file_name, test] += verdict in KILLS
+            self.report(mutant, verdict, test)
         return True
 
     def _learn(self, session: pytest.Session) -> None:
@@ -77,7 +80,7 @@ class Trials:
             for item, following in _in_turn(session.items):
                 before, started = emulator.launches.copy(), time.process_time()
                 if not _passes(item, following):
-                    raise session.Failed(f"{item.nodeid} fails with no mutant")
+                    pytest.exit(f"{item.nodeid} fails with no mutant")
                 kernels = ours & (emulator.launches - before).keys()
                 self.tests.append(Test(item, time.process_time() - started, kernels))
 
@@ -86,47 +89,51 @@ class Trials:
         holders = {name for name, lines in self.lines.items() if mutant.original_line in lines}
         return holders or set(self.lines)
 
-    def _try(self, mutant: Mutant, writer: int) -> NoReturn:
-        """In the child. The exit status is the verdict, and the pipe names the last test run."""
-        try:
-            signal.alarm(STUCK_SECONDS)
+    def _start(self, mutant: Mutant | None) -> None:
+        log = tempfile.TemporaryFile()  # noqa: SIM115
+        if (child := os.fork()) == 0:
+            try:
+                signal.alarm(STUCK_SECONDS)
+                os._exit(self._try(mutant, log))
+            except BaseException:
+                traceback.print_exc(file=sys.__stderr__)
+            finally:
+                os._exit(Verdict.BROKE_THE_TOOL)
+        self.running[child] = mutant, log
+
+    def _try(self, mutant: Mutant | None, log: IO[bytes]) -> Verdict:
+        """In the child: run tests until one fails, naming each in `log` first."""
+        affected = set(self.lines)
+        if mutant:
             affected = self._affected(mutant)
             _install(mutant, affected)
-            tests = {test.item: test for test in self.tests if test.kernels & affected}
-            # Mutants of one file tend to die of the same tests.
-            order = sorted(
-                tests,
-                key=lambda item: (
-                    tests[item].seconds / (1 + 20 * self.kills[mutant.file_name, item.nodeid])
-                ),
-            )
-            for item, following in _in_turn(order):
-                os.write(writer, f"{self.tests.index(tests[item])} ".encode())
-                limit = HANG_FACTOR * tests[item].seconds + HANG_SECONDS
-                signal.setitimer(signal.ITIMER_PROF, limit)
-                if not _passes(item, following):
-                    os._exit(Verdict.KILLED)
-            os._exit(Verdict.SURVIVED)
-        except BaseException:
-            traceback.print_exc(file=sys.__stderr__)
-        finally:
-            os._exit(Verdict.BROKE_THE_TOOL)
+        tests = {test.item: test for test in self.tests if test.kernels & affected}
+        slowest = max(test.seconds for test in self.tests)  # any may now pay for a shared fixture
 
-    def _collect(self, running: dict[int, tuple[Mutant, int]]) -> None:
+        def cost(item: pytest.Item) -> float:
+            """Mutants of one file tend to die of the same tests."""
+            kills = self.kills[mutant.file_name, item.nodeid] if mutant else 0
+            return tests[item].seconds / (1 + 20 * kills)
+
+        for item, following in _in_turn(sorted(tests, key=cost)):
+            os.write(log.fileno(), f"{item.nodeid}\n".encode())
+            limit = HANG_FACTOR * tests[item].seconds + HANG_SECONDS + slowest
+            signal.setitimer(signal.ITIMER_PROF, limit)
+            if not _passes(item, following):
+                return Verdict.FAILED
+        return Verdict.SURVIVED
+
+    def _wait(self) -> tuple[Any, Verdict, str]:
+        """The next trial to end: its mutant, its verdict and the last test that it started."""
         child, status = os.wait()
-        while child not in running:  # one that a test left behind
+        while child not in self.running:  # one that a test left behind
             child, status = os.wait()
-        mutant, reader = running.pop(child)
-        with os.fdopen(reader, "rb") as pipe:
-            tried = pipe.read().split()
+        mutant, log = self.running.pop(child)
+        with log:
+            log.seek(0)
+            test = log.read().decode().rstrip().rpartition("\n")[2]
         code = os.waitstatus_to_exitcode(status)
-        verdict = Verdict.BROKE_THE_TOOL
-        if code in (Verdict.KILLED, -signal.SIGPROF):
-            verdict = Verdict.KILLED
-            self.kills[mutant.file_name, self.tests[int(tried[-1])].item.nodeid] += 1
-        elif code == Verdict.SURVIVED:
-            verdict = Verdict.SURVIVED
-        self.report(mutant, verdict)
+        return mutant, Verdict(code) if code in set(Verdict) else Verdict.BROKE_THE_TOOL, test
 
 
 def _in_turn(items: Sequence[pytest.Item]) -> Iterator[tuple[pytest.Item, pytest.Item | None]]:
@@ -161,4 +168,4 @@ def _install(mutant: Mutant, affected: set[str]) -> None:
     launch.load = broken_load
     compiler.CACHE = Path(tempfile.mkdtemp())
     # Explaining the fault, or shrinking the example that found it, would be time wasted.
-    launch.KernelFault = lambda _: os._exit(Verdict.KILLED)
+    launch.KernelFault = lambda _: os._exit(Verdict.FAULTED)
