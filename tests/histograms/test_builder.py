@@ -91,6 +91,13 @@ def test_an_outlier_among_many_rows_does_not_erase_the_rest():
     assert builder.build().sum_gradients[0, 1] == pytest.approx(0.01, rel=1e-4)
 
 
+@pytest.mark.sanitize
+def test_exponent_counts_of_many_values(engine):
+    values = np.random.default_rng(0).standard_cauchy(9000)
+    expected = np.bincount(np.frexp(values)[1] + 1022, minlength=2048)
+    np.testing.assert_array_equal(count_exponents(values, engine=engine), [expected])
+
+
 def test_ties_round_to_even(engine):
     gradients = [0.5, 1.5, 2.5, -0.5, -1.5, 0.75]
     builder = ww.HistogramBuilder(

@@ -35,12 +35,20 @@ def fit_bins(
 
 
 class Bins:
-    """The thresholds that `fit_bins` chose. Bin i of a feature holds t[i-1] < x <= t[i]."""
+    """Rising thresholds for each feature, usually from `fit_bins`. Bin i is t[i-1] < x <= t[i]."""
 
     def __init__(
-        self, thresholds: Sequence[HostArray], max_bins: int, feature_names: Sequence[str] | None
+        self,
+        thresholds: Sequence[object],
+        max_bins: int = 255,
+        feature_names: Sequence[str] | None = None,
     ) -> None:
-        self.thresholds = tuple(arrays.frozen(np.array(cuts)) for cuts in thresholds)
+        max_bins = arrays.integer(max_bins, "max_bins", low=2, high=MAX_BINS - 1)
+        self.thresholds = tuple(_read_thresholds(cuts, max_bins) for cuts in thresholds)
+        if not self.thresholds:
+            raise InputError("thresholds is empty, but needs one array per feature")
+        if feature_names is not None:
+            arrays.check_length(feature_names, "feature_names", self.n_features, "feature")
         self.n_bins = max_bins + 1
         self.missing_bin = max_bins
         self.feature_names = None if feature_names is None else tuple(feature_names)
@@ -99,6 +107,14 @@ class Bins:
 
     def __repr__(self) -> str:
         return f"<Bins of {self.n_features:,} features, n_bins={self.n_bins}>"
+
+
+def _read_thresholds(given: object, max_bins: int) -> HostArray:
+    cuts = arrays.to_host(arrays.real_array(given, "each of thresholds")).astype(np.float64)
+    if len(cuts) >= max_bins or np.isnan(cuts).any() or (cuts[1:] <= cuts[:-1]).any():
+        raise InputError(f"each of thresholds must be up to {max_bins - 1} rising numbers: {cuts}")
+    arrays.frozen(cuts)
+    return cuts
 
 
 def read_matrix(X: Any) -> Array:
