@@ -12,8 +12,9 @@ import warpwood as ww
 from tests.forests.handmade import among, forest_of, hurtful_rows, leaf, random_forest, split
 from tests.forests.rows.shop import COLUMNS, ROWS, shop
 from tests.forests.traversal.checks import assert_all_agree, assert_same_leaves
+from warpwood.forests.rows import libsvm
 from warpwood.forests.traversal import count_leaves
-from warpwood.io.tables import TableFile, TableOptions, blocks
+from warpwood.io.tables import TableFile, TableOptions
 
 CSV = """\
 size,colour,id,unit price,unread
@@ -180,7 +181,7 @@ LIBSVM_FORMS = {
 @pytest.mark.parametrize("content", LIBSVM_FORMS.values(), ids=LIBSVM_FORMS)
 @pytest.mark.parametrize("block_bytes", [8, 1000])
 def test_libsvm(saved, monkeypatch, content, absent, block_bytes):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(libsvm, "BLOCK_BYTES", block_bytes)
     _ = absent
     rows = np.array([[1.25, 3, _, 2], [_, _, _, _], [np.nan, _, _, 0], [1000, _, 8, _]])
     assert_same_leaves(shop(absent_is_missing=bool(np.isnan(absent))), saved(content), rows)

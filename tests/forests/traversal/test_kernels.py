@@ -17,8 +17,9 @@ from warpwood.runtime import cuda, staging
 
 
 def shrink_card(monkeypatch, **limits):
+    """Only for the traversal's own planning: the launcher remembers the limits that it sees."""
     card = replace(cuda.card(), **limits)
-    monkeypatch.setattr(_cuda, "cuda", SimpleNamespace(card=lambda: card, cupy=cuda.cupy))
+    monkeypatch.setattr(_cuda, "cuda", SimpleNamespace(**vars(cuda) | {"card": lambda: card}))
 
 
 @pytest.mark.sanitize
@@ -92,6 +93,19 @@ def test_device_rows_in_several_chunks(cp, monkeypatch, launched, order):
         given = cp.asarray(rows.T.copy()).T if order == "F" else cp.asarray(rows)
     assert_all_agree(forest, rows, "cuda", given)
     assert launched()["walk_trees"] == 3 * 3
+
+
+def test_long_work_is_not_all_queued_at_once(cp, monkeypatch):
+    monkeypatch.setattr(_cuda, "SCRATCH_BYTES", 1)
+    forest, waits = random_forest(3), []
+    rows = cp.asarray(hurtful_rows(forest, 300))
+    count_leaves(forest, rows)
+    monkeypatch.setattr(cuda, "synchronize", lambda: waits.append(1))
+    count_leaves(forest, rows)
+    assert not waits
+    monkeypatch.setattr(_cuda, "MAX_QUEUED_STEPS", 1)
+    count_leaves(forest, rows)
+    assert len(waits) == 3
 
 
 @pytest.mark.sanitize

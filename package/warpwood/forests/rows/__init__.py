@@ -42,12 +42,17 @@ def read_batches(forest: Forest, X: Any, *, progress: bool) -> Generator[Batch, 
     own_bar = _is_path(X)  # a file knows how much of it has been read
     reader = _Reader(forest, progress and own_bar)
     with progress_bar("Rows", known_length(X), enabled=progress and not own_bar) as advance:
-        parts = ((part, f"batch {i} of X") for i, part in enumerate(X)) if _is_stream(X) else None
-        for part, name in parts or [(X, "X")]:
+        for name, part in _named_parts(X):
             for batch in reader.batches(part, name, forest.preprocessing):
                 yield batch
                 advance(len(batch.values))
     reader.unseen.warn()
+
+
+def _named_parts(X: Any) -> Iterable[tuple[str, Any]]:
+    if _is_stream(X):
+        return ((f"batch {i} of X", part) for i, part in enumerate(X))
+    return [("X", X)]
 
 
 def _is_path(value: object) -> bool:
@@ -59,7 +64,8 @@ def _is_frame(value: object) -> bool:
         return True
     if hasattr(value, "iloc"):
         return known_length(value) is not None
-    return hasattr(value, "__arrow_c_stream__") and len(getattr(value, "shape", "2d")) == 2
+    is_series = hasattr(value, "shape") and known_length(value) is None
+    return hasattr(value, "__arrow_c_stream__") and not is_series
 
 
 def _is_stream(value: Any) -> bool:

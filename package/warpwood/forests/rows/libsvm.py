@@ -16,6 +16,8 @@ from warpwood.io.tables import MISSING
 from warpwood.io.tables.blocks import Block, read_blocks
 from warpwood.io.text import quoted
 
+BLOCK_BYTES = 1 << 20  # parsing takes some forty times the text's size
+
 _SUFFIXES = re.compile(r"\.(svm|libsvm|svmlight)(\.gz)?$", re.IGNORECASE)
 _LINE = re.compile(rb"\s*(?:[-+.,\deE]+\s+)?(?:qid:\S+\s+)?(?:\d+:[^\s,;:]+(?:\s+|$))+")
 _LABEL = r"^[-+.,\deE]+$"
@@ -42,7 +44,7 @@ def read_csr(
     """The offsets, features and float64 values of consecutive rows."""
     with progress_bar(f"Reading {source.name}", source.size, enabled=progress) as advance:
         done = 0
-        for block in read_blocks(source, encoding):
+        for block in read_blocks(source, encoding, BLOCK_BYTES):
             yield _parse(block, source.name, n_features)
             advance(source.file.tell() - done)
             done = source.file.tell()

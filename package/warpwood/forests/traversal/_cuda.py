@@ -30,6 +30,7 @@ THREADS = 256
 WALK_THREADS = 1024
 SCRATCH_BYTES = 128 << 20  # one chunk's keys and leaves
 MAX_CHUNK_STEPS = 1 << 33  # more could outlast the watchdog of a card that drives a display
+MAX_QUEUED_STEPS = 1 << 35  # then wait, since Ctrl-C cannot stop work that is queued
 STAGE_SHARE = 0.3  # of shared memory, for a stage of several tiles
 MAX_TILE_SHARE = 0.6  # a larger tile is read from global memory
 MIN_TREES_PER_GROUP = 4  # fewer do not pay for loading every stage once per group
@@ -125,8 +126,9 @@ def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int
     keys = cp.empty(step * n_slots, dtype=key_dtype(rows.dtype))
     reached = cp.empty(step * forest.n_trees, dtype=np.int32) if visits is None else None
     multiprocessors = cuda.card().multiprocessors
+    chunks_per_wait = max(1, MAX_QUEUED_STEPS // (steps * max(1, tiles)))
 
-    for start in range(0, len(rows), step):
+    for chunk, start in enumerate(range(0, len(rows), step), 1):
         n_rows = min(step, len(rows) - start)
         _encode(forest, rows, start, n_rows, keys)
         n_tiles = -(-n_rows // TILE_ROWS)
@@ -145,6 +147,8 @@ def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int
             SharedTrees=plan.shared_trees,
         )
         yield start, n_rows, reached
+        if chunk % chunks_per_wait == 0:
+            cuda.synchronize()
 
 
 def _encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) -> None:

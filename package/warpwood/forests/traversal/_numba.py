@@ -78,7 +78,8 @@ class _Walk:
         tile_bytes, tile_steps = len(slots) * SLOT_BYTES, tile_rows * self._trees.steps_per_row
         n_tiles = -(-len(rows) // tile_rows)
         tiles = max(-(-n_tiles // (threads * TASKS_PER_THREAD)), MIN_TASK_STEPS // tile_steps)
-        tiles = max(1, min(tiles, n_tiles, BLOCK_BYTES // tile_bytes, MAX_TASK_STEPS // tile_steps))
+        fitting = min(BLOCK_BYTES, SCRATCH_BYTES // threads) // tile_bytes
+        tiles = max(1, min(tiles, n_tiles, fitting, MAX_TASK_STEPS // tile_steps))
         room = max(1, SCRATCH_BYTES // (tiles * tile_bytes))
         self.workers = min(threads, -(-n_tiles // tiles), room)
         self._keys = np.empty((self.workers, tiles, len(slots), tile_rows), key_dtype(rows.dtype))
