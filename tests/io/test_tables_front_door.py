@@ -4,7 +4,7 @@ import csv
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import warpwood as ww
@@ -40,6 +40,7 @@ def outcome(path, delimiter, kinds, edge_list=False):
 
 
 @seeded
+@example(rows=[["", "\xa0"]], delimiter=",", kinds=[Kind.NUMBER], edge_list=False)
 @given(
     rows=st.lists(st.lists(cells, min_size=1, max_size=2), min_size=1, max_size=3),
     delimiter=st.sampled_from(",;\t "),

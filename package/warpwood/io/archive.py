@@ -50,7 +50,7 @@ class Archive:
         array = self.arrays.get(key)
         if array is None:
             raise InputError(f"{self.name} is damaged: it has no array {key!r}")
-        if array.ndim != ndim or (dtypes and array.dtype not in map(np.dtype, dtypes)):
+        if array.ndim != ndim or (dtypes and array.dtype not in dtypes):
             found = f"dtype {array.dtype} and shape {array.shape}"
             raise InputError(f"{self.name} is damaged: its array {key!r} has {found}")
         return array

@@ -57,6 +57,9 @@ def test_every_way_of_saving_gives_the_same_graph(graph_of, monkeypatch, way, ed
         ("A graph of mine\n1 2\n2 3\n", [(1, 2), (2, 3)]),
         ("Edge list\nfrom to\n1 2\n", [(1, 2)]),
         ("u,v\n1,2\n", [(1, 2)]),
+        ("a,b\nc,1\n", [("a", "b"), ("c", "1")]),
+        ("1 2 a,b\n2 3 c,d\n", [(1, 2), (2, 3)]),
+        ("Title\nsub title here\nmore\nsource;target\na;b\n", [("a", "b")]),
         ("u,v\nv,w\n", [("u", "v"), ("v", "w")]),
         ("Person,Friend\nann,bo\n", [("ann", "bo")]),
         ("id,a,b\n0,5,6\n1,6,7\n", [(5, 6), (6, 7)]),
@@ -150,6 +153,8 @@ def test_a_doubt_names_the_line_and_the_option(graph_of, text, message, cure, n_
         ("1 2\n2 3\n3 4\n4 1\nTotal 4\n", r"line 5: 'Total' stands among integer ids", 5),
         ("Wer,Wen\na,b\nb,c\n", r"line 1.*could be a header.*read as a row", 3),
         ("Some friends\na,b\nb,c\n", r"1 title row from line 1: 'Some friends'", 2),
+        ("Friends\n\na,b\nb,c\n", r"1 title row from line 1: 'Friends'", 2),
+        ("1 2 {'weight': 3, 'c': 4}\n", r"write_weighted_edgelist", 1),
         ("# Nodes: 3 Edges: 5\n1 2\n", r"announces 5 edges, but holds 1", 1),
     ],
 )

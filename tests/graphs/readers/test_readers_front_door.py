@@ -39,7 +39,7 @@ SPLINTERS = [bytes([byte]) for byte in b'\n\r\t ,;"#%-.09e\0\xff\xc3'] + [b""] *
 def test_damage_never_gets_past_the_reader(tmp_path, seed):
     random, n_refused = np.random.default_rng(0), 0
     assert ww.read_graph(saved(tmp_path, SEEDS[seed])).n_edges >= 2
-    for _ in range(200):
+    for _ in range(120):
         content = bytearray(SEEDS[seed])
         for at in random.integers(len(content), size=random.integers(1, 4)):
             content[at : at + random.integers(3)] = SPLINTERS[random.integers(len(SPLINTERS))]

@@ -32,7 +32,8 @@ def read_edge_list(source: Source, request: Request) -> Reading:
     preamble = read_preamble(table.comments)
     directed = preamble.directed if request.directed is None else request.directed
     if not table.n_columns:
-        raise InputError(f"{table.name} holds no edges")
+        only = ", only comments; if names start with # or %, pass comments='' (--comments '')"
+        raise InputError(f"{table.name} holds no edges{only if table.comments else ''}")
     if preamble.dynamic:
         raise InputError(
             f"{table.name} is a dynamic KONECT network, whose rows also remove edges. "
@@ -41,6 +42,12 @@ def read_edge_list(source: Source, request: Request) -> Reading:
     columns = choose_columns(
         table, request, 2 if preamble.weighted and table.n_columns > 2 else None
     )
+    if request.weighted and columns.weight is None and b"{'weight': " in source.start(4096):
+        warnings.warn(
+            f"{table.name}: the weights inside NetworkX's dictionaries are not read. Write the "
+            "file with networkx.write_weighted_edgelist, and pass weight_column=2",
+            stacklevel=2,
+        )
     ends, weights, first_place = _read_columns(table, columns, request.progress)
     notes = [*filter(None, [preamble.note]), *table.notes, *columns.notes(table)]
     if node_file := _ldbc_node_file(source.name):

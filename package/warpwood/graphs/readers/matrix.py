@@ -19,7 +19,7 @@ from warpwood.graphs.readers.request import Reading, Request
 from warpwood.io.files import Source
 from warpwood.io.memory import check_fits
 from warpwood.io.tables import Batch, Conventions, Kind, TableOptions, is_parquet, table_of
-from warpwood.io.tables.blocks import read_blocks
+from warpwood.io.tables.blocks import read_lines
 from warpwood.io.tables.layout import MAX_LEADING_LINES
 from warpwood.io.text import quoted
 
@@ -50,7 +50,8 @@ def find_matrix_header(source: Source, options: TableOptions) -> MatrixHeader | 
     """None if the file is no matrix, or the caller skips the lines that would say so."""
     if options.skip_rows is not None or is_parquet(source):
         return None
-    lines = _first_lines(source, options.encoding)
+    top = islice(read_lines(source, options.encoding), MAX_LEADING_LINES)
+    lines = ((number, line.strip()) for number, line in top if line.strip())
     number, text = next(lines, (1, ""))
     if _BANNER.match(text):
         return _matrix_market_header(source.name, number, text, lines)
@@ -64,13 +65,6 @@ def find_matrix_header(source: Source, options: TableOptions) -> MatrixHeader | 
         n_nodes, n_entries = _sizes(source.name, number, text, 3)
         return MatrixHeader("SMAT", number, n_nodes, n_entries, first_index=0)
     return None
-
-
-def _first_lines(source: Source, encoding: str | None) -> Iterator[tuple[int, str]]:
-    blocks = read_blocks(source, encoding, 2**14)
-    lines = (line for block in blocks for line in block.data.decode().split("\n")[:-1])
-    numbered = enumerate(islice(lines, MAX_LEADING_LINES), 1)
-    return ((number, line.strip()) for number, line in numbered if line.strip())
 
 
 def _matrix_market_header(
@@ -199,7 +193,7 @@ def _indices(batch: Batch, position: int, header: MatrixHeader) -> HostArray:
             f"{batch.where(row)}: {batch.numbers(position)[row]:.15g} is not an index from "
             f"{header.first_index} to {header.n_nodes - 1 + header.first_index}"
         )
-    return indices.astype(np.int32)
+    return np.asarray(indices, np.int32)
 
 
 def _nonzeros(values: HostArray, header: MatrixHeader) -> tuple[HostArray, HostArray, HostArray]:

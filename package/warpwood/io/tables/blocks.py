@@ -72,6 +72,15 @@ def read_blocks(
         line += n_lines
 
 
+def read_lines(
+    source: Source, encoding: str | None, first_line: int = 1
+) -> Iterator[tuple[int, str]]:
+    """Each line with its number, for a look at the top of a file."""
+    for whole in read_blocks(source, encoding, 2**16):
+        block = whole.from_line(first_line)
+        yield from enumerate(block.data.decode().split("\n")[:-1], block.first_line)
+
+
 def _wide_encoding(source: Source) -> str | None:
     start = source.start(512)
     for magic, what in _NOT_TEXT.items():
@@ -96,17 +105,17 @@ def _transcoded(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[b
 
 
 def _whole_lines(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    rest = b""
+    rest = bytearray()
     for chunk in chunks:
         # A carriage return at the very end may be the first half of a line ending.
-        cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-        if cut:
+        if cut := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1:
             yield b"".join((rest, memoryview(chunk)[:cut]))
-        rest = chunk[cut:] if cut else rest + chunk
+            rest.clear()
+        rest += chunk[cut:]
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(f"{name} has a line of over {MAX_LINE_BYTES // 2**20} MB")
     if rest := rest.removesuffix(b"\x1a"):  # DOS marks the end of a file
-        yield rest + b"\n"
+        yield bytes(rest) + b"\n"
 
 
 class _NarrowText:

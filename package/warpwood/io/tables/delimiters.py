@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from warpwood.io.tables.cells import is_number
 from warpwood.io.tables.rows import Row, UnclosedQuoteError, split_line, split_rows
@@ -26,6 +27,7 @@ class _Fit:
     n_astray: int  # other rows below it
     numeric_share: float
     has_gaps: bool
+    starts_with_two_numbers: bool  # every row does
 
 
 def find_delimiter(text: str, comments: str) -> str:
@@ -39,6 +41,8 @@ def find_delimiter(text: str, comments: str) -> str:
     spaces = _fit(text, " ", comments)
     if best is None or spaces is None:
         return best.delimiter if best else " " if spaces else ","
+    if best.delimiter != "\t" and spaces.starts_with_two_numbers:  # the mark is in a later cell
+        return " "
     if best.delimiter == "\t" and not spaces.n_astray:  # are tabs mixed with spaces?
         parts_more = spaces.width > best.width or spaces.n_fitting > best.n_fitting
         if best.n_astray or (parts_more and spaces.numeric_share == 1 and not best.has_gaps):
@@ -62,8 +66,10 @@ def sample_rows(text: str, first_line: int, delimiter: str, comments: str) -> li
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
-    """The commonest number of cells; in a tie, that of the later rows."""
-    return Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    """The commonest number of cells below any titles; in a tie, that of the later rows."""
+    below_titles = list(dropwhile(lambda cells: len(cells) == 1, rows))
+    judged = below_titles if len(below_titles) > 1 else rows
+    return Counter(map(len, reversed(judged))).most_common(1)[0][0]
 
 
 def _fit(text: str, delimiter: str, comments: str) -> _Fit | None:
@@ -85,6 +91,7 @@ def _fit(text: str, delimiter: str, comments: str) -> _Fit | None:
         n_astray=len(rows) - n_above - len(fitting),
         numeric_share=sum(map(is_number, judged)) / len(judged),
         has_gaps=not all(judged),
+        starts_with_two_numbers=all(sum(map(str.isdecimal, cells[:2])) == 2 for cells in rows),
     )
 
 

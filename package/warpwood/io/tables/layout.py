@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from warpwood.errors import InputError
 from warpwood.io.files import Source
-from warpwood.io.tables.blocks import read_blocks
+from warpwood.io.tables.blocks import MAX_LINE_BYTES, read_lines
 from warpwood.io.tables.cells import MISSING, are_numbers, decimal_mark, is_number
 from warpwood.io.tables.delimiters import NAMES, find_delimiter, sample_rows, usual_width
 from warpwood.io.tables.options import Conventions, TableOptions
@@ -85,23 +85,26 @@ def header_in_doubt(place: str, cells: list[str]) -> InputError:
 
 
 def _sample_text(source: Source, encoding: str | None, first_line: int, marks: str) -> str:
+    """The first rows, with the comments and blank lines above and among them."""
     lines: list[str] = []
-    n_rows = n_bytes = 0
-    for block in read_blocks(source, encoding, _SAMPLE_BYTES):
-        for line in block.from_line(first_line).data.decode().split("\n")[:-1]:
-            lines.append(line)
-            if line.strip() and line.lstrip()[0] not in marks:
-                n_rows, n_bytes = n_rows + 1, n_bytes + len(line)
-            if len(lines) > MAX_LEADING_LINES and not n_rows:
-                raise InputError(
-                    f"{source.name} has no row in its first {MAX_LEADING_LINES:,} lines; "
-                    "pass over them with skip_rows= (--skip-rows)"
-                )
-            if len(line) > MAX_COLUMNS and max(map(line.count, "\t;,| ")) > 10 * MAX_COLUMNS:
-                raise InputError(f"{source.name} has more than {MAX_COLUMNS:,} columns")
-            is_ample = n_rows >= _LEAST_SAMPLE_ROWS and n_bytes >= _SAMPLE_BYTES
-            if is_ample or n_rows == _SAMPLE_ROWS or len(lines) > MAX_LEADING_LINES:
-                return "\n".join([*lines, ""])
+    n_rows = row_bytes = other_bytes = 0
+    for _, line in read_lines(source, encoding, first_line):
+        lines.append(line)
+        if line.strip() and line.lstrip()[0] not in marks:
+            n_rows, row_bytes = n_rows + 1, row_bytes + len(line)
+        else:
+            other_bytes += len(line)
+        if len(line) > MAX_COLUMNS and max(map(line.count, "\t;,| ")) > 10 * MAX_COLUMNS:
+            raise InputError(f"{source.name} has more than {MAX_COLUMNS:,} columns")
+        is_endless = len(lines) > MAX_LEADING_LINES or other_bytes > MAX_LINE_BYTES
+        if is_endless and not n_rows:
+            raise InputError(
+                f"{source.name} has no row in its first {len(lines) - 1:,} lines; "
+                "pass over them with skip_rows= (--skip-rows)"
+            )
+        is_ample = n_rows >= _LEAST_SAMPLE_ROWS and row_bytes >= _SAMPLE_BYTES
+        if is_endless or is_ample or n_rows == _SAMPLE_ROWS or row_bytes > MAX_LINE_BYTES:
+            break
     return "\n".join([*lines, ""])
 
 
@@ -150,7 +153,8 @@ class _HeaderSearch:
             if self._numbers_below(index, row.cells.index(filled[0])):
                 is_title = is_lone or is_odd
             else:  # over text, a lone word could be a row with its other cells missing
-                is_title = is_lone and " " in filled[0]
+                stands_apart = self.rows[index + 1].line > row.line + 1
+                is_title = is_lone and (" " in filled[0] or stands_apart)
             if not (is_text and is_title):
                 return index
         return min(len(self.rows) - 1, MAX_TITLE_ROWS)
@@ -201,11 +205,14 @@ class _HeaderSearch:
         filled = [cell for cell in cells if cell]
         is_wide = len(filled) > 1 or (len(cells) <= 2 and cells[-1] != "")
         below = self.rows[index + 1 :]
+        over_numbers = (self._numbers_below(index, at) for at, cell in enumerate(cells) if cell)
+        # In one of the two columns of a very short edge list, a number may be chance.
+        is_weak = self.conventions.edge_list and len(filled) == 2 and len(below) < 3
         return (
             is_wide
             and len(self._names(cells, below)) == self.layout.width
             and not any(is_number(cell) or cell in MISSING for cell in filled)
-            and any(self._numbers_below(index, at) for at, cell in enumerate(cells) if cell)
+            and (all if is_weak else any)(over_numbers)
             and not self._recurs(index)
         )
 

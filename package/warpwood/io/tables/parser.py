@@ -17,7 +17,7 @@ from warpwood.io.tables.cells import CellError, is_number, to_ids, to_numbers
 from warpwood.io.tables.layout import Layout
 from warpwood.io.tables.options import Conventions
 from warpwood.io.tables.regular import parse_regular
-from warpwood.io.tables.rows import Row, UnclosedQuoteError, split_rows
+from warpwood.io.tables.rows import BLANKS, Row, UnclosedQuoteError, split_rows
 from warpwood.io.tables.table import Kind, Table
 from warpwood.io.text import counted, listed
 
@@ -58,7 +58,7 @@ class BlockParser:
         self._kinds = kinds
         self._types = {position: self._likely_type(position) for position in kinds}
         self._starts_with_numbers = table.holds_numbers(0)
-        self._empty_row = re.compile(rf'^[{re.escape(layout.delimiter)}" \t]+$'.encode(), re.M)
+        self._empty_row = re.compile(f'^[{re.escape(layout.delimiter)}"{BLANKS}]+$'.encode(), re.M)
 
     def _likely_type(self, position: int) -> pa.DataType:
         if self._kinds[position] is Kind.NUMBER:
@@ -163,15 +163,15 @@ class BlockParser:
         holds_wanted = n_cells > max(self._kinds)
         if holds_wanted and (is_harmless or self._conventions.ragged):
             return
-        if row.line == layout.first_line and layout.names is None:
-            cure = f"If it is not data, pass skip_rows={row.line} (--skip-rows {row.line})"
-        elif holds_wanted and self._conventions.edge_list:
+        if holds_wanted and self._conventions.edge_list:
             cure = (
                 "Put names that hold the delimiter in quotes, or pass source_column= and "
                 "target_column= (--source-column, --target-column) to ignore other cells"
             )
         else:
             cure = "Mend the line, or pass delimiter= (--delimiter) if the file is parted otherwise"
+        if row.line == layout.first_line and layout.names is None:
+            cure += f". If the line is not data, pass skip_rows={row.line} (--skip-rows {row.line})"
         raise InputError(
             f"{self._place(row.line)} has {counted(n_cells, 'cell')} ({listed(row.cells)}), but "
             f"the table has {counted(layout.width, 'column')}, parted by {layout.parted_by}. {cure}"

@@ -53,7 +53,7 @@ def _read(data: bytes, layout: Layout, types: Mapping[int, Any]) -> dict[int, Co
                 check_utf8=False,
                 column_types={names[position]: kind for position, kind in types.items()},
                 include_columns=[names[position] for position in types],
-                null_values=list(MISSING),
+                null_values=list(MISSING) if pa.float64() in types.values() else [],
                 decimal_point=layout.decimal or ".",
             ),
         )
@@ -109,7 +109,7 @@ def _with_single_spaces(data: bytes) -> bytes:
     text = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
     ends_cell = (text == _SPACE) | (text == _NEWLINE)
     text = text[(text != _SPACE) | ~np.roll(ends_cell, -1)]  # the last space of each run is left
-    return text[(text != _SPACE) | (np.roll(text, 1) != _NEWLINE)].tobytes()
+    return bytes(text[(text != _SPACE) | (np.roll(text, 1) != _NEWLINE)])
 
 
 def _integers_are_plain(data: bytes) -> bool:

@@ -81,13 +81,13 @@ class Table(ABC):
     def find(self, name: str) -> int | None:
         """The position of the column called `name`, exactly or else by `plain_name`."""
         exact, plain = self._positions
-        found = exact.get(name) or plain.get(plain_name(name)) or [None]
+        found = exact.get(name) or plain.get(plain_name(name), [])
         if len(found) > 1:
             raise InputError(
                 f"{self.name} has more than one column called {quoted(name)}: "
                 f"columns {found[0]} and {found[1]}, counting from 0. Rename one"
             )
-        return found[0]
+        return found[0] if found else None
 
     def match(self, names: Sequence[str]) -> list[int]:
         """The position of each of `names`, all of which must be there."""
