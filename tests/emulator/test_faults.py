@@ -1,7 +1,6 @@
 """Plant each kind of bug and see it reported; take the bug out and see the kernel pass."""
 
 import threading
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -144,12 +143,16 @@ PLANTED = {
 }
 
 
+@pytest.fixture(autouse=True)
+def short_patience(monkeypatch):
+    monkeypatch.setattr(machine, "steps_per_launch", 100_000)
+
+
 def run(cp, body, *, bug, block=BLOCK, data=None):
     kernel = cp.RawKernel(read_source("common.cuh") + KERNEL.format(body=body), "planted")
     data = cp.zeros(2 * BLOCK, np.int32) if data is None else data
     arguments = (data, cp.empty(2 * BLOCK, np.int32), None, cp.zeros(1, np.uint32), bug)
-    with mock.patch.object(machine, "steps_per_launch", 100_000):
-        kernel((2,), (block,), arguments, shared_mem=4 * BLOCK)
+    kernel((2,), (block,), arguments, shared_mem=4 * BLOCK)
     return data.get()
 
 

@@ -15,7 +15,7 @@ static struct {
     unsigned long long arguments[MAX_ARGUMENTS];
 } local_memory;
 
-#if defined(__x86_64__) && !defined(EMU_PORTABLE_FIBERS)
+#ifdef __x86_64__
 
 // swapcontext makes a system call each time, so only the callee-saved registers are swapped.
 struct Context {

@@ -4,20 +4,13 @@ import inspect
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-import numpy as np
-
 from tests.emulator.stand_in import functions, kernels, memory, streams
 from tests.emulator.stand_in.array import ndarray
-
-_DTYPES = (
-    *("bool_", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
-    *("float16", "float32", "float64"),
-)
 
 
 def _module(name, *members, **named):
     def missing(attribute):
-        raise AttributeError(f"{name}.{attribute} is not in the emulator's stand-in for CuPy")
+        raise AttributeError(f"{name}.{attribute} is not in the emulator's stand-in; add it there")
 
     module = ModuleType(name)
     module.__spec__, module.__getattr__ = ModuleSpec(name, None), missing
@@ -34,12 +27,7 @@ _runtime = _module(
     streams.CUDARuntimeError,
     streams.getDeviceCount,
     streams.getDevice,
-    streams.setDevice,
     streams.getDeviceProperties,
-    streams.memGetInfo,
-    streams.deviceSynchronize,
-    streams.driverGetVersion,
-    streams.runtimeGetVersion,
 )
 _cuda = _module(
     "cupy.cuda",
@@ -51,7 +39,6 @@ _cuda = _module(
     streams.Event,
     streams.Stream,
     streams.get_current_stream,
-    streams.get_elapsed_time,
 )
 cupy = _module(
     "cupy",
@@ -67,6 +54,5 @@ cupy = _module(
         if function.__module__ == functions.__name__ and name[0] != "_" and name != "ufunc"
     ),
     **{name: functions.ufunc(name) for name in functions.UFUNCS},
-    **{name: getattr(np, name) for name in _DTYPES},
     __version__="0+emulator",
 )

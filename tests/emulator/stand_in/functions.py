@@ -16,10 +16,7 @@ from tests.emulator.stand_in.array import (
 )
 from tests.emulator.stand_in.memory import allocation_at
 
-UFUNCS = (
-    *("add", "subtract", "multiply", "divide", "negative", "minimum", "maximum", "abs"),
-    *("exp", "log", "log1p", "sqrt", "rint", "ldexp", "isfinite", "isnan", "isinf"),
-)
+UFUNCS = ("add", "subtract", "minimum", "maximum", "abs", "exp", "log1p", "isfinite", "isnan")
 
 
 def ufunc(name):
@@ -50,25 +47,6 @@ def zeros(shape, dtype=float, order="C"):
 
 def ones(shape, dtype=float, order="C"):
     return full(shape, 1, np.dtype(dtype), order)
-
-
-def empty_like(prototype, dtype=None):
-    order = "F" if values_of(prototype).flags.fnc else "C"
-    return empty(prototype.shape, prototype.dtype if dtype is None else dtype, order)
-
-
-def full_like(a, fill_value, dtype=None):
-    result = empty_like(a, dtype)
-    result.fill(fill_value)
-    return result
-
-
-def zeros_like(a, dtype=None):
-    return full_like(a, 0, dtype)
-
-
-def ones_like(a, dtype=None):
-    return full_like(a, 1, dtype)
 
 
 def arange(start, stop=None, step=1, dtype=None):
@@ -116,15 +94,6 @@ def ascontiguousarray(a, dtype=None):
     return asarray(a if a.ndim else a.reshape(1), dtype, "C")
 
 
-def asfortranarray(a, dtype=None):
-    values_of(a)
-    return asarray(a, dtype, "F")
-
-
-def copyto(dst, src):
-    compute(np.asarray, src, out=dst)
-
-
 def concatenate(tup, axis=0, *, dtype=None):
     return stored(np.concatenate([values_of(part) for part in tup], axis, dtype=dtype))
 
@@ -133,38 +102,14 @@ def stack(tup, axis=0):
     return stored(np.stack([values_of(part) for part in tup], axis))
 
 
-def broadcast_to(array, shape):
-    return array._derived(np.broadcast_to(values_of(array), shape))
-
-
 def where(condition, x, y):
     values_of(condition)
     choices = (values_of(each) if isinstance(each, ndarray) else operand(each) for each in (x, y))
     return stored(np.where(condition._values, *choices))
 
 
-def take(a, indices, axis=None):
-    return stored(np.take(values_of(a), operand(indices), axis))
-
-
-def repeat(a, repeats, axis=None):
-    return stored(np.repeat(values_of(a), operand(repeats), axis))
-
-
-def clip(a, a_min, a_max):
-    return compute(np.clip, a, a_min, a_max)
-
-
 def cumsum(a, axis=None, dtype=None, out=None):
     return compute(np.cumsum, a, axis=axis, dtype=dtype, out=out)
-
-
-def diff(a, n=1, axis=-1):
-    return compute(np.diff, a, n=n, axis=axis)
-
-
-def sort(a, axis=-1):
-    return stored(np.sort(values_of(a), axis))
 
 
 def argsort(a, axis=-1, kind=None):
@@ -180,10 +125,6 @@ def searchsorted(a, v, side="left"):
 
 def count_nonzero(a, axis=None):
     return compute(np.count_nonzero, a, axis=axis)
-
-
-def array_equal(a1, a2):
-    return compute(np.array_equal, a1, a2)
 
 
 def unique(ar, return_index=False, return_inverse=False, return_counts=False):

@@ -1,6 +1,5 @@
 """Devices, streams and events. All work is done at once, so these only keep the books."""
 
-import time
 from itertools import count
 
 from tests.emulator.machine import CARD_MEMORY, CARD_NAME, N_DEVICES, machine
@@ -38,22 +37,6 @@ def getDeviceProperties(device):
     }
 
 
-def memGetInfo():
-    return machine.memory_limit - machine.memory_used, CARD_MEMORY
-
-
-def deviceSynchronize():
-    machine.synchronised()
-
-
-def driverGetVersion():
-    return 0
-
-
-def runtimeGetVersion():
-    return 0
-
-
 class Device:
     def __init__(self, device=None):
         self.id = getDevice() if device is None else int(device)
@@ -84,20 +67,13 @@ class Event:
     done = True
 
     def __init__(self, block=False, disable_timing=False, interprocess=False):
-        self._timed = not disable_timing
-        self._time = None
+        pass
 
     def record(self, stream=None):
-        self._time = time.perf_counter()
+        pass
 
     def synchronize(self):
         machine.synchronised()
-
-
-def get_elapsed_time(start_event, end_event):
-    if not all(event._timed and event._time for event in (start_event, end_event)):
-        raise CUDARuntimeError(400)  # cudaErrorInvalidResourceHandle
-    return 1000 * (end_event._time - start_event._time)
 
 
 class Stream:
