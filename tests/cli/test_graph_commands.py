@@ -34,7 +34,7 @@ def by_node(lines):
 
 
 def test_bfs_tells_what_it_read_and_found(capsys, roads):
-    status, out, err = run(capsys, "bfs", roads, "--source", "7", "--target", "b")
+    status, out, err = run(capsys, "bfs", roads, "--source=7", "--target=b", "--engine=numpy")
     assert (status, out.splitlines()) == (
         0,
         [

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import networkx as nx
@@ -96,8 +97,7 @@ def test_a_name_that_parses_as_a_number_survives_anywhere(graph_of, monkeypatch,
 @pytest.mark.parametrize("line", ["10 200", "10\t200\r", "10,200,1.05", "  10   200 ", "-1;200"])
 def test_clean_integers_go_straight_through_arrow(graph_of, monkeypatch, line):
     monkeypatch.setattr(parser, "to_ids", None)
-    monkeypatch.setattr(parser.BlockParser, "_check_odd_width", None)
-    monkeypatch.setattr(parser.BlockParser, "_may_hide_odd_rows", lambda *_: False)
+    monkeypatch.setattr(parser.BlockParser, "parse_by_row", None)
     assert graph_of("# a comment\n" + f"{line}\n" * 50).labels[-1] == 200
 
 
@@ -257,3 +257,16 @@ def test_public_edge_lists_read_as_in_networkx(public_data, name, comments, data
     oracle = nx.read_edgelist(path, comments, create_using=nx.DiGraph, nodetype=int, data=data)
     assert (graph.n_nodes, graph.n_edges) == sizes
     assert edges_of(graph) == {(a, b): weight for a, b, weight in oracle.edges(data="weight")}
+
+
+def test_threads_read_side_by_side_and_get_the_same_graph(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2000)
+    edges = np.random.default_rng(0).integers(1000, size=(3000, 2)).tolist()
+    path = saved(tmp_path, "".join(f"{a} {b}\n" + "# odd\n" * (a == 7) for a, b in edges))
+
+    def edges_read(n_threads):
+        with ww.threads(n_threads):
+            return edges_of(ww.read_graph(path))
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(edges_read, range(1, 9))) == [dict.fromkeys(map(tuple, edges))] * 8

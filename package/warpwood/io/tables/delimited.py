@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from warpwood.errors import InputError
 from warpwood.io.files import Source
 from warpwood.io.memory import within_memory
 from warpwood.io.progress import progress_bar
@@ -96,22 +95,16 @@ def _parse_side_by_side(
 ) -> Iterator[tuple[Block, Parsed]]:
     n_at_once = min(BLOCKS_PER_THREAD * cpu.n_threads(), MAX_BLOCKS_AT_ONCE)
     while group := list(islice(blocks, n_at_once)):
-        results: dict[int, Parsed | InputError] = {}
-        cpu.run_tasks(partial(_parse_into, results, parser, group), len(group))
-        for index, block in enumerate(group):
-            if isinstance(result := results.pop(index), InputError):
-                raise result  # in the file's order, whichever thread came first
-            yield block, result
+        # Irregular blocks wait for this thread, which sees Ctrl-C and meets errors in order.
+        for block, parsed in zip(group, _parse_quickly(parser, group), strict=True):
+            yield block, parsed or parser.parse_by_row(block)
 
 
-def _parse_into(
-    results: dict[int, Parsed | InputError],
-    parser: BlockParser,
-    group: list[Block],
-    index: int,
-    _worker: int,
-) -> None:
-    try:
-        results[index] = parser.parse(group[index])
-    except InputError as error:
-        results[index] = error
+def _parse_quickly(parser: BlockParser, group: list[Block]) -> list[Parsed | None]:
+    results: list[Parsed | None] = [None] * len(group)
+
+    def parse(index: int, _worker: int) -> None:
+        results[index] = parser.parse_quickly(group[index])
+
+    cpu.run_tasks(parse, len(group))
+    return results

@@ -15,7 +15,7 @@ from warpwood.io.progress import progress_bar
 from warpwood.io.tables.cells import CellError, to_numbers
 from warpwood.io.tables.table import Batch, Kind, Table
 
-CELLS_PER_BATCH = 2**21
+CELLS_PER_BATCH = 2**20
 
 _UNNAMED_INDEX = "__index_level_0__"  # pandas's name for it
 
@@ -28,7 +28,7 @@ class ParquetTable(Table):
             raise InputError(f"{self.name} is a Parquet file inside gzip. Unpack it first")
         with self._blaming_the_file():
             # Without pre-buffering, no thread of Arrow's reads the Python file behind our back.
-            self._file = parquet.ParquetFile(source.file, pre_buffer=False, buffer_size=2**20)
+            self._file = parquet.ParquetFile(source.file, pre_buffer=False, buffer_size=2**16)
             self._schema = self._file.schema_arrow
             self.names = ["" if name == _UNNAMED_INDEX else name for name in self._schema.names]
             self.n_rows = self._file.metadata.num_rows

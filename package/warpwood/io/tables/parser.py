@@ -66,21 +66,31 @@ class BlockParser:
         may_be_integers = self._kinds[position] is Kind.ID and self._table.holds_numbers(position)
         return pa.int64() if may_be_integers else pa.string()
 
-    def parse(self, block: Block) -> Parsed:
-        parsed = Parsed()
+    def parse_quickly(self, block: Block) -> Parsed | None:
+        """By Arrow, which frees the GIL. None if the block is irregular or has a wrong cell."""
         columns = parse_regular(block.data, self._layout, self._types)
         if columns is None or self._may_hide_odd_rows(block, columns):
-            rows = [row.cells for row in self._rows(block, parsed.oddities)]
-            columns = {
-                position: pa.array([cells[position] or None for cells in rows], pa.string())
-                for position in self._kinds
-            }
-        for position, column in columns.items():
+            return None
+        try:
+            return Parsed(
+                {at: self._converted(columns[at], kind) for at, kind in self._kinds.items()}
+            )
+        except CellError:
+            return None
+
+    def parse_by_row(self, block: Block) -> Parsed:
+        parsed = Parsed()
+        rows = list(self._rows(block, parsed.oddities))
+        for position, kind in self._kinds.items():
+            cells = pa.array([row.cells[position] or None for row in rows], pa.string())
             try:
-                parsed.columns[position] = self._converted(column, self._kinds[position])
+                parsed.columns[position] = self._converted(cells, kind)
             except CellError as error:
-                place, name = self.where(block, error.row), self._table.describe(position)
-                raise InputError(f"{place}: {name} holds {error}{self._hint(place)}") from None
+                line, name = rows[error.row].line, self._table.describe(position)
+                message = f"{self._place(line)}: {name} holds {error}"
+                if self._layout.names is None and line == self._layout.first_line:
+                    message += ". If that line is a header, pass header=True (--header)"
+                raise InputError(message) from None
         return parsed
 
     def where(self, block: Block, row: int) -> str:
@@ -89,10 +99,6 @@ class BlockParser:
 
     def _place(self, line: int) -> str:
         return f"{self._table.name}, line {line}"
-
-    def _hint(self, place: str) -> str:
-        is_first = self._layout.names is None and place == self._place(self._layout.first_line)
-        return ". If that line is a header, pass header=True (--header)" if is_first else ""
 
     def _converted(self, column: Column, kind: Kind) -> Column:
         if column.type != pa.string() or kind is Kind.TEXT:
