@@ -19,8 +19,6 @@ import pytest
 
 from warpwood.runtime import cuda
 
-SECONDS_PER_MEASUREMENT = 0.7
-
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -38,12 +36,16 @@ def size(request):
 @pytest.fixture
 def measure(benchmark, request, size):
     on_gpu = request.node.get_closest_marker("gpu") is not None
+    seconds = 0.15 if on_gpu else 0.5  # to spend on each contender's rounds
 
-    def measure(work, by, run, *, check, setup=None, against=None, target=None, **figures):
-        """Time `run()`, or `run(setup())` with the set-up untimed, and return its first result.
+    def measure(
+        work, by, run, *, check, setup=None, against=None, target=None, slow=False, **figures
+    ):
+        """Time `run()`, or `run(setup())` with the set-up untimed, and return its result.
 
         `check(result)` asserts that the answer is right. `target` is the ratio that the subject
-        should reach against this peer. Other figures for the report: `target_ms`, `bytes_moved`
+        should reach against this peer. A `slow` peer, which has nothing to warm up and takes many
+        seconds, runs once. Other figures for the report: `target_ms`, `bytes_moved`
         (the least that must cross GPU memory), `rows` (gives nanoseconds per row), `note`, and
         `calls` (how many calls `run` makes; the report shows the time of one).
         """
@@ -69,21 +71,25 @@ def measure(benchmark, request, size):
             return result, end - start, end - began
 
         gc.collect()
-        result, first_seconds, round_seconds = timed()
-        check(result)
-        if round_seconds < SECONDS_PER_MEASUREMENT:
-            round_seconds = timed()[2]
-        rounds = max(3 if round_seconds < 3 else 1, int(SECONDS_PER_MEASUREMENT / round_seconds))
+        rounds = 1
+        if not slow:
+            result, figures["first_seconds"], round_seconds = timed()
+            check(result)
+            if round_seconds < seconds or by in ("numba", "cuda"):  # these may just have compiled
+                round_seconds = timed()[2]
+            fewest = 1 if round_seconds > 2 else 3 if round_seconds > 0.3 else 5
+            rounds = max(fewest, min(int(seconds / round_seconds), 200))
         benchmark.group = work
         benchmark.extra_info.update(
             by=by,
             against=against or ("cuda" if on_gpu else "numba"),
             gpu=on_gpu,
             target=target,
-            first_seconds=first_seconds,
             **figures,
         )
-        benchmark.pedantic(finished, setup=prepare, rounds=size(min(rounds, 200), tiny=1))
+        result = benchmark.pedantic(finished, setup=prepare, rounds=size(rounds, tiny=1))
+        if slow:
+            check(result)
         return result
 
     return measure

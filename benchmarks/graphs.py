@@ -8,7 +8,7 @@ import pytest
 import warpwood as ww
 from warpwood.runtime import cpu
 
-SMALL_SIZES = [100, 500, 1_000, 5_000, 10_000]
+SMALL = [f"scale-free {n_nodes:,}" for n_nodes in (100, 500, 1_000, 5_000, 10_000)]
 
 
 def workload(name, tiny):

@@ -73,6 +73,7 @@ def test_boost(measure, size, table, shape, by):
         by,
         trainer(by, X, y, size(100, tiny=2)),
         check=check,
+        slow=len(X) > 100_000,
         target=1 if (shape, by) == ("1M x 32", "HistGradientBoosting") else None,
     )
 
@@ -190,9 +191,8 @@ def test_one_tree(measure, monkeypatch, size, prepared, shape, engine):
     }
     with monkeypatch.context() as patch:
         shares = shares_of_time(one_tree, steps, patch, engine)
-    note = ", ".join(f"{step} {share:.0%}" for step, share in shares.items())
     work = f"One tree of {SHAPES[shape][2] - 1} splits, {shape}"
-    measure(work, engine, one_tree, check=check, rows=len(margins), note=note, shares=shares)
+    measure(work, engine, one_tree, check=check, rows=len(margins), shares=shares)
 
 
 def shares_of_time(run, steps, patch, engine, rounds=5):

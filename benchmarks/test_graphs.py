@@ -4,18 +4,17 @@ from functools import cache
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 from scipy.sparse import csgraph
 
 import warpwood as ww
 from benchmarks import graphs
-from benchmarks.graphs import SMALL_SIZES
+from benchmarks.graphs import SMALL
 from warpwood import arrays, device
 
 STEPS = 20
+SLOW = ("NetworkX", "NetworKit")
 UPLOADING = "cuda with transfers"
 GRID, PATH, DIRECTED = "1000 x 1000 grid", "path of 1M nodes", "directed weighted R-MAT 20"
-SMALL = [f"scale-free {n_nodes:,}" for n_nodes in SMALL_SIZES]
 
 
 def cases(table, *, gpu=False):
@@ -56,23 +55,30 @@ def run_warpwood(operation, graph, by):
     return lambda: operation(resident, by)
 
 
+def is_slow(graph, by):
+    return by in SLOW and len(graph.indices) > 5_000_000
+
+
 def figures(by, target, **on_the_gpu):
     """A target for the cuda engine is in milliseconds, and one for a peer is a ratio."""
     return {"target_ms": target, **on_the_gpu} if by == "cuda" else {"target": target}
 
 
+def reference_engine(graph):
+    """Whose answers all must match. NumPy would take most of a GPU run on the largest graph."""
+    return "numba" if len(graph.indices) > 10**8 else "numpy"
+
+
 @cache
 def sources_and_distances(graph, thin):
     """A corner of a thin graph; else four random nodes that a hub reaches and that reach it."""
-    matrix = graphs.as_scipy(graph)
-    sources = [0]
+    sources, engine = [0], reference_engine(graph)
     if not thin:
         hub = int(np.diff(graph.indptr).argmax())
-        core = csgraph.breadth_first_order(matrix, hub, return_predecessors=False)
-        if graph.directed:
-            core = np.intersect1d(core, csgraph.breadth_first_order(matrix.T, hub)[0])
-        sources = np.random.default_rng(0).choice(np.sort(core), 4).tolist()
-    return sources, [ww.bfs(graph, source, engine="numpy").distances for source in sources]
+        there, back = (ww.bfs(graph, hub, reverse=way, engine=engine) for way in (False, True))
+        core = np.flatnonzero((there.distances >= 0) & (back.distances >= 0))
+        sources = np.random.default_rng(0).choice(core, 4).tolist()
+    return sources, [ww.bfs(graph, source, engine=engine).distances for source in sources]
 
 
 def searcher(graph, by):
@@ -125,8 +131,8 @@ SMALL_ON_GPU = dict.fromkeys(SMALL, untargeted("cuda", UPLOADING, "numba", "auto
             "R-MAT 16": HOST | {"auto": None, "NetworkX": 250, "SciPy": None},
             "R-MAT 20": HOST | {"SciPy": 10, "graphblas-algorithms": 5},
             DIRECTED: HOST | {"SciPy": None},
-            GRID: HOST | {"SciPy": 1, "SciPy distances": None},
-            PATH: HOST | untargeted("SciPy", "SciPy distances"),
+            GRID: HOST | {"SciPy": 1, "SciPy distances": 1 / 3},
+            PATH: HOST | {"SciPy": None, "SciPy distances": 1 / 3},
             "wiki-Vote": HOST | untargeted("auto", "NetworkX", "SciPy"),
         }
         | SMALL_ON_HOST
@@ -156,6 +162,8 @@ def test_bfs(measure, load, name, by, target):
         lambda: [search(source) for source in sources],
         check=check,
         calls=len(sources),
+        slow=is_slow(graph, by),
+        against="numpy" if by == "SciPy distances" else None,
         # Each node's offset, first neighbour and distance: a search need not read most edges.
         **figures(by, target, bytes_moved=12 * graph.n_nodes),
     )
@@ -179,7 +187,7 @@ def power_loop(xp, inflow, out_weights, steps):
 
 @cache
 def expected_scores(graph):
-    return ww.pagerank(graph, iterations=STEPS, engine="numpy").scores
+    return ww.pagerank(graph, iterations=STEPS, engine=reference_engine(graph)).scores
 
 
 def stepper(graph, by):
@@ -206,7 +214,7 @@ def stepper(graph, by):
         return run, lambda ranks: np.array(ranks.scores())
     if by in ("NetworkX", "graphblas-algorithms"):
         # These have no fixed step count, so they get the tolerance that step STEPS first meets.
-        last = [ww.pagerank(graph, iterations=k, engine="numpy") for k in (STEPS - 1, STEPS)]
+        last = [ww.pagerank(graph, iterations=k, engine="numba") for k in (STEPS - 1, STEPS)]
         tol = np.sqrt(last[0].residual * last[1].residual) / graph.n_nodes
         return converger(graph, by, tol)
 
@@ -261,7 +269,8 @@ def test_pagerank_steps(measure, load, name, by, target):
     per_edge = 4 if graph.weights is None else 12
     least_bytes = STEPS * (per_edge * len(graph.indices) + 28 * graph.n_nodes)
     work = f"PageRank, {STEPS} steps, {name}"
-    measure(work, by, run, check=check, **figures(by, target, bytes_moved=least_bytes))
+    reported = figures(by, target, bytes_moved=least_bytes)
+    measure(work, by, run, check=check, slow=is_slow(graph, by), **reported)
 
 
 @pytest.mark.parametrize(("name", "by", "target"), cases({"R-MAT 16": HOST | {"NetworkX": 100}}))
@@ -277,49 +286,6 @@ def test_pagerank_converged(measure, load, name, by, target):
         assert np.abs(scores_of(result) - exact).sum() < tol * 0.85 / 0.15
 
     measure(f"PageRank, converged, {name}", by, run, check=check, target=target)
-
-
-@pytest.mark.parametrize("by", ["first BFS", "first PageRank", "from_csr", "from_edges", "SciPy"])
-def test_preparation(measure, load, by):
-    """What a new graph costs once: its CSR, and the transposes and plans of the first calls."""
-    graph = load("R-MAT 20")
-    sources, distances = sources_and_distances(graph, thin=False)
-    entries = graphs.as_scipy(graph).tocoo()
-    order = np.random.default_rng(0).permutation(entries.nnz)
-    ends, nodes = (entries.row[order], entries.col[order]), np.arange(graph.n_nodes)
-
-    def same_rows(built):
-        assert_array_equal(built.indices, graph.indices)
-
-    def same_scores(result):
-        assert np.abs(result.scores - expected_scores(graph)).sum() < 1e-10
-
-    run, check = {
-        "from_edges": (lambda _: ww.Graph.from_edges(*ends, nodes=nodes), same_rows),
-        "from_csr": (lambda _: ww.Graph.from_csr(graph.indptr, graph.indices), same_rows),
-        "SciPy": (lambda _: type(entries)((entries.data, ends), entries.shape).tocsr(), same_rows),
-        "first BFS": (
-            lambda fresh: ww.bfs(fresh, sources[0], engine="numba"),
-            lambda result: assert_array_equal(result.distances, distances[0]),
-        ),
-        "first PageRank": (
-            lambda fresh: ww.pagerank(fresh, iterations=STEPS, engine="numba"),
-            same_scores,
-        ),
-    }[by]
-    against = by if by.startswith("first") else "from_edges"
-    measure("Preparing R-MAT 20", by, run, setup=graph.to_host, check=check, against=against)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", [*SMALL, "R-MAT 22"])
-def test_upload(measure, load, name):
-    graph = load(name)
-
-    def check(uploaded):
-        assert_array_equal(uploaded.indices.get(), graph.indices)
-
-    measure("CSR upload", name, graph.to_device, check=check)
 
 
 @pytest.mark.gpu

@@ -109,6 +109,7 @@ def test_histogram(measure, table, checker, name, by):
         measure(work, by, lambda: by_bincount(*plain), check=check, against="numpy", target=1 / 3)
     else:
         builder = ww.HistogramBuilder(binned, gradients, hessians, engine=by)
+        check(builder.build(rows))  # every tree after the first finds the root's counts known
         measure(work, by, lambda: builder.build(rows), check=check)
 
 
@@ -192,6 +193,7 @@ def test_scatter_add(measure, size, n_slots, by):
         by,
         run,
         check=lambda found: assert_allclose(arrays.to_host(found), expected, atol=1e-9),
+        **({"against": "numpy", "target": 1 / 3} if by == "np.bincount" else {}),
         note=None if by in device.ENGINES else "its sums depend on the order of the values",
     )
 

@@ -29,6 +29,11 @@ def G(size):
     return graph
 
 
+@pytest.fixture(scope="module")
+def answers():
+    return {}
+
+
 def finished(result):
     return list(result) if isinstance(result, Iterator) else result
 
@@ -44,7 +49,7 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("by", ["warpwood", "NetworkX"])
 @pytest.mark.parametrize("call", ["first call", "later calls"])
 @pytest.mark.parametrize("name", WORK)
-def test_backend(measure, G, name, call, by):
+def test_backend(measure, G, answers, name, call, by):
     """A first call converts the graph; later ones find the conversion in NetworkX's cache."""
     takes_source, first_target, later_target = WORK[name]
     arguments = (G, max(G, key=G.degree)) if takes_source else (G,)
@@ -53,7 +58,9 @@ def test_backend(measure, G, name, call, by):
     def run(_=None, backend=contender):
         return finished(getattr(nx, name)(*arguments, backend=backend))
 
-    expected = run(backend="networkx")
+    if name not in answers:
+        answers[name] = run(backend="networkx")
+    expected = answers[name]
     run(backend="warpwood")
     first = call == "first call"
     measure(
@@ -63,5 +70,6 @@ def test_backend(measure, G, name, call, by):
         setup=G.__networkx_cache__.clear if first else None,
         check=lambda found: assert_same(found, expected),
         against="warpwood",
+        slow=(by, name) == ("NetworkX", "pagerank"),
         target=None if by == "warpwood" else first_target if first else later_target,
     )

@@ -77,4 +77,12 @@ def test_read_graph(measure, edge_file, scale, form, by, target):
         assert found == n_edges
 
     work = f"Read R-MAT {scale} from {form}"
-    measure(work, by, reader(by, path), check=check, against="warpwood", target=target)
+    measure(
+        work,
+        by,
+        reader(by, path),
+        check=check,
+        against="warpwood",
+        target=target,
+        slow=by != "warpwood",
+    )

@@ -24,9 +24,11 @@ from tools.measurements import ROOT
 
 STEPS = ("tests", "memcheck", "racecheck", "self-check", "benchmarks")
 # Seconds for the three stages, which together stay under eight minutes.
-CHECKS_LIMIT, SELF_CHECK_LIMIT, BENCHMARKS_LIMIT = 170, 60, 210
+CHECKS_LIMIT, SELF_CHECK_LIMIT, BENCHMARKS_LIMIT = 160, 50, 240
 _PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--require-gpu"]
-_PYTEST += ["-p", "no:cacheprovider"]
+_PYTEST += ["-p", "no:cacheprovider", "--durations=15", "-o", "faulthandler_timeout=60"]
+# The checks run side by side, and would starve each other with a pool per process and core.
+_FEW_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "WARPWOOD_NUM_THREADS": "2"}
 
 
 class Run:
@@ -41,9 +43,10 @@ class Run:
     def command(self, name: str, command: list[str], limit: int) -> dict[str, Any]:
         """Run one step into its log. At the limit it gets Ctrl-C, so that pytest saves its part."""
         start = time.monotonic()
+        environment = self.environment | (_FEW_THREADS if name in STEPS[:3] else {})
         with (self.logs / f"{name}.log").open("w") as log:
             process = subprocess.Popen(
-                command, cwd=ROOT, env=self.environment, stdout=log, stderr=log, process_group=0
+                command, cwd=ROOT, env=environment, stdout=log, stderr=log, process_group=0
             )
             try:
                 outcome = "passed" if process.wait(limit) == 0 else "FAILED"
@@ -73,14 +76,16 @@ class Run:
 
     def check(self, name: str) -> dict[str, Any]:
         if name == "tests":
-            workers = min(8, (os.cpu_count() or 1) // 2)
-            parallel = ["-n", str(workers)] if workers > 1 and find_spec("xdist") else []
+            workers = min(12, (os.cpu_count() or 1) * 3 // 4)
+            parallel = ["-n", str(workers), "--dist", "worksteal"] if find_spec("xdist") else []
             marks = "gpu and sanitize" if self.rehearse else "gpu"
             return self.pytest(name, ["-m", marks, *parallel], CHECKS_LIMIT)
         sanitizer = shutil.which("compute-sanitizer")
         if sanitizer is None and not self.rehearse:
             return {"outcome": "skipped: compute-sanitizer is not on the PATH"}
         wrapper = (str(sanitizer), "--tool", name, "--error-exitcode", "99")
+        if name == "racecheck":  # it warns of CuPy's own scan kernels, which rely on warp order
+            wrapper += ("--kernel-name-exclude", "kns=cupy_")
         arguments = ["-m", "gpu and sanitize", "-p", "tools.exact_allocations"]
         return self.pytest(name, arguments, CHECKS_LIMIT, () if self.rehearse else wrapper)
 
@@ -92,7 +97,7 @@ class Run:
         with tempfile.TemporaryDirectory() as folder:
             results = Path(folder) / "benchmarks.json"
             arguments = ["benchmarks", "-m", "gpu", f"--benchmark-json={results}"]
-            arguments += ["--benchmark-quiet", "--durations=15"]
+            arguments += ["--benchmark-quiet"]
             arguments += ["--scale", "tiny" if self.rehearse else "full"]
             step = self.pytest("benchmarks", arguments, BENCHMARKS_LIMIT)
             return step, measurements.condense(results)
@@ -141,7 +146,7 @@ def main() -> int:
         "emulated": options.rehearse,
         "kernels": provenance.kernel_hash(),
     }
-    facts |= provenance.describe(options.commit) | {"steps": steps}
+    facts |= provenance.describe(options.commit) | {"threads": card["threads"], "steps": steps}
     measurements.write_results(output, facts, records)
 
     failed = [name for name, step in steps.items() if step["outcome"] in ("FAILED", "TIMED OUT")]

@@ -19,9 +19,10 @@ def condense(benchmark_json: Path) -> list[Measurement]:
     for entry in json.loads(benchmark_json.read_text())["benchmarks"]:
         figures = {key: value for key, value in entry["extra_info"].items() if value is not None}
         calls, stats = figures.pop("calls", 1), entry["stats"]
-        figures["first_seconds"] = _rounded(figures["first_seconds"])
         area = Path(entry["fullname"].split("::")[0]).stem.removeprefix("test_")
         times = {"seconds": stats["median"] / calls, "spread": stats["iqr"] / stats["median"]}
+        if "first_seconds" in figures:
+            times["first_seconds"] = figures["first_seconds"]
         records.append(
             {"area": area, "work": entry["group"], **figures, "rounds": stats["rounds"]}
             | {name: _rounded(value) for name, value in times.items()}

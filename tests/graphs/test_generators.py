@@ -36,7 +36,7 @@ def test_rmat_draws_graph500_quadrants():
 
 
 @pytest.mark.parametrize(
-    "make", [lambda seed: rmat(14, seed=seed), lambda seed: barabasi_albert(99, seed=seed)]
+    "make", [lambda seed: rmat(16, seed=seed), lambda seed: barabasi_albert(99, seed=seed)]
 )
 def test_the_seed_alone_settles_the_graph(make):
     with ww.threads(1):

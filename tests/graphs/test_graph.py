@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import networkx as nx
 import numpy as np
@@ -237,3 +238,33 @@ def _corrupt(layout, name):
 def test_bad_input(build, message):
     with pytest.raises(ww.InputError, match=message):
         build()
+
+
+@pytest.mark.launches_nothing
+def test_a_large_upload_goes_in_chunks(cp, monkeypatch):
+    monkeypatch.setattr("warpwood.runtime.staging.CHUNK_BYTES", 200)
+    graph = Graph.from_edges(*random_edges())
+    assert edges_of(graph.to_device()) == edges_of(graph)
+
+
+@pytest.mark.parametrize("n_threads", [1, 5])
+def test_a_large_build_is_sorted_in_parts_off_the_main_thread(monkeypatch, n_threads):
+    monkeypatch.setattr("warpwood.graphs.csr.CHUNK", 7)
+    monkeypatch.setattr("warpwood.runtime.cpu.PATIENCE", 0)
+    edges = random_edges()
+    with ww.threads(n_threads):
+        assert_like_networkx(Graph.from_edges(*edges[:2]), *edges, directed=True)
+        assert_like_networkx(Graph.from_edges(*edges), *edges, directed=True)
+
+
+@pytest.mark.parametrize("directed", [True, False])
+@pytest.mark.parametrize("has_weights", [False, True])
+def test_building_peaks_under_four_times_the_csr(directed, has_weights):
+    ends = np.random.default_rng(0).integers(100_000, size=(2, 2_000_000))
+    weights = np.ones(ends.shape[1]) if has_weights else None
+    tracemalloc.start()
+    with ww.threads(2):
+        graph = Graph.from_edges(*ends, weights, directed=directed)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * (graph.indptr.nbytes + graph.indices.nbytes * (3 if has_weights else 1))

@@ -25,7 +25,7 @@ def power_steps(G, steps, start=None, **options):
 def small_tasks(engine, monkeypatch):
     """Thresholds that cut small graphs into many tasks, pieces and blocks."""
     if engine == "numba":
-        monkeypatch.setattr("warpwood.graphs.pagerank._numba.EDGES_PER_TASK", 100)
+        monkeypatch.setattr("warpwood.graphs.pagerank._numba.EDGES_PER_CHUNK", 100)
     if engine == "cuda":
         sizes = {"EDGES_PER_PIECE": 40, "EDGES_PER_LANE": 1, "HOT_DEGREE": 4}
         for name, value in (sizes | {"BLOCK": 64, "PULL_BLOCK": 64}).items():
@@ -57,9 +57,10 @@ def test_more_nodes_than_threads_in_the_grid(engine, monkeypatch):
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("narrow_limit", [0, 2**31 - 1], ids=["int64", "int32"])
-def test_every_distribution_at_once(engine, small_tasks, monkeypatch, narrow_limit):
+@pytest.mark.parametrize("weigh", [weighted, nx.DiGraph])
+def test_every_distribution_at_once(engine, small_tasks, monkeypatch, narrow_limit, weigh):
     monkeypatch.setattr("warpwood.graphs.csr.MAX_NARROW_EDGES", narrow_limit)
-    G = weighted(SHAPES["directed hubs"]())
+    G = weigh(SHAPES["directed hubs"]())
     teleport, dangling, start = np.random.default_rng(0).random((3, len(G)))
     options = {"alpha": 0.7, "personalization": dict(enumerate(teleport))}
     expected = power_steps(G, 3, start, dangling=dict(enumerate(dangling)), **options)

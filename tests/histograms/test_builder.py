@@ -273,3 +273,15 @@ def test_california_matches_scikit_learn(engine, public_data, with_hessians):
         np.testing.assert_allclose(found.sum_gradients, expected["sum_gradients"], rtol=1e-12)
         wanted = expected["sum_hessians" if with_hessians else "count"]
         np.testing.assert_allclose(found.sum_hessians, wanted, rtol=1e-12)
+
+
+def test_the_root_is_right_for_each_new_set_of_gradients(engine):
+    n_bins = [2, 300, 1, 17, 5, 9]
+    binned, gradients, hessians = problem(n_bins=n_bins)
+    builder = ww.HistogramBuilder(binned, gradients, n_bins=n_bins, engine=engine)
+    builder.build(features=[1])
+    for values in [(gradients, None), (-gradients, hessians), (hessians, None)]:
+        builder.set_gradients(*values)
+        root = builder.build()
+        assert_exact(root, binned, *values, n_bins)
+        root -= builder.build(np.arange(10))  # in place, which must not reach the next root

@@ -20,7 +20,7 @@ __all__ = ["best_split", "boost", "derivatives", "loss_decrease"]
 PASSES_PER_TREE = 3
 WORK_PER_LEAF = 200_000
 # Whether the GPU pays depends on the size of one tree's work, however many trees there are.
-GPU_FROM_CELLS = 2_000_000
+GPU_FROM_CELLS = 8_000_000
 _LARGE_TABLES = device.Operation(losses.__name__, small=150_000, gpu_from=0)
 _SMALL_TABLES = device.Operation(losses.__name__, small=150_000, gpu_from=1 << 62)
 

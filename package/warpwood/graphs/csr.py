@@ -9,7 +9,7 @@ import numpy as np
 from warpwood import arrays
 from warpwood.arrays import Array
 from warpwood.errors import InputError
-from warpwood.runtime import cpu, cuda
+from warpwood.runtime import cpu, cuda, staging
 
 # More edges than this need 64-bit offsets.
 MAX_NARROW_EDGES = arrays.INT32_MAX
@@ -54,11 +54,9 @@ class Csr:
     def placed(self, *, device: bool) -> "Csr":
         if device == self.on_device:
             return self
-        return Csr(
-            arrays.placed(self.indptr, device=device),
-            arrays.placed(self.indices, device=device),
-            None if self.weights is None else arrays.placed(self.weights, device=device),
-        )
+        move = staging.upload if device else arrays.to_host
+        weights = None if self.weights is None else move(self.weights)
+        return Csr(move(self.indptr), move(self.indices), weights)
 
     def to_scipy(self, values: Array) -> Any:
         """A host matrix that holds `values` and shares this structure."""

@@ -12,7 +12,7 @@ __all__ = ["barabasi_albert", "grid", "rmat", "rmat_edges"]
 
 # Graph500's chances for the four quadrants, as running totals: 0.57, 0.19, 0.19 and 0.05.
 _QUADRANT_ENDS = tuple(round(share * 2**16) for share in (0.57, 0.76, 0.95))
-_EDGES_PER_STREAM = 1 << 17
+_EDGES_PER_STREAM = 1 << 19
 
 
 def rmat_edges(scale: int, edge_factor: int = 16, *, seed: int = 0) -> tuple[HostArray, HostArray]:

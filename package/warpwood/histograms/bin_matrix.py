@@ -32,6 +32,7 @@ class BinMatrix:
             _check_bins(binned, layout)
             self.by_row = _aligned_zeros(shape, dtype)
             _copy_rows(binned, self.by_row[:, :n_features])
+        self.root_counts: HostArray | None = None  # rows per bin, once an engine has counted them
         self._columns: dict[int, HostArray] = {}
 
     def column(self, feature: int) -> HostArray:

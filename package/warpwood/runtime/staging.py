@@ -13,8 +13,8 @@ import numpy as np
 from warpwood.arrays import Array, HostArray
 from warpwood.runtime import cpu, cuda
 
-CHUNK_BYTES = 16 << 20  # of input and output together
-COPY_BYTES = 1 << 20  # per CPU task: one core cannot fill pinned memory as fast as the bus reads it
+CHUNK_BYTES = 32 << 20  # of input and output together
+COPY_BYTES = 4 << 20  # per CPU task: one core cannot fill pinned memory as fast as the bus reads it
 COPY_THREADS = 8
 
 
@@ -44,6 +44,22 @@ def stream_rows(
         # After an error too: the buffers go back to their pools, so no copy may be in flight.
         uploads.synchronize()
         cuda.synchronize()
+
+
+def upload(vector: Array) -> Array:
+    """`vector` on the GPU. CuPy's own upload fills pinned memory on one thread, and then waits."""
+    cp = cuda.cupy()
+    if not isinstance(vector, np.ndarray) or vector.nbytes <= CHUNK_BYTES:
+        return cp.asarray(vector)
+    uploaded, done = cp.empty(len(vector), dtype=vector.dtype), 0
+
+    def keep(chunk: Array, _: None) -> None:
+        nonlocal done
+        uploaded[done : done + len(chunk)] = chunk.reshape(-1)
+        done += len(chunk)
+
+    stream_rows(vector.reshape(-1, 1), keep)
+    return uploaded
 
 
 class _Buffer:

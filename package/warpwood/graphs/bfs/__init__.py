@@ -17,8 +17,8 @@ from warpwood.graphs.graph import as_graph
 
 __all__ = ["BfsResult", "bfs"]
 
-# Work is nodes plus edges.
-OPERATION = Operation(__name__, small=150_000, gpu_from=4_000_000)
+# Work is nodes plus edges. The thresholds come from the benchmarks on small scale-free graphs.
+OPERATION = Operation(__name__, small=150_000, gpu_from=2_000_000)
 
 
 def bfs(

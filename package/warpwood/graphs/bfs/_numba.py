@@ -24,6 +24,7 @@ NODES_PER_NARROW_EDGE = 16
 WORDS_PER_TASK = 1024
 EDGES_PER_CALL = 1 << 24  # between looks at Ctrl-C
 
+_LOOK_AHEAD = 16
 _ONE, _SHIFT, _LOW_BITS = uint64(1), uint64(6), uint64(63)
 
 
@@ -155,25 +156,32 @@ def _narrow_levels(
     narrow_edges: int,
     budget: int,
 ) -> tuple[int, int, int, int, int]:
-    explored = int64(0)
+    # The frontier's rows are listed first, so that the loop over their edges can look ahead.
+    spans = np.empty((min(narrow_edges, len(queue)) + _LOOK_AHEAD + 1, 2), indptr.dtype)
+    first_level, explored = level, int64(0)
     while True:
-        level += 1
-        level_end, edges = tail, int64(0)
-        for place in range(head, level_end):
+        n_spans, edges = 0, int64(0)
+        for place in range(head, tail):
             node = uint64(queue[uint64(place)])
-            for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
-                target = uint64(indices[entry])
-                if not visited[target >> _SHIFT] & _bit(target):
-                    visited[target >> _SHIFT] |= _bit(target)
-                    distance[target] = level
-                    queue[uint64(tail)] = target
-                    tail += 1
-                    edges += _degree(indptr, target)
-                    prefetch(indices, int64(indptr[target]))
-        head = level_end
-        explored += edges
+            distance[node] = level
+            start, stop = indptr[node], indptr[node + _ONE]
+            spans[uint64(n_spans), 0], spans[uint64(n_spans), 1] = start, stop
+            n_spans += start < stop
+            edges += int64(stop - start)
+        explored += edges * (level > first_level)
         if edges == 0 or edges > narrow_edges or level == depth_limit or explored > budget:
             return head, tail, level, int(edges), int(explored)
+        head, level = tail, level + 1
+        for span in range(n_spans):
+            prefetch(indices, int64(spans[span + _LOOK_AHEAD, 0]))
+            entry, end = uint64(spans[span, 0]), uint64(spans[span, 1])
+            while entry < end:
+                target = uint64(indices[entry])
+                entry += _ONE
+                if not visited[target >> _SHIFT] & _bit(target):
+                    visited[target >> _SHIFT] |= _bit(target)
+                    queue[uint64(tail)] = target
+                    tail += 1
 
 
 @kernel

@@ -20,7 +20,7 @@ PULL_BLOCK = 1024
 # The shares kept in shared memory: of nodes with this many edges, up to this share of its room.
 HOT_DEGREE = 256
 HOT_ROOM = 0.7
-EDGES_PER_PIECE = 1024  # a longer row is cut up, and spreads over several warps and blocks
+EDGES_PER_PIECE = 512  # a longer row is cut up, and spreads over several warps and blocks
 EDGES_PER_LANE = 8  # a piece gets 1, 2, 4, 8, 16 or 32 lanes: enough for this many edges each
 STEPS_PER_LOOK = 8
 _N_BINS = 6

@@ -1,7 +1,7 @@
 """PageRank on the CPU: one fused pass per step, pulling over the transpose.
 
-Rows are cut into tasks by their edges alone, and the tasks' partial sums are added in order, so the
-scores do not depend on the number of threads.
+Rows are cut into chunks by their edges alone, and the chunks' partial sums are added in order, so
+the scores do not depend on the number of threads.
 """
 
 import math
@@ -14,9 +14,12 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.pagerank.problem import Problem, hot_first_slots
 from warpwood.runtime import cpu
-from warpwood.runtime.jit import inlined, kernel
+from warpwood.runtime.jit import inlined, kernel, prefetch
 
-EDGES_PER_TASK = 1 << 17
+EDGES_PER_CHUNK = 1 << 17
+TASKS_PER_WORKER = 4  # more would have the threads queue for the GIL
+MAX_CHUNKS_PER_TASK = 128  # more would keep Ctrl-C waiting
+LOOK_AHEAD = 128  # edges between prefetching a share and adding it
 _EDGES_PER_ROW_COST = 8  # what a row's update costs, in edges
 
 _ONE, _TWO, _THREE, _FOUR = map(uint64, range(1, 5))
@@ -25,9 +28,9 @@ _ONE, _TWO, _THREE, _FOUR = map(uint64, range(1, 5))
 @dataclass(frozen=True)
 class _Plan:
     indptr: HostArray
-    source_slots: HostArray  # for each incoming edge, where its source's share is
+    source_slots: HostArray  # for each incoming edge, where its source's share is; then padding
     slots: HostArray
-    task_starts: list[int]
+    chunk_starts: HostArray
 
 
 def iterate(problem: Problem) -> tuple[HostArray, int, float]:
@@ -39,19 +42,21 @@ def iterate(problem: Problem) -> tuple[HostArray, int, float]:
     scores = problem.host_start()
     shares, next_shares = np.empty((2, graph.n_nodes))
     sunk = _first_shares(scores, share_per_weight, plan.slots, shares)
-    partial_sums = [(0.0, 0.0)] * (len(plan.task_starts) - 1)
+    n_chunks, workers = len(plan.chunk_starts) - 1, cpu.n_threads()
+    chunks_per_task = min(-(-n_chunks // (workers * TASKS_PER_WORKER)), MAX_CHUNKS_PER_TASK)
+    partial_sums = np.empty((n_chunks, 2))
 
-    def run_task(task: int, _worker: int) -> None:
-        partial_sums[task] = _step(
+    def run_task(start: int, stop: int, _worker: int) -> None:
+        _step(
             plan.indptr, plan.source_slots, weights, plan.slots, share_per_weight,
             teleport, dangling, problem.alpha, sunk, shares, next_shares, scores,
-            plan.task_starts[task], plan.task_starts[task + 1],
+            plan.chunk_starts, start, stop, partial_sums,
         )  # fmt: skip
 
-    steps, residual, workers = 0, math.inf, cpu.n_threads()
+    steps, residual = 0, math.inf
     while steps < problem.max_steps and residual >= problem.tol:
-        cpu.run_tasks(run_task, len(partial_sums), workers)
-        residual, sunk = map(sum, zip(*partial_sums, strict=True))
+        cpu.run_ranges(run_task, n_chunks, chunks_per_task, workers)
+        residual, sunk = np.add.reduce(partial_sums).tolist()
         shares, next_shares, steps = next_shares, shares, steps + 1
     return scores, steps, residual
 
@@ -59,17 +64,17 @@ def iterate(problem: Problem) -> tuple[HostArray, int, float]:
 def _make_plan(graph: Adjacency) -> _Plan:
     incoming = graph.rows(incoming=True)
     slots = hot_first_slots(graph.rows().degrees()).view(np.uint32)
-    source_slots = np.empty(graph.n_entries, dtype=np.uint32)
+    source_slots = np.zeros(graph.n_entries + LOOK_AHEAD, dtype=np.uint32)
     sources = incoming.indices.view(np.uint32)
     cpu.run_ranges(
         lambda start, stop, _: _take(slots, sources[start:stop], source_slots[start:stop]),
         graph.n_entries,
-        8 * EDGES_PER_TASK,
+        8 * EDGES_PER_CHUNK,
     )
     cost = incoming.indptr + _EDGES_PER_ROW_COST * np.arange(graph.n_nodes + 1)
-    cuts = np.linspace(0, cost[-1], 2 + cost[-1] // EDGES_PER_TASK).astype(np.int64)
+    cuts = np.linspace(0, cost[-1], 2 + cost[-1] // EDGES_PER_CHUNK).astype(np.int64)
     indptr = incoming.indptr.view(f"u{incoming.indptr.itemsize}")
-    return _Plan(indptr, source_slots, slots, np.unique(np.searchsorted(cost, cuts)).tolist())
+    return _Plan(indptr, source_slots, slots, np.unique(np.searchsorted(cost, cuts)))
 
 
 @kernel
@@ -93,6 +98,7 @@ def _first_shares(
 def _inflow(
     shares: HostArray, source_slots: HostArray, weights: HostArray | None, entry: uint64
 ) -> float:
+    prefetch(shares, np.int64(source_slots[entry + uint64(LOOK_AHEAD)]))
     share: float = shares[source_slots[entry]]
     if weights is not None:  # settled at compile time
         share *= weights[entry]
@@ -119,28 +125,31 @@ def _step(
     shares: HostArray,
     next_shares: HostArray,
     scores: HostArray,
+    chunk_starts: HostArray,
     start: int,
     stop: int,
-) -> tuple[float, float]:
-    """Update some rows. Returns their part of the residual, and of the next dangling mass."""
-    residual = next_sunk = 0.0
-    for row in range(start, stop):
-        node = uint64(row)
-        entry, end = uint64(indptr[node]), uint64(indptr[node + _ONE])
-        a = b = c = d = 0.0  # four sums, so that one addition need not wait for the last
-        while entry + _FOUR <= end:
-            a += _inflow(shares, source_slots, weights, entry)
-            b += _inflow(shares, source_slots, weights, entry + _ONE)
-            c += _inflow(shares, source_slots, weights, entry + _TWO)
-            d += _inflow(shares, source_slots, weights, entry + _THREE)
-            entry += _FOUR
-        while entry < end:
-            a += _inflow(shares, source_slots, weights, entry)
-            entry += _ONE
-        jumps = alpha * sunk * _at(dangling, node) + (1 - alpha) * _at(teleport, node)
-        score = alpha * ((a + b) + (c + d)) + jumps
-        residual += abs(score - scores[node])
-        scores[node] = score
-        next_shares[slots[node]] = score * share_per_weight[node]
-        next_sunk += score * (share_per_weight[node] == 0)
-    return residual, next_sunk
+    partial_sums: HostArray,
+) -> None:
+    """Update some chunks, and note each one's part of the residual and of the next sunk mass."""
+    for chunk in range(start, stop):
+        residual = next_sunk = 0.0
+        for row in range(chunk_starts[chunk], chunk_starts[chunk + 1]):
+            node = uint64(row)
+            entry, end = uint64(indptr[node]), uint64(indptr[node + _ONE])
+            a = b = c = d = 0.0  # four sums, so that one addition need not wait for the last
+            while entry + _FOUR <= end:
+                a += _inflow(shares, source_slots, weights, entry)
+                b += _inflow(shares, source_slots, weights, entry + _ONE)
+                c += _inflow(shares, source_slots, weights, entry + _TWO)
+                d += _inflow(shares, source_slots, weights, entry + _THREE)
+                entry += _FOUR
+            while entry < end:
+                a += _inflow(shares, source_slots, weights, entry)
+                entry += _ONE
+            jumps = alpha * sunk * _at(dangling, node) + (1 - alpha) * _at(teleport, node)
+            score = alpha * ((a + b) + (c + d)) + jumps
+            residual += abs(score - scores[node])
+            scores[node] = score
+            next_shares[slots[node]] = score * share_per_weight[node]
+            next_sunk += score * (share_per_weight[node] == 0)
+        partial_sums[chunk, 0], partial_sums[chunk, 1] = residual, next_sunk

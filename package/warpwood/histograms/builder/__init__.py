@@ -96,7 +96,7 @@ class HistogramBuilder:
             layout.check_size(n_folds)
         held = self._gradients  # read once: another thread may replace it
         engine = OPERATION.module(self.engine)
-        cells = engine.build(self._bins.by_row, held.values, checked, layout, n_folds or 1)
+        cells = engine.build(self._bins, held.values, checked, layout, n_folds or 1)
         n_terms = self.n_rows if checked is None else len(checked)
         contents = Contents(
             layout, n_folds, held.scale, n_terms, held.magnitude, held.token, lineage

@@ -3,6 +3,7 @@
 import numpy as np
 
 from warpwood.arrays import Array
+from warpwood.histograms.bin_matrix import BinMatrix
 from warpwood.histograms.layout import QUAD, Layout
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
@@ -20,7 +21,10 @@ _BLOCKS_PER_MULTIPROCESSOR = 2  # of SHARED_BLOCK threads, where shared memory a
 _MAX_GROUPS = 65_535  # a grid's second dimension
 
 
-def build(bins: Array, values: Array, rows: Array | None, layout: Layout, n_folds: int) -> Array:
+def build(
+    matrix: BinMatrix, values: Array, rows: Array | None, layout: Layout, n_folds: int
+) -> Array:
+    bins = matrix.by_row
     cp = cuda.cupy()
     n_rows, n_values = len(bins if rows is None else rows), values.shape[1]
     cells = cp.zeros((layout.total_bins, n_folds, 2 * n_values), np.int64)

@@ -2,7 +2,7 @@
 
 A whole histogram is far larger than L1, so rows are taken a tile at a time. The tile is gathered
 once, with prefetch, and turned so that each quad of features is contiguous. It is then swept
-several times, each sweep adding to the cells of a few features only.
+once per quad, adding to the cells of those four features only.
 """
 
 from typing import Any
@@ -13,6 +13,7 @@ from numba.core import cgutils, types
 
 from warpwood.arrays import HostArray
 from warpwood.histograms import workers
+from warpwood.histograms.bin_matrix import BinMatrix
 from warpwood.histograms.layout import QUAD, Layout
 from warpwood.runtime.jit import element_pointer, inlined, intrinsic, kernel, prefetch
 
@@ -23,19 +24,42 @@ UPDATES_PER_MERGED_CELL = 4  # pays for clearing and merging its private histogr
 UPDATES_PER_TASK = 1 << 24
 
 _PREFETCH_ROWS = 24
-_SWEEP_LANES = 8  # lanes x features per sweep: 16 KB of cells at 256 bins
 _TILE_PADDING = 16  # keeps the quads of a tile from sharing cache sets
 _QUAD_DTYPES = {1: np.uint32, 2: np.uint64}  # by the size of a bin
 
+Widths = tuple[tuple[int, ...], tuple[int, ...]]  # as long as a row's values, and as a cell
+
 
 def build(
-    bins: HostArray, values: HostArray, rows: HostArray | None, layout: Layout, n_folds: int
+    matrix: BinMatrix, values: HostArray, rows: HostArray | None, layout: Layout, n_folds: int
 ) -> HostArray:
-    n_rows, n_lanes = len(bins if rows is None else rows), 2 * values.shape[1]
-    # The length of this tuple is part of its type, so each kind of cell gets its own loop.
-    counter = (1,) if n_lanes == 2 else (1, 0)
+    bins, n_values = matrix.by_row, values.shape[1]
+    is_root = rows is None and n_folds == 1 and layout.selected.all()
+    if not is_root or matrix.root_counts is None:
+        cells = _add_up(bins, values, rows, layout, n_folds, n_lanes=2 * n_values)
+        if is_root:
+            matrix.root_counts = cells[:, :, n_values].copy()
+        return cells
+    # The root's counts never change, and without them a cell is half as wide.
+    cells = _aligned_zeros(layout.total_bins * 2 * n_values).reshape(-1, 1, 2 * n_values)
+    cells[:, :, :n_values] = _add_up(bins, values, None, layout, 1, n_lanes=n_values)
+    cells[:, :, n_values] = matrix.root_counts
+    return cells
+
+
+def _add_up(
+    bins: HostArray,
+    values: HostArray,
+    rows: HostArray | None,
+    layout: Layout,
+    n_folds: int,
+    n_lanes: int,
+) -> HostArray:
+    n_rows = len(bins if rows is None else rows)
+    # A tuple's length is part of its type, so each kind of cell gets its own loop.
+    widths = (0,) * values.shape[1], (0,) * n_lanes
     listed = workers.NO_ROW_LIST if rows is None else rows
-    source = (bins, bins.view(_QUAD_DTYPES[bins.itemsize]), values.reshape(-1), counter, listed)
+    source = (bins, bins.view(_QUAD_DTYPES[bins.itemsize]), values.reshape(-1), widths, listed)
     target = (layout.quads, layout.quad_starts, None if n_folds == 1 else n_folds)
     # Features that are left out add to spare cells past the end, which saves a branch.
     n_cells = (layout.total_bins + layout.most_bins + QUAD) * n_folds
@@ -63,7 +87,7 @@ def _add_rows(
     bins: HostArray,
     bin_quads: HostArray,
     values: HostArray,
-    counter: tuple[int, ...],
+    widths: Widths,
     rows: HostArray,
     start: int,
     stop: int,
@@ -74,7 +98,7 @@ def _add_rows(
     slab_quads: int,
     cells: HostArray,
 ) -> None:
-    n_values = len(counter)
+    n_values = len(widths[0])
     capacity = min(tile_rows, stop - start) + _TILE_PADDING
     tile_quads = np.empty((slab_quads, capacity), bin_quads.dtype)
     tile_bins = tile_quads.view(bins.dtype)
@@ -102,7 +126,7 @@ def _add_rows(
             for q in range(len(slab)):
                 starts = quad_starts[first_quad + q]
                 _add_quad(
-                    tile_bins[q], tile_values, counter, tile_folds, size, starts, n_folds, cells
+                    tile_bins[q], tile_values, widths, tile_folds, size, starts, n_folds, cells
                 )
 
 
@@ -110,58 +134,55 @@ def _add_rows(
 def _add_quad(
     bins: HostArray,
     values: HostArray,
-    counter: tuple[int, ...],
+    widths: Widths,
     folds: HostArray,
     size: int,
     starts: HostArray,
     n_folds: int | None,
     cells: HostArray,
 ) -> None:
-    """Add a tile's rows to four features: in one sweep, or in two where cells are twice as wide."""
-    per_sweep = _SWEEP_LANES // (2 * len(counter))
     held = (starts[0], starts[1], starts[2], starts[3])  # in registers: `cells` cannot alias them
-    for sweep in range(QUAD // per_sweep):
-        for i in range(size):
-            addend = _addend(values, i, counter)
-            for k in range(per_sweep):
-                feature = sweep * per_sweep + k
-                cell = np.int64(held[feature]) + np.int64(bins[np.uint64(i * QUAD + feature)])
-                if n_folds is not None:
-                    cell = cell * n_folds + np.int64(folds[i])
-                _add_to_cell(cells, cell, addend)
+    for i in range(size):
+        addend = _addend(values, i, widths)
+        for feature in range(QUAD):
+            first_cell, level = np.int64(held[feature]), np.int64(bins[i * QUAD + feature])
+            if n_folds is not None:
+                first_cell, level = first_cell * n_folds, level * n_folds + np.int64(folds[i])
+            _add_to_cell(cells, first_cell, level, addend)
 
 
 @intrinsic
-def _addend(typing_context: Any, values: Any, row: Any, counter: Any) -> Any:
-    """What a row adds to a cell: its values followed by `counter`, which is as long."""
-    result = type(counter)(types.int64, 2 * counter.count)
+def _addend(typing_context: Any, values: Any, row: Any, widths: Any) -> Any:
+    """What a row adds to a cell: its values, then as far as there is room, a count and padding."""
+    n_values, result = widths[0].count, widths[1]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        index = builder.mul(arguments[1], arguments[1].type(counter.count))
+        word = arguments[1].type
+        index = builder.mul(arguments[1], word(n_values))
         first = element_pointer(context, builder, values, arguments[0], index)
-        loaded = [builder.load(builder.gep(first, [index.type(k)])) for k in range(counter.count)]
-        lanes = loaded + cgutils.unpack_tuple(builder, arguments[2])
-        return context.make_tuple(builder, result, lanes)
+        lanes = [builder.load(builder.gep(first, [word(k)])) for k in range(n_values)]
+        return context.make_tuple(builder, result, [*lanes, word(1), word(0)][: result.count])
 
-    return result(values, types.int64, counter), generate
+    return result(values, types.int64, widths), generate
 
 
 @intrinsic
-def _add_to_cell(typing_context: Any, cells: Any, cell: Any, addend: Any) -> Any:
-    """Add a tuple to the cell of that width, as one vector."""
+def _add_to_cell(typing_context: Any, cells: Any, first_cell: Any, level: Any, addend: Any) -> Any:
+    """Add a tuple to cell `first_cell + level`, as one vector."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector_type = ir.VectorType(ir.IntType(64), addend.count)
         vector = ir.Constant(vector_type, ir.Undefined)
-        for lane, value in enumerate(cgutils.unpack_tuple(builder, arguments[2])):
+        for lane, value in enumerate(cgutils.unpack_tuple(builder, arguments[3])):
             vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
-        index = builder.mul(arguments[1], arguments[1].type(addend.count))
+        array = context.make_array(cells)(context, builder, arguments[0])
         if context.enable_boundscheck:
-            size = context.make_array(cells)(context, builder, arguments[0]).nitems
-            cgutils.do_boundscheck(context, builder, index, size)
-        first = element_pointer(context, builder, cells, arguments[0], index)
-        address = builder.bitcast(first, vector_type.as_pointer())
+            index = builder.mul(builder.add(*arguments[1:3]), array.nitems.type(addend.count))
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+        # In two steps, so that the first leaves the loop.
+        feature = builder.gep(builder.bitcast(array.data, vector_type.as_pointer()), [arguments[1]])
+        address = builder.gep(feature, [arguments[2]])
         builder.store(builder.add(builder.load(address, align=8), vector), address, align=8)
         return context.get_dummy_value()
 
-    return types.void(cells, types.int64, addend), generate
+    return types.void(cells, types.int64, types.int64, addend), generate

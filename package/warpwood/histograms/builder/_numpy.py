@@ -3,14 +3,16 @@
 import numpy as np
 
 from warpwood.arrays import HostArray
+from warpwood.histograms.bin_matrix import BinMatrix
 from warpwood.histograms.layout import Layout
 
 CHUNK_ROWS = 1 << 14  # every feature reads the chunk again, so it should stay in cache
 
 
 def build(
-    bins: HostArray, values: HostArray, rows: HostArray | None, layout: Layout, n_folds: int
+    matrix: BinMatrix, values: HostArray, rows: HostArray | None, layout: Layout, n_folds: int
 ) -> HostArray:
+    bins = matrix.by_row
     n_rows, n_values = len(bins if rows is None else rows), values.shape[1]
     lanes = np.zeros((2 * n_values, layout.total_bins * n_folds), np.int64)
     for start in range(0, n_rows, CHUNK_ROWS):

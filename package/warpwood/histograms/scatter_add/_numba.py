@@ -6,10 +6,13 @@ from warpwood.arrays import HostArray
 from warpwood.histograms import workers
 from warpwood.histograms.fixed_point._numba import exponent_field
 from warpwood.histograms.scatter_add._numpy import joined, slot_steps
-from warpwood.runtime.jit import kernel
+from warpwood.runtime.jit import kernel, prefetch
 
 ROWS_PER_WORKER = 1 << 16
 ROWS_PER_MERGED_SLOT = 2
+
+_CACHED_SLOTS = 1 << 14  # more than these are prefetched
+_PREFETCH_ROWS = 32
 
 
 def scatter_add(index: HostArray, values: HostArray, size: int, radix: float) -> HostArray:
@@ -35,9 +38,7 @@ def scatter_add(index: HostArray, values: HostArray, size: int, radix: float) ->
 @kernel
 def _raise_exponents(slots: HostArray, values: HostArray, exponents: HostArray) -> None:
     for i in range(len(slots)):
-        exponent = exponent_field(values[i])
-        if exponent > exponents[slots[i]]:
-            exponents[slots[i]] = exponent
+        exponents[slots[i]] = max(exponents[slots[i]], exponent_field(values[i]))
 
 
 @kernel
@@ -45,6 +46,10 @@ def _add(
     slots: HostArray, values: HostArray, steps: HostArray, radix: float, parts: HostArray
 ) -> None:
     for i in range(len(slots)):
+        if len(steps) > _CACHED_SLOTS:
+            ahead = np.int64(slots[min(i + _PREFETCH_ROWS, len(slots) - 1)])
+            prefetch(steps, ahead)
+            prefetch(parts, 2 * ahead)
         slot = np.int64(slots[i])
         scaled = np.float64(values[i]) / steps[slot]
         whole = np.rint(scaled)

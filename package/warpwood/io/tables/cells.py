@@ -115,6 +115,7 @@ def to_ids(cells: Column) -> Column:
     """Strings as integers if each is spelled just as its integer is, so never `007` or `-0`."""
     for integer_type in (pa.int64(), pa.uint64()):
         with suppress(pa.ArrowInvalid):
+            cells[:16].cast(integer_type)  # Arrow fails slowly: it words an error for every cell
             ids = cells.cast(integer_type)
             if ids.cast(cells.type).equals(cells):
                 return ids
