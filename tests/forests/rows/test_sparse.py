@@ -70,3 +70,22 @@ def test_a_matrix_is_never_made_dense(form):
     tracemalloc.stop()
     assert visits.tolist() == [0, n - 1, 1] * 250
     assert peak < 64 << 20  # the read columns alone would take 100 MB
+
+
+@pytest.mark.parametrize(
+    ("form", "array", "damage"),
+    [
+        ("coo", "row", lambda row: row + 2**30),
+        ("coo", "data", lambda data: data[:1]),
+        ("bsr", "indptr", lambda offsets: offsets * [1, 2**30, 1, 1]),
+        ("bsr", "indices", lambda indices: indices - 1),
+        ("dia", "offsets", lambda offsets: offsets[:0]),
+        ("lil", "data", lambda data: data * 1000),
+    ],
+)
+def test_other_formats_are_checked_before_scipy_converts_them(form, array, damage):
+    forest, matrix = forest_of(split(2, 0, leaf(), leaf())), sparse.eye_array(3, format=form)
+    assert ww.apply(forest, matrix).tolist() == [[1], [1], [2]]
+    setattr(matrix, array, damage(getattr(matrix, array)))
+    with pytest.raises(ww.InputError, match=f"not a sound {form} matrix"):
+        ww.apply(forest, matrix)

@@ -10,6 +10,7 @@ from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows import columns, dense
+from warpwood.runtime import cpu
 
 BATCH_ENTRIES = 1 << 20
 SLAB_ENTRIES = 1 << 22  # of a CSC matrix, turned into CSR at one time
@@ -17,7 +18,7 @@ SLAB_ENTRIES = 1 << 22  # of a CSC matrix, turned into CSR at one time
 
 def is_sparse(value: object) -> bool:
     """Whether `value` is a SciPy or cupyx sparse matrix or array. Imports neither."""
-    return hasattr(type(value), "tocsr") and hasattr(value, "nnz")
+    return hasattr(type(value), "tocsr") and hasattr(value, "format")
 
 
 def batches(forest: Forest, matrix: Any, name: str) -> Iterator[Array]:
@@ -31,7 +32,7 @@ def batches(forest: Forest, matrix: Any, name: str) -> Iterator[Array]:
 def csr_slabs(matrix: Any, name: str) -> Iterator[Any]:
     """Consecutive rows of `matrix`, as CSR matrices whose arrays are known to be sound."""
     if matrix.format not in ("csr", "csc"):
-        matrix = matrix.tocsr()
+        matrix = _converted(matrix, name)
     _check_compressed(matrix, name)
     n_rows = matrix.shape[0]
     if matrix.format == "csr" or matrix.nnz <= SLAB_ENTRIES or arrays.on_device(matrix.data):
@@ -40,6 +41,28 @@ def csr_slabs(matrix: Any, name: str) -> Iterator[Any]:
     step = max(1, n_rows * SLAB_ENTRIES // matrix.nnz)
     for start in range(0, n_rows, step):
         yield matrix[start : start + step].tocsr()
+
+
+def _converted(matrix: Any, name: str) -> Any:
+    """Another format as CSR. SciPy's conversions trust the arrays, which a caller can change."""
+    if arrays.on_device(getattr(matrix, "data", None)):
+        return matrix.tocsr()
+    try:
+        if matrix.format == "lil":
+            lengths = list(map(len, matrix.rows))
+            if len(lengths) != matrix.shape[0] or lengths != list(map(len, matrix.data)):
+                raise ValueError("its rows and data differ in length")
+        elif matrix.format == "bsr":
+            parts = (matrix.data, matrix.indices, matrix.indptr)
+            matrix = type(matrix)(parts, shape=matrix.shape)
+            matrix.check_format(full_check=True)
+        elif matrix.format == "coo":  # these two constructors check all that matters
+            matrix = type(matrix)((matrix.data, (matrix.row, matrix.col)), shape=matrix.shape)
+        elif matrix.format == "dia":
+            matrix = type(matrix)((matrix.data, matrix.offsets), shape=matrix.shape)
+        return cpu.interruptibly(matrix.tocsr, matrix.nnz)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"{name} is not a sound {matrix.format} matrix: {error}") from error
 
 
 def _check_compressed(matrix: Any, name: str) -> None:
