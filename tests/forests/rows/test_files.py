@@ -226,3 +226,11 @@ def test_damaged_files_are_read_or_refused(saved, content):
         except ww.InputError:
             refused += 1
     assert 0 < refused < 250
+
+
+def test_a_header_of_numbers_is_not_counted_as_a_row(tmp_path):
+    forest = forest_of(split(1, 5, leaf(), leaf()), feature_names=("2023", "2024"))
+    path = tmp_path / "rows.csv"
+    for text in ("2024,2023\n9,1\n1,9\n", "1,9\n9,1\n"):
+        path.write_text(text)
+        assert ww.apply(forest, path).tolist() == [[2], [1]]

@@ -5,8 +5,8 @@ import math
 import tokenize
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ import numpy as np
 from warpwood.errors import InputError
 from warpwood.forests.rows import libsvm
 from warpwood.io.files import PathLike, Source, open_source
-from warpwood.io.tables import Conventions, TableFile, TableOptions, plain_name, table_of
+from warpwood.io.tables import Conventions, Table, TableFile, TableOptions, plain_name, table_of
+from warpwood.io.tables.cells import is_number
 
 _NPY_MAGIC = b"\x93NUMPY"
 _NPY_HEADER_BYTES = 1 << 16
@@ -39,7 +40,19 @@ def open_rows(path: PathLike, names: Sequence[str] | None) -> Iterator[Any]:
         elif may_be_libsvm and libsvm.is_libsvm(source, options.encoding):
             yield LibSvmFile(source, options.encoding)
         else:
-            yield table_of(source, options, Conventions(frozenset(map(plain_name, names or ()))))
+            yield _open_table(source, options, names or ())
+
+
+def _open_table(source: Source, options: TableOptions, names: Sequence[str]) -> Table:
+    conventions = Conventions(frozenset(map(plain_name, names)))
+    table = table_of(source, options, conventions)
+    # Names such as years or wavelengths make a header that looks like any other row.
+    if table.names is None and options.header is None and names and all(map(is_number, names)):
+        with suppress(InputError):
+            headed = table_of(source, replace(options, header=True), conventions)
+            headed.match(names)
+            return headed
+    return table
 
 
 def _map_npy(source: Source) -> Any:
