@@ -7,6 +7,7 @@ import pytest
 
 import warpwood as ww
 from tests.histograms.samples import california
+from warpwood.runtime import cpu
 
 
 def columns(n_rows, dtype=np.float64):
@@ -136,3 +137,23 @@ def test_data_frames():
         bins.transform(frame[["b", "a"]])
     with pytest.raises(ww.InputError, match="column 'c' of X must hold numbers"):
         ww.fit_bins(frame.assign(c="text"))
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "polars"])
+def test_nulls_in_arrow_and_polars_tables_are_missing(library):
+    module = pytest.importorskip(library)
+    make = module.table if library == "pyarrow" else module.DataFrame
+    table = make({"n": [3, None, 1], "flag": [True, False, None]})
+    assert ww.fit_bins(table).transform(table).tolist() == [[1, 1], [255, 0], [0, 255]]
+    with pytest.raises(ww.InputError, match="column 'city' of X must hold numbers"):
+        ww.fit_bins(make({"n": [1], "city": ["Lima"]}))
+
+
+def test_long_columns_are_sorted_aside_so_that_ctrl_c_is_heard(monkeypatch):
+    X = columns(3000)
+    expected = ww.fit_bins(X, sample_size=2000).thresholds
+    monkeypatch.setattr(cpu, "PATIENCE", 2000)
+    waits, wait = [], cpu.wait
+    monkeypatch.setattr(cpu, "wait", lambda *a, **k: waits.append(1) or wait(*a, **k))
+    assert all(map(np.array_equal, ww.fit_bins(X, sample_size=2000).thresholds, expected))
+    assert len(waits) > X.shape[1]

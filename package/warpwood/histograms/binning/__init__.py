@@ -127,7 +127,27 @@ def read_matrix(X: Any) -> Array:
                 raise InputError(f"column {name!r} of X must hold numbers, but has dtype {dtype}")
         if len(set(X.dtypes)) > 1 or not all(isinstance(dtype, np.dtype) for dtype in X.dtypes):
             X = X.to_numpy(dtype=np.float64, na_value=np.nan)
+    elif hasattr(X, "get_columns") or hasattr(X, "column_names"):
+        X = _from_arrow(X)
     return arrays.real_array(X, "X", ndim=2)
+
+
+def _from_arrow(X: Any) -> Any:
+    """A Polars or Arrow table, whose booleans would convert to objects if any is null."""
+    import pyarrow as pa
+
+    table = pa.table(X)
+    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null)
+    for field in table.schema:
+        if not any(is_kind(field.type) for is_kind in kinds):
+            raise InputError(
+                f"column {field.name!r} of X must hold numbers, but has type {field.type}"
+            )
+    narrow = all(stored == pa.float32() for stored in table.schema.types)
+    matrix = np.empty(table.shape, np.float32 if narrow else np.float64, order="F")
+    for position, column in enumerate(table.columns):
+        matrix[:, position] = column.cast(pa.from_numpy_dtype(matrix.dtype), safe=False)
+    return matrix
 
 
 def column_names(X: object) -> tuple[str, ...] | None:

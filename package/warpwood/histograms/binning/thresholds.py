@@ -16,7 +16,8 @@ def fit_thresholds(X: Array, max_bins: int, sample_size: int | None, seed: int) 
     sampled = None
     if sample_size is not None and n_rows > sample_size:
         # The legacy generator, with replacement: the same rows as scikit-learn for the same seed.
-        sampled = np.sort(np.random.RandomState(seed).randint(0, n_rows, sample_size))
+        draw = np.random.RandomState(seed).randint
+        sampled = cpu.interruptibly(lambda: np.sort(draw(0, n_rows, sample_size)), sample_size)
     if arrays.on_device(X):
         X, sampled = arrays.to_host(X if sampled is None else X[arrays.to_device(sampled)]), None
     columns = np.empty((n_features, len(X if sampled is None else sampled)), X.dtype)
@@ -26,7 +27,7 @@ def fit_thresholds(X: Array, max_bins: int, sample_size: int | None, seed: int) 
         columns[:, start:stop] = (X[start:stop] if sampled is None else X[sampled[start:stop]]).T
 
     def cut(feature: int, worker: int) -> None:
-        columns[feature].sort()
+        cpu.interruptibly(columns[feature].sort, columns.shape[1])
         thresholds[feature] = _cut_sorted(columns[feature], max_bins)
 
     n_workers = min(cpu.n_threads(), columns.size // VALUES_PER_WORKER)
