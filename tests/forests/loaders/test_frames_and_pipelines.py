@@ -152,3 +152,26 @@ def test_a_pipeline_is_never_saved_without_its_transforms(tmp_path):
     assert embedded.fingerprint == forest.fingerprint
     with pytest.raises(ww.InputError, match="came from a Pipeline"):
         ww.apply(embedded, np.zeros((1, forest.n_features)))
+
+
+@pytest.mark.parametrize("other", ["fraction", "count", "declared", "lookalike"])
+def test_lightgbm_categories_that_are_numbers_in_a_file(tmp_path, other):
+    lightgbm, pd = pytest.importorskip("lightgbm"), pytest.importorskip("pandas")
+    size, second = np.random.default_rng(0).integers(0, [[4], [9]], (2, 600))
+    frame = pd.DataFrame(
+        {
+            "size": pd.Categorical(10 * size + 10, ordered=True),
+            "other": {"fraction": second / 7, "lookalike": second % 2}.get(other, second),
+        }
+    )
+    model = lightgbm.LGBMRegressor(n_estimators=3, n_jobs=1, verbose=-1)
+    model.fit(frame, size + second, categorical_feature=[1] if other == "declared" else "auto")
+    forest, path = ww.load_forest(model), tmp_path / "rows.csv"
+    frame.to_csv(path, index=False)
+    expected = model.predict(frame, pred_leaf=True)
+    np.testing.assert_array_equal(ww.apply(forest, frame), expected)
+    if other == "lookalike":
+        with pytest.raises(ww.InputError, match="LightGBM does not record which"):
+            ww.apply(forest, path)
+    else:
+        np.testing.assert_array_equal(ww.apply(forest, path), expected)

@@ -106,13 +106,13 @@ def _inputs(header: Section, trailer: str) -> Inputs:
     if len(names) != n_features:
         raise InputError(f"it has {n_features:,} features, but {len(names):,} feature_names")
     lists = _pandas_categories(trailer)
-    features = _categorical_features(header, trailer)
+    features = _owners_of(lists, header, trailer)
     unnamed = all(name == f"Column_{i}" for i, name in enumerate(names))
     return Inputs(
         n_features=n_features,
         feature_names=None if unnamed else names,
         underscored_names=True,
-        categories=dict(zip(features, lists, strict=True)) if len(features) == len(lists) else {},
+        categories=dict(zip(features, lists, strict=True)) if features else {},
         unplaced_categories=lists,
         frame_codes=True,
     )
@@ -130,9 +130,47 @@ def _pandas_categories(trailer: str) -> tuple[CategoryNames, ...]:
     return tuple(map(tuple, lists))
 
 
-def _categorical_features(header: Section, trailer: str) -> list[int]:
-    """Those that LightGBM split as categories, which leaves out pandas' ordered ones."""
+def _owners_of(lists: tuple[CategoryNames, ...], header: Section, trailer: str) -> list[int]:
+    """The feature of each list of names, or nothing if the file leaves that open.
+
+    They are usually the features that LightGBM split as categories. But it splits pandas' ordered
+    categories as numbers, and splits plain integers as categories if told to.
+    """
+    if not lists:
+        return []
+    infos = header.entries.get("feature_infos", "").split()
+    needs = list(map(_categories_needed, infos))
+    sizes = list(map(len, lists))
+    usual = _categorical_features(infos, trailer)
+    if len(usual) == len(lists) and all(
+        feature < len(needs) and needs[feature] <= size
+        for feature, size in zip(usual, sizes, strict=True)
+    ):
+        return usual
+    earliest = _first_fits(sizes, needs)
+    latest = [len(needs) - 1 - feature for feature in _first_fits(sizes[::-1], needs[::-1])]
+    return earliest if len(earliest) == len(lists) and earliest == latest[::-1] else []
+
+
+def _categories_needed(info: str) -> float:
+    """How many names it takes for a feature's training values, "[0:3]" or "-1:2:0", to be codes."""
+    if info == "none":
+        return 0
+    values = info.strip("[]").split(":")
+    are_codes = all(re.fullmatch("-1|-?0|[0-9]{1,10}", value) for value in values)
+    return max(map(int, values)) + 1 if are_codes else np.inf
+
+
+def _first_fits(sizes: list[int], needs: list[float]) -> list[int]:
+    """For each list in turn, the next feature whose values it has enough names for."""
+    found: list[int] = []
+    for feature, needed in enumerate(needs):
+        if len(found) < len(sizes) and needed <= sizes[len(found)]:
+            found.append(feature)
+    return found
+
+
+def _categorical_features(infos: list[str], trailer: str) -> list[int]:
     if stated := re.search(r"\n\[categorical_feature: ([0-9]{1,9}(?:,[0-9]{1,9})*)\]", trailer):
         return sorted(set(map(int, stated[1].split(","))))
-    infos = header.entries.get("feature_infos", "").split()
     return [i for i, info in enumerate(infos) if info != "none" and not info.startswith("[")]

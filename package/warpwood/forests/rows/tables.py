@@ -23,7 +23,7 @@ def match_columns(table: Table, names: Sequence[str] | None, n_columns: int) -> 
     """The position of each of the model's columns: by name where both sides have names."""
     if table.n_columns == 0:
         raise InputError(f"{table.name} is empty: it has no columns")
-    if names is not None and _is_named(table, names):
+    if names is not None and is_named(table, names):
         positions = table.match(names)
         uses = Counter(positions)
         if alike := [name for name, at in zip(names, positions, strict=True) if uses[at] > 1]:
@@ -38,7 +38,7 @@ def match_columns(table: Table, names: Sequence[str] | None, n_columns: int) -> 
     return positions
 
 
-def _is_named(table: Table, names: Sequence[str]) -> bool:
+def is_named(table: Table, names: Sequence[str]) -> bool:
     if isinstance(table, Frame) and not table.has_text_labels:
         return set(names) <= set(table.names or ())
     return table.names is not None
@@ -53,6 +53,8 @@ def batches(forest: Forest, table: Table, unseen: Unseen, *, progress: bool) -> 
     ):
         not_numbers = [f for f, at in enumerate(positions) if not table.holds_numbers(at)]
     names = forest.inputs.category_names(not_numbers)
+    if not names:
+        _refuse_numbers_that_may_be_names(forest, table)
     readers = {
         positions[feature]: _Reader(forest, table, positions[feature], feature, names.get(feature))
         for feature in used_features(forest).tolist()
@@ -70,6 +72,17 @@ def batches(forest: Forest, table: Table, unseen: Unseen, *, progress: bool) -> 
             unseen.n_rows += int(np.count_nonzero(lost))
             exact = np.result_type(np.float32, *{column.dtype for column in values})
             yield np.stack(values, dtype=exact).T
+
+
+def _refuse_numbers_that_may_be_names(forest: Forest, table: Table) -> None:
+    for names in forest.inputs.unplaced_categories:
+        if names != tuple(range(len(names))) and Categories(names).some_look_like_numbers:
+            shown = listed(list(map(str, names)))
+            raise InputError(
+                f"the model was trained on a column with the categories {shown}, "
+                f"but LightGBM does not record which, and {table.name} does not show it. Pass a "
+                "data frame with the categorical dtypes used in training, or an array of codes"
+            )
 
 
 class _Reader:
