@@ -110,7 +110,7 @@ class Preprocessing:
         try:
             for step in self.steps:
                 batch = step.transform(batch)
-        except (ValueError, TypeError, LookupError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise InputError(f"the Pipeline's transforms refused the rows: {error}") from error
         return batch
 

@@ -77,3 +77,73 @@ def test_device_rows_come_back_on_the_device(cp, scaled):
     rows, forest, expected = scaled
     np.testing.assert_array_equal(ww.apply(forest, cp.asarray(rows)).get(), expected)
     assert ww.apply(forest, cp.asarray(rows[:0])).get().shape == (0, 3)
+
+
+def saved_forms(frame, folder):
+    frame.to_csv(folder / "rows.csv", index=False)
+    frame.to_parquet(folder / "rows.parquet")
+    return frame, folder / "rows.csv", folder / "rows.parquet"
+
+
+@pytest.mark.parametrize(
+    ("names", "dtype"),
+    [
+        (["01234", "1234", "7"], object),
+        (["None", "NA", "pro"], object),
+        (["a", None, "b"], object),
+        ([True, None, False], "boolean"),
+    ],
+)
+@pytest.mark.parametrize("imputed", [False, True])
+def test_an_encoder_says_how_its_columns_are_read(tmp_path, names, dtype, imputed):
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    frame = pd.DataFrame({"x": np.arange(90.0), "code": pd.Series(names * 30, dtype=dtype)})
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    if imputed and None not in names:
+        encoder = make_pipeline(SimpleImputer(strategy="most_frequent"), encoder)
+    steps = make_column_transformer((encoder, ["code"]), remainder="passthrough")
+    forest, expected = fitted(frame, steps)
+    for given in saved_forms(frame, tmp_path):
+        np.testing.assert_array_equal(ww.apply(forest, given), expected)
+
+
+def test_dropped_columns_need_not_be_there(tmp_path):
+    from sklearn.compose import make_column_transformer
+
+    frame = pd.DataFrame({"label": 1, "x": np.arange(90.0), "y": np.arange(90.0) % 7})
+    forest, expected = fitted(frame, make_column_transformer(("passthrough", [2, 1])))
+    for given in saved_forms(frame[["y", "x"]], tmp_path):
+        np.testing.assert_array_equal(ww.apply(forest, given), expected)
+
+
+def test_frames_and_parquet_keep_their_types(tmp_path):
+    from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+    frame = pd.DataFrame({"n": np.arange(90) % 5, "x": np.float32(0.1) * (np.arange(90) % 3)})
+    spelled = FunctionTransformer(lambda rows: rows.astype(str))
+    forest, expected = fitted(frame, spelled, OneHotEncoder(handle_unknown="ignore"))
+    for given in saved_forms(frame, tmp_path)[::2]:
+        np.testing.assert_array_equal(ww.apply(forest, given), expected)
+
+
+def test_categories_that_text_cannot_hold(tmp_path):
+    from sklearn.preprocessing import OneHotEncoder
+
+    frame = pd.DataFrame({"band": pd.cut(np.arange(90), 4)})
+    forest, expected = fitted(frame, OneHotEncoder(handle_unknown="ignore"))
+    np.testing.assert_array_equal(ww.apply(forest, frame), expected)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    with pytest.raises(ww.InputError, match="categories of type Interval"):
+        ww.apply(forest, tmp_path / "rows.csv")
+
+
+def test_a_text_vectorizer_takes_a_table_of_one_column():
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    reviews = pd.Series(["good film", "bad film", "dull plot"] * 30)
+    forest, expected = fitted(reviews, TfidfVectorizer())
+    np.testing.assert_array_equal(ww.apply(forest, reviews.to_frame()), expected)

@@ -26,6 +26,15 @@ _LINKS = {
 }
 
 
+class _Documents:
+    """A step before a text vectorizer, which takes a list of strings and not a table of them."""
+
+    n_features_in_ = 1
+
+    def transform(self, rows: HostArray) -> HostArray:
+        return rows[:, 0]
+
+
 def unwrap(model: Any) -> tuple[Any, Preprocessing | None]:
     """The estimator inside any Pipelines and searches, and a copy of the steps before it."""
     steps: list[Any] = []
@@ -42,6 +51,8 @@ def unwrap(model: Any) -> tuple[Any, Preprocessing | None]:
     steps = [step for step in steps if not hasattr(step, "fit_resample")]
     if not steps:
         return model, None
+    if is_a(steps[0], "sklearn", "_VectorizerMixin"):
+        steps.insert(0, _Documents())
     n_columns = getattr(steps[0], "n_features_in_", None)
     return model, Preprocessing(tuple(copy.deepcopy(steps)), n_columns, _feature_names(steps[0]))
 

@@ -17,8 +17,12 @@ _SAMPLE_ROWS = 1 << 14
 class Frame(Table):
     """Columns come as they are stored, whatever kind is asked for, and categories stay coded."""
 
-    def __init__(self, name: str, labels: Sequence[object], columns: Sequence[Any]) -> None:
+    def __init__(
+        self, name: str, labels: Sequence[object], columns: Sequence[Any], original: Any = None
+    ) -> None:
         self.name = name
+        #: The pandas or Polars frame that the columns are from, if any.
+        self.original = original
         self.names = [str(label) for label in labels]
         self.n_columns = len(labels)
         self.notes = []
@@ -70,9 +74,10 @@ def is_numeric(stored: Any) -> bool:
 def frames_in(value: Any, name: str) -> Iterator[Frame]:
     """`value` as one frame, or as one for each batch if it is an Arrow stream."""
     if hasattr(value, "iloc"):
-        yield Frame(name, list(value.columns), [_stored(series) for _, series in value.items()])
+        columns = [_stored(series) for _, series in value.items()]
+        yield Frame(name, list(value.columns), columns, value)
     elif hasattr(value, "get_columns"):
-        yield Frame(name, value.columns, value.get_columns())
+        yield Frame(name, value.columns, value.get_columns(), value)
     else:
         for table in _arrow_tables(value, name):
             yield Frame(name, table.column_names, list(map(_chunked, table.columns)))

@@ -1,7 +1,8 @@
 """Cut any rows into the pieces that a scikit-learn Pipeline's first step takes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from warpwood import arrays
 from warpwood.errors import InputError
 from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.rows import categories, columns, sparse
+from warpwood.forests.rows.fitted_steps import columns_read, encoded_columns
 from warpwood.forests.rows.frames import Frame
-from warpwood.forests.rows.tables import match_columns
+from warpwood.forests.rows.tables import is_named, match_columns
 from warpwood.io.tables import MISSING, Kind, Table
+from warpwood.io.tables.parquet import ParquetTable
 
 
 def matrix_pieces(steps: Preprocessing, matrix: Any, name: str, step: int) -> Iterator[Any]:
@@ -35,24 +38,77 @@ def matrix_pieces(steps: Preprocessing, matrix: Any, name: str, step: int) -> It
 
 def table_pieces(steps: Preprocessing, table: Table, step: int, *, progress: bool) -> Iterator[Any]:
     """Pieces of a table: data frames if the Pipeline was fitted on one, else arrays."""
-    n_columns = steps.n_columns or len(table.filled_columns())
-    positions = match_columns(table, steps.column_names, n_columns)
-    kinds = {at: Kind.NUMBER if table.holds_numbers(at) else Kind.TEXT for at in positions}
+    names = steps.column_names
+    positions = _positions(steps, table)
+    if names is not None and isinstance(table, Frame) and table.original is not None:
+        yield from _own_pieces(table.original, names, positions, step)
+        return
+    is_text = not isinstance(table, Frame | ParquetTable)
+    known = encoded_columns(steps)
+    kinds = {
+        at: _kind(table, at, known.get(column, ()))
+        if is_text
+        else Kind.TEXT  # which is "as stored"
+        for column, at in positions.items()
+    }
     for batch in table.batches(kinds, progress=progress):
         for start in range(0, batch.n_rows, step):
-            parts = [batch.columns[at].slice(start, step) for at in positions]
-            if not isinstance(table, Frame):
-                parts = list(map(_with_missing_as_null, parts))
-            if steps.column_names is not None:
-                yield _data_frame(pa.table(parts, names=list(steps.column_names)))
+            parts = {
+                column: batch.columns[at].slice(start, step) for column, at in positions.items()
+            }
+            if is_text:
+                parts = {c: _missing_as_null(part, known.get(c, ())) for c, part in parts.items()}
+            if names is None:
+                yield np.column_stack([_plain(part, table.name) for part in parts.values()])
             else:
-                yield np.column_stack([_plain(part, table.name) for part in parts])
+                unread = pa.nulls(min(step, batch.n_rows - start), pa.float64())
+                filled = [parts.get(column, unread) for column in range(len(names))]
+                yield _data_frame(pa.table(filled, names=list(names)), known)
 
 
-def _with_missing_as_null(column: Any) -> Any:
+def _positions(steps: Preprocessing, table: Table) -> dict[int, int]:
+    """Where the table has each column of the first step, less those that the step drops."""
+    names = steps.column_names
+    if names is None or table.n_columns == 0 or not is_named(table, names):
+        n_columns = steps.n_columns or len(table.filled_columns())
+        return dict(enumerate(match_columns(table, names, n_columns)))
+    read = columns_read(steps) or range(len(names))
+    return dict(zip(read, match_columns(table, [names[c] for c in read], len(read)), strict=True))
+
+
+def _own_pieces(
+    frame: Any, names: Sequence[str], positions: dict[int, int], step: int
+) -> Iterator[Any]:
+    """Slices of a pandas or Polars frame, whose dtypes the transforms may depend on."""
+    for start in range(0, len(frame), step):
+        if hasattr(frame, "iloc"):
+            piece = frame.iloc[start : start + step, list(positions.values())]
+            yield piece.set_axis([names[c] for c in positions], axis=1).reindex(columns=list(names))
+        else:
+            piece = frame.slice(start, step)
+            found = {names[column]: piece.to_series(at) for column, at in positions.items()}
+            unread = np.full(len(piece), np.nan)
+            yield type(frame)({name: found.get(name, unread) for name in names})
+
+
+def _kind(table: Table, position: int, known: Sequence[object]) -> Kind:
+    """How to read a column of a text file, given the categories that an encoder has for it."""
+    for name in known:
+        if isinstance(name, str):
+            return Kind.TEXT
+        if not isinstance(name, Real | np.bool_ | None) and str(name) not in MISSING:
+            raise InputError(
+                f"{table.name}, {table.describe(position)}, is text, but the Pipeline was fitted "
+                f"on categories of type {type(name).__name__}. Pass a data frame that has them"
+            )
+    return Kind.NUMBER if table.holds_numbers(position) else Kind.TEXT
+
+
+def _missing_as_null(column: Any, known: Sequence[object]) -> Any:
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
-    return pc.if_else(pc.is_in(column, pa.array(sorted(MISSING), column.type)), None, column)
+    marks = sorted(MISSING - set(known))
+    return pc.if_else(pc.is_in(column, pa.array(marks, column.type)), None, column)
 
 
 def _plain(column: Any, name: str) -> Any:
@@ -61,9 +117,18 @@ def _plain(column: Any, name: str) -> Any:
     return np.array([np.nan if cell is None else cell for cell in column.to_pylist()], dtype=object)
 
 
-def _data_frame(table: Any) -> Any:
+def _data_frame(table: Any, known: dict[int, list[object]]) -> Any:
     if find_spec("pandas"):
-        return table.to_pandas()
+        import pandas
+
+        frame = table.to_pandas()
+        for column, names in known.items():  # to an encoder, None and NaN are different categories
+            is_float = frame.dtypes.iloc[column].kind == "f"
+            if table[column].null_count and pandas.isna(names[-1]) and not is_float:
+                cells = frame.iloc[:, column].to_numpy(dtype=object, copy=True)
+                cells[pandas.isna(cells)] = names[-1]
+                frame.isetitem(column, pandas.Series(cells, dtype=object))
+        return frame
     if find_spec("polars"):
         import polars
 
