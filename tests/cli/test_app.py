@@ -133,6 +133,22 @@ def test_a_full_disk_leaves_the_old_output(long_path, name):
     assert (old.read_text(), len(list(old.parent.iterdir()))) == ("old", 2)
 
 
+@pytest.mark.parametrize("text", ["Zoë,b\nb,c\nc,Zoë\n", "5,9000000000\n9000000000,7\n"])
+def test_names_and_output_files_do_not_import_pandas(tmp_path, text):
+    path = tmp_path / "edges.csv"
+    path.write_text(text, encoding="utf-8")
+    script = f"""
+import sys; from warpwood.cli.app import main
+path, source = {str(path)!a}, {text.split(",")[0]!a}
+for suffix in (".out.csv", ".json", ".parquet"):
+    assert main(["pagerank", path, "-o", path + suffix]) == 0
+    assert main(["bfs", path, "--source", source, "--parents", "-o", path + suffix]) == 0
+print("pandas" in sys.modules)
+"""
+    out, err = start(python=("-c", script), WARPWOOD_ENGINE="numpy").communicate()
+    assert out.split()[-1] == "False", err
+
+
 def test_a_small_job_imports_nothing_heavy(long_path):
     script = (
         "import sys; from warpwood.cli.app import main\n"

@@ -1,5 +1,8 @@
 import pickle
 import tracemalloc
+import uuid
+from decimal import Decimal
+from fractions import Fraction
 
 import networkx as nx
 import numpy as np
@@ -12,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import warpwood as ww
 from tests.graphs.samples import SHAPES, weighted
 from warpwood import Graph
+from warpwood.io import columns
 
 
 def edges_of(graph):
@@ -268,3 +272,51 @@ def test_building_peaks_under_four_times_the_csr(directed, has_weights):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * (graph.indptr.nbytes + graph.indices.nbytes * (3 if has_weights else 1))
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["a", b"a"],
+        [(0, 1), (1, 0)],
+        [uuid.UUID(int=1), uuid.UUID(int=2)],
+        ["\ud800", "b"],
+        [np.timedelta64(1, "D"), np.timedelta64(2, "D")],
+    ],
+    ids=ascii,
+)
+def test_a_pandas_column_of_objects_keeps_its_ids(ids):
+    column = pd.Series(ids, dtype=object)
+    graph = Graph.from_edges(column, column[::-1])
+    assert edges_of(graph) == {(ids[0], ids[1]): 1, (ids[1], ids[0]): 1}
+
+
+@pytest.mark.parametrize("many", [1, columns.MANY_STRINGS])
+def test_names_survive_both_ways_to_and_from_arrow(monkeypatch, many):
+    monkeypatch.setattr(columns, "MANY_STRINGS", many)
+    names = ["", "a\0", "Zoë", "\U0001f332"]
+    table = ww.bfs(Graph.from_edges(names[:-1], names[1:]), "", parents=True).to_arrow()
+    rows = {row["node"]: row["parent"] for row in table.to_pylist()}
+    assert rows == dict(zip(names, [None, *names[:-1]], strict=True))
+    assert table.schema.types == [pa.string(), pa.int32(), pa.string()]
+
+
+def test_weights_may_be_any_real_numbers():
+    graph = Graph.from_edges([0, 1, 2], [1, 2, 0], [Decimal("1.5"), Fraction(1, 4), 2**70])
+    assert graph.weights.tolist() == [1.5, 0.25, 2.0**70]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Graph.from_edges([0, 1], [1, 0], [Decimal(1), None]), r"weights\[1\] is None"),
+        (lambda: Graph.from_edges([0], [1], [10**400]), r"weights\[0\]"),
+        (lambda: Graph.from_edges({"a", "b"}, ["c", "d"]), "sources is a set"),
+        (lambda: Graph.from_networkx(nx.path_graph(2), weight=max), "not be a function"),
+        (lambda: ww.pagerank(Graph.from_edges(["\ud800"], ["b"])).to_arrow(), "not valid Unicode"),
+        (lambda: ww.pagerank(nx.path_graph(2), nstart={0: np.complex128(1j)}), "not a real"),
+    ],
+)
+def test_input_that_would_be_misread_is_refused(call, message):
+    with pytest.raises(ww.InputError, match=message):
+        call()

@@ -1,7 +1,10 @@
 """Compressed sparse rows in canonical form, built on the host or on the GPU."""
 
+import numbers
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -223,9 +226,19 @@ def from_arrays(indptr: object, indices: object, weights: object | None) -> Csr:
 def edge_weights(weights: object | None, n_edges: int, *, device: bool, copy: bool) -> Array | None:
     if weights is None:
         return None
-    values = arrays.real_array(weights, "weights")
+    values = arrays.as_array(weights, "weights", ndim=1)
+    if values.dtype == object:  # a database's decimals, or a pandas column of Python numbers
+        values = np.array([_weight(*entry) for entry in enumerate(values)], dtype=np.float64)
+    values = arrays.real_array(values, "weights")
     arrays.check_length(values, "weights", n_edges, per="edge")
     return arrays.contiguous(arrays.placed(values, device=device), np.float64, copy=copy)
+
+
+def _weight(row: int, value: object) -> float:
+    if isinstance(value, float | numbers.Real | Decimal):
+        with suppress(OverflowError, ValueError, TypeError):
+            return float(value)
+    raise InputError(f"weights[{row}] is {value!r:.80}, but weights must hold real numbers")
 
 
 def check_node_count(n_nodes: int) -> None:

@@ -53,24 +53,39 @@ def _id_column(value: Any, name: str) -> Column:
         isinstance(value, np.ndarray) and value.dtype.kind not in "OUST"
     ):
         return _integer_column(arrays.as_array(value, name, ndim=1), name)
+    if isinstance(value, set | frozenset):
+        raise InputError(f"{name} is a set, whose order cannot pair it with the other ends")
     import pyarrow as pa
 
-    if isinstance(value, pa.Array | pa.ChunkedArray) or hasattr(value, "__arrow_c_stream__"):
-        try:
-            column = pa.chunked_array([value] if isinstance(value, pa.Array) else value)
-        except (pa.ArrowException, OverflowError):
-            pass  # a pandas column of mixed objects
-        else:
-            return _arrow_column(column, name)
+    from warpwood.io.columns import from_strings
+
+    if (column := _as_arrow(value)) is not None:
+        return _arrow_column(column, name)
     items = as_list(value, name)
     if set(map(type, items)) <= {str, np.str_}:
         try:
-            return pa.chunked_array([pa.array(items, type=pa.large_string())])
+            return pa.chunked_array([from_strings(items)])
         except UnicodeError:
             pass  # lone surrogates, which Arrow cannot hold
     objects = label_array(items)
     _refuse_null_and_float(objects, name)
     return objects
+
+
+def _as_arrow(value: Any) -> Column | None:
+    """An Arrow, pandas or Polars column as a chunked array, unless that could change its ids."""
+    import pyarrow as pa
+
+    if not (isinstance(value, pa.Array | pa.ChunkedArray) or hasattr(value, "__arrow_c_stream__")):
+        return None
+    try:
+        column = pa.chunked_array([value] if isinstance(value, pa.Array) else value)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return None
+    # Among Python objects Arrow guesses: "a" beside b"a" becomes bytes, and a tuple a list.
+    holds_objects = str(getattr(value, "dtype", "")).lower() == "object"
+    is_plain = column.type in (pa.string(), pa.large_string(), pa.int64())
+    return None if holds_objects and not is_plain else column
 
 
 def _integer_column(ids: Array, name: str) -> Array:
@@ -82,6 +97,8 @@ def _integer_column(ids: Array, name: str) -> Array:
 def _arrow_column(column: Any, name: str) -> Column:
     import pyarrow as pa
 
+    from warpwood.io.columns import to_numpy
+
     if pa.types.is_dictionary(column.type):
         values = column.type.value_type
         values = pa.large_string() if pa.types.is_string_view(values) else values
@@ -90,7 +107,7 @@ def _arrow_column(column: Any, name: str) -> Column:
         row = int(column.is_null().to_numpy().argmax())
         raise InputError(f"{name}[{row}] is null, but every edge needs both its nodes")
     if pa.types.is_integer(column.type):
-        return column.to_numpy()
+        return to_numpy(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):
         return column.cast(pa.large_string())
     if len(column) and not (pa.types.is_temporal(column.type) or "binary" in str(column.type)):
@@ -144,7 +161,9 @@ def _encode_integers(
         return _encode_by_table(columns, outputs, low, high)
     import pyarrow as pa
 
-    columns = [pa.chunked_array([column.astype(dtype, copy=False)]) for column in columns]
+    from warpwood.io.columns import from_numpy
+
+    columns = [pa.chunked_array([from_numpy(ids.astype(dtype, copy=False))]) for ids in columns]
     return _encode_by_hashing(columns, outputs)
 
 
@@ -179,21 +198,24 @@ def _encode_by_hashing(columns: Sequence[Any], outputs: Sequence[HostArray]) -> 
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    from warpwood.io.columns import to_numpy, to_strings
+
     chunks = [chunk for column in columns for chunk in column.chunks]
     encoded = pa.chunked_array(chunks).dictionary_encode()
     dictionary = encoded.chunks[-1].dictionary
-    order = pc.sort_indices(dictionary).to_numpy()
+    order = pc.sort_indices(dictionary)
     rank = np.empty(len(order), dtype=np.int32)
-    rank[order] = np.arange(len(order), dtype=np.int32)
+    rank[to_numpy(order)] = np.arange(len(order), dtype=np.int32)
     codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks])
     n_edges = len(outputs[0])
     for end, output in enumerate(outputs):
         done = 0
         for chunk in codes.slice(end * n_edges, n_edges).chunks:
-            _look_up(rank, chunk.to_numpy(), 0, output[done : done + len(chunk)])
+            _look_up(rank, to_numpy(chunk), 0, output[done : done + len(chunk)])
             done += len(chunk)
-    distinct = dictionary.take(order).to_numpy(zero_copy_only=False)
-    return Labels(len(distinct), distinct if distinct.dtype == object else widened(distinct))
+    distinct = dictionary.take(order)
+    is_text = distinct.type == pa.large_string()
+    return Labels(len(distinct), to_strings(distinct) if is_text else widened(to_numpy(distinct)))
 
 
 def _encode_objects(columns: Sequence[list[Any]], outputs: Sequence[HostArray]) -> Labels:
@@ -203,7 +225,7 @@ def _encode_objects(columns: Sequence[list[Any]], outputs: Sequence[HostArray]) 
         raise InputError(f"node ids must be hashable: {error}") from error
     try:
         distinct = sorted(distinct)
-    except TypeError:  # labels of several types: group them by type
+    except (TypeError, ArithmeticError):  # labels of several types: group them by type
         distinct.sort(key=lambda label: (type(label).__name__, _sortable(label)))
     position = {label: index for index, label in enumerate(distinct)}
     for column, output in zip(columns, outputs, strict=True):

@@ -81,6 +81,8 @@ class Graph:
 
         if not _is_networkx_graph(G):
             raise InputError(f"G must be a NetworkX graph, not {type(G).__name__}")
+        if callable(weight):
+            raise InputError("weight must name an edge attribute or be None, not be a function")
         nodes, indptr, indices, weights = adjacency_arrays(G, weight)
         rows = csr.from_arrays(indptr, indices, weights)
         if not G.is_directed() and hasattr(G, "_graph"):

@@ -16,7 +16,8 @@ from warpwood.errors import InputError
 def label_array(values: Sequence[Any]) -> HostArray:
     """Integers as an integer array where one dtype holds them all; anything else as objects."""
     kinds = set(map(type, values))
-    if all(issubclass(kind, numbers.Integral) for kind in kinds) and bool not in kinds:
+    are_integral = all(issubclass(kind, numbers.Integral) for kind in kinds)
+    if are_integral and kinds.isdisjoint((bool, np.timedelta64)):
         whole = values if kinds <= {int} else [int(value) for value in values]
         for dtype in (np.int64, np.uint64):
             with suppress(OverflowError):
@@ -67,9 +68,17 @@ class Labels:
         """An Arrow column. Labels that are not all integers or all strings become their text."""
         import pyarrow as pa
 
+        from warpwood.io.columns import from_numpy, from_strings
+
         if self.array.dtype != object:
-            return pa.array(self.array[positions])
-        return pa.array([str(label) for label in self.array[positions]], type=pa.string())
+            return from_numpy(self.array[positions])
+        try:
+            names = from_strings(list(map(str, self.array[positions])))
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"the label {error.object!r:.80} is not valid Unicode, so no table can hold it"
+            ) from error
+        return names.cast(pa.string()) if names.nbytes < arrays.INT32_MAX else names
 
     def positions(self, labels: Any, name: str) -> HostArray:
         """The position of each label, as int32. Refuses a label that is not here."""

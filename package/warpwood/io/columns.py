@@ -1,5 +1,6 @@
-"""Numbers between Arrow and NumPy. Arrow's own conversions import pandas, which is slow."""
+"""Columns between Arrow and NumPy. Arrow's own conversions import pandas, which is slow."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,6 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Column: TypeAlias = Any  # a pyarrow.Array; Arrow ships no types
+
+# From this many strings, Arrow's quicker conversion pays for its import.
+MANY_STRINGS = 1 << 18
 
 
 def to_numpy(column: Column) -> NDArray[Any]:
@@ -23,7 +27,25 @@ def to_numpy(column: Column) -> NDArray[Any]:
     return values
 
 
-def from_numpy(values: NDArray[Any]) -> Column:
-    """An Arrow column over a one-dimensional array of numbers."""
+def from_numpy(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> Column:
+    """An Arrow column over a one-dimensional array of numbers, null where not `present`."""
+    valid = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
     buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, buffer])
+
+
+def to_strings(column: Column) -> NDArray[Any]:
+    """A column of text as an array of Python strings."""
+    if len(column) >= MANY_STRINGS:
+        return np.asarray(column.to_numpy(zero_copy_only=False))
+    return np.array(column.to_pylist(), dtype=object)
+
+
+def from_strings(strings: Sequence[str]) -> Column:
+    """A `large_string` column. Raises `UnicodeEncodeError` for a lone surrogate."""
+    if len(strings) >= MANY_STRINGS:
+        return pa.array(strings, pa.large_string())
+    encoded = list(map(str.encode, strings))
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)

@@ -33,12 +33,14 @@ class BfsResult:
         """The reached nodes as a table of `node`, `distance` and, if asked for, `parent`."""
         import pyarrow as pa
 
+        from warpwood.io.columns import from_numpy
+
         labels = self._graph._labels
         reached, distances = self._reached()
-        columns = {"node": labels.to_arrow(reached), "distance": distances}
+        columns = {"node": labels.to_arrow(reached), "distance": from_numpy(distances)}
         if self.parents is not None:
             parents = self._host_parents[reached]
-            columns["parent"] = labels.to_arrow().take(pa.array(parents, mask=parents < 0))
+            columns["parent"] = labels.to_arrow().take(from_numpy(parents, parents >= 0))
         return pa.table(columns)
 
     def path_to(self, label: Hashable) -> list[Any] | None:

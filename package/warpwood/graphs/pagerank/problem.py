@@ -115,8 +115,8 @@ def _by_label(graph: Graph, items: list[tuple[Any, Any]], name: str) -> HostArra
 
 
 def _number(value: Any) -> float:
-    if isinstance(value, str | bytes):
-        raise TypeError(f"{value!r} is text")
+    if isinstance(value, str | bytes | np.complexfloating):
+        raise TypeError(f"{value!r} is not a real number")
     return float(value)
 
 

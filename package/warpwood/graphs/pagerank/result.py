@@ -37,4 +37,7 @@ class PageRankResult:
         """A table of `node` and `score`, by position."""
         import pyarrow as pa
 
-        return pa.table({"node": self._labels.to_arrow(), "score": arrays.to_host(self.scores)})
+        from warpwood.io.columns import from_numpy
+
+        scores = from_numpy(arrays.to_host(self.scores))
+        return pa.table({"node": self._labels.to_arrow(), "score": scores})
