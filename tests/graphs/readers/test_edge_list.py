@@ -154,7 +154,8 @@ def test_a_doubt_names_the_line_and_the_option(graph_of, text, message, cure, n_
         ("Wer,Wen\na,b\nb,c\n", r"line 1.*could be a header.*read as a row", 3),
         ("Some friends\na,b\nb,c\n", r"1 title row from line 1: 'Some friends'", 2),
         ("Friends\n\na,b\nb,c\n", r"1 title row from line 1: 'Friends'", 2),
-        ("1 2 {'weight': 3, 'c': 4}\n", r"write_weighted_edgelist", 1),
+        ("1 -> 2\n2 -> 3\n", r"target '->'.*target_column=2", 2),
+        ("a pp b\nb pp c\n", r"target 'pp'.*target_column=2", 2),
         ("# Nodes: 3 Edges: 5\n1 2\n", r"announces 5 edges, but holds 1", 1),
     ],
 )
@@ -270,3 +271,21 @@ def test_threads_read_side_by_side_and_get_the_same_graph(tmp_path, monkeypatch)
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(edges_read, range(1, 9))) == [dict.fromkeys(map(tuple, edges))] * 8
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"source": 1, "target": 2}\n{"source": 2, "target": 3}\n',
+        '[\n {"source": 1, "target": 2}\n]',
+        "[[1, 2], [2, 3]]",
+        "digraph G {\n a -> b;\n}\n",
+        *(
+            "\n".join(write(nx.path_graph("abc")))
+            for write in (nx.generate_gml, nx.generate_graphml, nx.generate_pajek)
+        ),
+    ],
+)
+def test_other_graph_formats_are_not_read_as_tables(graph_of, text):
+    with pytest.raises(ww.InputError, match=r"looks like .*from_networkx"):
+        graph_of(text)

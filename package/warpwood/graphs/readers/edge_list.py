@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.graph import Graph
+from warpwood.graphs.readers.attributes import AttributeRows, find_attribute_rows
 from warpwood.graphs.readers.columns import HEADER_WORDS, EdgeColumns, choose_columns
 from warpwood.graphs.readers.ids import IdColumn, as_text, joined
 from warpwood.graphs.readers.preamble import Preamble, read_preamble
@@ -18,13 +20,27 @@ from warpwood.io.files import Source, as_path, open_source
 from warpwood.io.memory import check_fits
 from warpwood.io.tables import Batch, Conventions, Kind, Table, TableOptions, plain_name, table_of
 from warpwood.io.tables.layout import header_in_doubt
+from warpwood.io.text import quoted
 
 BYTES_PER_EDGE = 12  # the least that building takes, beyond the ids and weights as read
 # From this many edges, a first row that touches no other is refused as a likely header.
 _EDGES_TO_REFUSE_A_STRAY_ROW = 10
+_ROWS_TO_JUDGE_A_COLUMN = 200
+# How other formats begin. Read as tables, they would give nonsense or a puzzling message.
+_OTHER_FORMATS = {
+    "JSON": rb'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[\s*["\d]',
+    "GraphML or GEXF": rb"<(graphml|gexf)\s",
+    "GML": rb'(Creator ".*\s+)?graph\s+\[\s',
+    "DOT": rb"(strict )?(di)?graph( [^\n{]*)?\s*\{\s",
+    "Pajek": rb"(?i:\*(vertices|network) )",
+}
 
 
 def read_edge_list(source: Source, request: Request) -> Reading:
+    if request.table.delimiter is None:
+        _refuse_other_formats(source)
+    if attributes := find_attribute_rows(source, request):
+        source, request = attributes, attributes.request
     has_chosen_ends = request.source_column is not None and request.target_column is not None
     asked_for = (request.source_column, request.target_column, request.weight_column)
     names = HEADER_WORDS | {plain_name(name) for name in asked_for if isinstance(name, str)}
@@ -42,20 +58,21 @@ def read_edge_list(source: Source, request: Request) -> Reading:
     columns = choose_columns(
         table, request, 2 if preamble.weighted and table.n_columns > 2 else None
     )
-    if request.weighted and columns.weight is None and b"{'weight': " in source.start(4096):
-        warnings.warn(
-            f"{table.name}: the weights inside NetworkX's dictionaries are not read. Write the "
-            "file with networkx.write_weighted_edgelist, and pass weight_column=2",
-            stacklevel=2,
-        )
     ends, weights, first_place = _read_columns(table, columns, request.progress)
-    notes = [*filter(None, [preamble.note]), *table.notes, *columns.notes(table)]
+    notes = [*filter(None, [preamble.note])]
+    if attributes:
+        notes.append(_attribute_note(attributes))
+        if not attributes.has_weights:
+            columns, weights = replace(columns, weight=None), None
+    notes += [*table.notes, *columns.notes(table)]
     if node_file := _ldbc_node_file(source.name):
         ends.append(_read_nodes(node_file))
         notes.append(f"nodes from {node_file}")
 
     sources, targets, *nodes = joined(ends)
     _warn_if_cut_short(table.name, preamble, len(sources))
+    if request.target_column is None and columns.weight is None:
+        _warn_if_relation(table, columns.target, targets)
     if preamble.bipartite:
         sources, targets = _prefixed("L", sources), _prefixed("R", targets)
         notes.append("bipartite, so the two columns' nodes are called L1, L2... and R1, R2...")
@@ -68,6 +85,39 @@ def read_edge_list(source: Source, request: Request) -> Reading:
     if first_place and graph.labels.dtype == object and request.table.header is None:
         _check_first_row(graph, [sources[0].as_py(), targets[0].as_py()], first_place)
     return Reading(graph, notes, len(sources) - graph.n_edges)
+
+
+def _refuse_other_formats(source: Source) -> None:
+    start = source.start(1024).lstrip()
+    for name, pattern in _OTHER_FORMATS.items():
+        if re.match(pattern, start):
+            raise InputError(
+                f"{source.name} looks like {name}, not an edge list. Read it with NetworkX and "
+                "call Graph.from_networkx; if it is a table, pass delimiter= (--delimiter)"
+            )
+
+
+def _attribute_note(rows: AttributeRows) -> str:
+    if rows.is_named and not rows.has_weights:
+        raise InputError(f"{rows.name}: no edge has the attribute {quoted(rows.attribute)}")
+    is_weighted = rows.has_weights and rows.request.weighted
+    weights = f", weighted by the attribute {quoted(rows.attribute)}" if is_weighted else ""
+    return f"a NetworkX edge list{weights}"
+
+
+def _warn_if_relation(table: Table, position: int, targets: Any) -> None:
+    """In `a -> b` and `a likes b`, the second column is no node."""
+    if table.names is not None or position + 1 >= table.n_columns or hasattr(targets, "dtype"):
+        return
+    first, *others = targets[:_ROWS_TO_JUDGE_A_COLUMN].to_pylist() or [""]
+    is_arrow = re.fullmatch("<?[-=]+>?", first)
+    if set(others) == {first} and (is_arrow or table.holds_text(position + 1)):
+        warnings.warn(
+            f"{table.name}: the first rows all have the target {quoted(first)}. If that only "
+            f"joins the two ends, pass target_column={position + 1} "
+            f"(--target-column {position + 1})",
+            stacklevel=2,
+        )
 
 
 def _read_columns(
