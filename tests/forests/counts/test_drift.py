@@ -185,3 +185,9 @@ def test_a_forest_without_splits_cannot_drift():
     counts = ww.BranchCounts(forest_of(leaf()), [5], "numpy")
     drift = counts.compare(counts)
     assert (drift.features, drift.splits, drift.exceeds(0)) == ([], [], False)
+
+
+def test_a_large_forest_is_compared_aside_with_the_same_result(monkeypatch):
+    expected = stump_counts(10, 40).compare(stump_counts(40, 10)).features
+    monkeypatch.setattr("warpwood.runtime.cpu.PATIENCE", 1)
+    assert stump_counts(10, 40).compare(stump_counts(40, 10)).features == expected

@@ -17,6 +17,7 @@ from warpwood.forests.counts.drift import ALPHA, Drift
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind, owned
 from warpwood.forests.structure import node_numbers
+from warpwood.runtime import cpu
 
 MAX_ROWS = 2**63 - 1
 
@@ -116,7 +117,9 @@ class BranchCounts:
             if counts.n_rows == 0:
                 raise InputError(f"the {name} counts hold no rows, so there is nothing to compare")
         alpha = arrays.real(alpha, "alpha", low=0, high=1)
-        return Drift(self.forest, self.visits, reference.visits, alpha)
+        return cpu.interruptibly(
+            lambda: Drift(self.forest, self.visits, reference.visits, alpha), self.forest.n_nodes
+        )
 
     def to_arrow(self) -> Any:
         """One row per node: tree, node, parent, feature, threshold, leaf and visits."""

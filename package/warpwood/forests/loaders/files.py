@@ -106,7 +106,8 @@ def _text(content: bytes) -> str:
 
 def _parse_json(text: str) -> Any:
     try:
-        return json.loads(text)
+        # The parser sees Ctrl-C only while it runs Python, which the hook makes it do per tree.
+        return json.loads(text, object_hook=lambda entries: entries)
     except RecursionError:
         raise InputError("its JSON is nested far deeper than any model's") from None
     except ValueError as error:
