@@ -137,3 +137,11 @@ def test_bad_input_gives_one_message_and_status_2(run, arguments, message):
     status, out, err = run(*arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+@pytest.mark.parametrize("flag", ["--output", "--save", "--report", "--tl2cgen"])
+def test_an_input_is_never_overwritten(run, flag):
+    before = Path("same.csv").read_bytes()
+    status, _, error = run("model", "same.csv", flag, "./same.csv")
+    assert (status, Path("same.csv").read_bytes()) == (2, before)
+    assert "would be overwritten" in error

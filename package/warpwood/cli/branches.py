@@ -81,6 +81,9 @@ def command(
         arrays.real(fail_above, "--fail-above", low=0, high=1)
         if reference is None:
             raise InputError("--fail-above needs --reference: the rows or counts to compare with")
+    for written in filter(None, (report, save, tl2cgen, output_path)):
+        if written.exists() and any(p.exists() and written.samefile(p) for p in (model, rows)):
+            raise InputError(f"{written} is an input, and would be overwritten. Name another file")
     layout = TableOptions(
         delimiter=delimiter, header=header, skip_rows=skip_rows, decimal=decimal, encoding=encoding
     )
