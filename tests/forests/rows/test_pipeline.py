@@ -1,6 +1,7 @@
 """A Pipeline's transforms run on each batch, whatever form the rows have."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -139,6 +140,8 @@ def test_categories_that_text_cannot_hold(tmp_path):
     frame.to_csv(tmp_path / "rows.csv", index=False)
     with pytest.raises(ww.InputError, match="categories of type Interval"):
         ww.apply(forest, tmp_path / "rows.csv")
+    with pytest.raises(ww.InputError, match="cannot be made a pandas frame"):
+        ww.apply(forest, pa.table(frame))
 
 
 def test_a_text_vectorizer_takes_a_table_of_one_column():
@@ -147,3 +150,15 @@ def test_a_text_vectorizer_takes_a_table_of_one_column():
     reviews = pd.Series(["good film", "bad film", "dull plot"] * 30)
     forest, expected = fitted(reviews, TfidfVectorizer())
     np.testing.assert_array_equal(ww.apply(forest, reviews.to_frame()), expected)
+
+
+@pytest.mark.parametrize("fitted_on_polars", [False, True])
+def test_polars_nulls_go_where_the_pipeline_itself_sends_them(fitted_on_polars):
+    from sklearn.ensemble import RandomForestRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    rows = pytest.importorskip("polars").DataFrame({"code": ["a", None, "b"] * 30})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), RandomForestRegressor(3))
+    model.fit(rows if fitted_on_polars else rows.to_pandas(), [0, 9, 1] * 30)
+    np.testing.assert_allclose(ww.predict(ww.load_forest(model), rows), model.predict(rows))

@@ -121,7 +121,10 @@ def _data_frame(table: Any, known: dict[int, list[object]]) -> Any:
     if find_spec("pandas"):
         import pandas
 
-        frame = table.to_pandas()
+        try:
+            frame = table.to_pandas()
+        except (pa.ArrowException, TypeError) as error:
+            raise InputError(f"the rows cannot be made a pandas frame: {error}") from error
         for column, names in known.items():  # to an encoder, None and NaN are different categories
             is_float = frame.dtypes.iloc[column].kind == "f"
             if table[column].null_count and pandas.isna(names[-1]) and not is_float:
