@@ -1,4 +1,5 @@
 import pickle
+import threading
 import tracemalloc
 import uuid
 from decimal import Decimal
@@ -8,6 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,6 +18,7 @@ import warpwood as ww
 from tests.graphs.samples import SHAPES, weighted
 from warpwood import Graph
 from warpwood.io import columns
+from warpwood.runtime import cpu
 
 
 def edges_of(graph):
@@ -320,3 +323,20 @@ def test_weights_may_be_any_real_numbers():
 def test_input_that_would_be_misread_is_refused(call, message):
     with pytest.raises(ww.InputError, match=message):
         call()
+
+
+def test_many_names_are_sorted_aside_and_indexed_in_steps(monkeypatch):
+    """Either way, the calling thread stays free to see Ctrl-C."""
+    threads, sort = [], pc.sort_indices
+
+    def watched_sort(ids):
+        threads.append(threading.current_thread())
+        return sort(ids)
+
+    monkeypatch.setattr(pc, "sort_indices", watched_sort)
+    monkeypatch.setattr(cpu, "PATIENCE", 1)
+    monkeypatch.setattr("warpwood.graphs.labels.LABELS_PER_STEP", 2)
+    graph = Graph.from_edges(list("edcb"), list("dcba"))
+    assert graph.positions(list("eadbc")).tolist() == [4, 0, 3, 1, 2]
+    assert threads
+    assert threading.current_thread() not in threads

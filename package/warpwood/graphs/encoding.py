@@ -18,6 +18,8 @@ from warpwood.runtime import cpu
 Column = Any
 
 _ENDS = (("sources", csr.SOURCE), ("targets", csr.TARGET))
+# Hashing or sorting one id takes as long as several of the items that `cpu.interruptibly` counts.
+_WORK_PER_ID = 8
 
 
 def encode_edges(
@@ -201,9 +203,10 @@ def _encode_by_hashing(columns: Sequence[Any], outputs: Sequence[HostArray]) -> 
     from warpwood.io.columns import to_numpy, to_strings
 
     chunks = [chunk for column in columns for chunk in column.chunks]
-    encoded = pa.chunked_array(chunks).dictionary_encode()
+    ids = pa.chunked_array(chunks)
+    encoded = cpu.interruptibly(ids.dictionary_encode, len(ids) * _WORK_PER_ID)
     dictionary = encoded.chunks[-1].dictionary
-    order = pc.sort_indices(dictionary)
+    order = cpu.interruptibly(lambda: pc.sort_indices(dictionary), len(dictionary) * _WORK_PER_ID)
     rank = np.empty(len(order), dtype=np.int32)
     rank[to_numpy(order)] = np.arange(len(order), dtype=np.int32)
     codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks])
@@ -213,7 +216,7 @@ def _encode_by_hashing(columns: Sequence[Any], outputs: Sequence[HostArray]) -> 
         for chunk in codes.slice(end * n_edges, n_edges).chunks:
             _look_up(rank, to_numpy(chunk), 0, output[done : done + len(chunk)])
             done += len(chunk)
-    distinct = dictionary.take(order)
+    distinct = cpu.interruptibly(lambda: dictionary.take(order), len(dictionary) * _WORK_PER_ID)
     is_text = distinct.type == pa.large_string()
     return Labels(len(distinct), to_strings(distinct) if is_text else widened(to_numpy(distinct)))
 

@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
+
+LABELS_PER_STEP = 1 << 18  # indexed between two chances to see Ctrl-C
 
 
 def label_array(values: Sequence[Any]) -> HostArray:
@@ -127,7 +130,10 @@ class Labels:
 
     @cached_property
     def _by_label(self) -> dict[Hashable, int]:
-        return dict(zip(self.array.tolist(), range(self.size), strict=True))
+        index: dict[Hashable, int] = {}
+        for start in range(0, self.size, LABELS_PER_STEP):
+            index.update(zip(self.at(slice(start, start + LABELS_PER_STEP)), count(start)))
+        return index
 
     def _not_here(self, label: object, name: str) -> str:
         examples = ", ".join(map(repr, self.at(slice(3))))

@@ -36,9 +36,13 @@ def from_numpy(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -
 
 def to_strings(column: Column) -> NDArray[Any]:
     """A column of text as an array of Python strings."""
-    if len(column) >= MANY_STRINGS:
-        return np.asarray(column.to_numpy(zero_copy_only=False))
-    return np.array(column.to_pylist(), dtype=object)
+    if len(column) < MANY_STRINGS:
+        return np.array(column.to_pylist(), dtype=object)
+    strings = np.empty(len(column), dtype=object)
+    for start in range(0, len(column), MANY_STRINGS):  # in pieces, for Ctrl-C
+        piece = slice(start, start + MANY_STRINGS)
+        strings[piece] = column[piece].to_numpy(zero_copy_only=False)
+    return strings
 
 
 def from_strings(strings: Sequence[str]) -> Column:
