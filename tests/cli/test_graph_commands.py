@@ -147,3 +147,18 @@ def test_negative_weights_stop_only_weighted_pagerank(capsys, public_data):
     assert (status, "--unweighted" in err) == (2, True)
     assert run(capsys, "pagerank", path, "--unweighted")[0] == 0
     assert run(capsys, "bfs", path, "--source", 0)[0] == 0
+
+
+@pytest.mark.parametrize("command", ["pagerank", "bfs --source 1", "histogram --gradient 0"])
+def test_the_output_never_replaces_the_input(capsys, tmp_path, monkeypatch, command):
+    path = saved(tmp_path, "1,2\n2,3\n", "edges.csv")
+    monkeypatch.chdir(tmp_path)
+    status, _, err = run(capsys, *command.split(), path, "--output", "edges.csv")
+    assert (status, path.read_text()) == (2, "1,2\n2,3\n")
+    assert "is the input file" in err
+
+
+def test_an_output_name_may_start_with_a_tilde(capsys, roads, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run(capsys, "pagerank", roads, "--output", "~ranks.csv")[0] == 0
+    assert (tmp_path / "~ranks.csv").read_text().startswith("node,score")

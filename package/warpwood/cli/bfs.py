@@ -46,6 +46,7 @@ def command(
     from warpwood.graphs.readers import Request
     from warpwood.io.tables import TableOptions
 
+    output.check_not_input(output_path, path)
     layout = TableOptions(delimiter, header, skip_rows, encoding=encoding, comments=comments)
     request = Request(
         directed, source_column, target_column, weighted=False, table=layout, progress=True

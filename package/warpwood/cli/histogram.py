@@ -50,6 +50,7 @@ def command(
     from warpwood.histograms.builder import HistogramBuilder
     from warpwood.io.tables import TableOptions, open_table
 
+    output.check_not_input(output_path, rows)
     layout = TableOptions(delimiter, header, skip_rows, decimal, encoding)
     expected = [name for name in (gradient, hessian, *(feature or ())) if name is not None]
     with open_table(rows, layout, expected=expected) as table:

@@ -9,11 +9,12 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from warpwood.errors import InputError
-from warpwood.io.files import write_whole
+from warpwood.io.files import as_path, write_whole
 from warpwood.io.text import printable
 
 _ROWS_PER_WRITE = 50_000
@@ -74,9 +75,16 @@ def check_output(path: Path | None) -> Path | None:
 
 
 def check_folder(path: Path | None) -> Path | None:
-    if path is not None and not path.expanduser().parent.is_dir():
+    if path is not None and not as_path(path).parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     return path
+
+
+def check_not_input(path: Path | None, source: Path) -> None:
+    """Refuse an `--output` that would replace the very file that is read."""
+    with suppress(OSError):  # either may not exist
+        if path is not None and as_path(path).samefile(as_path(source)):
+            raise InputError(f"--output {path} is the input file; name another")
 
 
 def write_table(table: Any, path: Path) -> None:

@@ -49,6 +49,7 @@ def command(
     from warpwood.graphs.readers import Request
     from warpwood.io.tables import TableOptions
 
+    output.check_not_input(output_path, path)
     layout = TableOptions(delimiter, header, skip_rows, decimal, encoding, comments)
     columns = (source_column, target_column, weight_column)
     request = Request(directed, *columns, weighted=not unweighted, table=layout, progress=True)
