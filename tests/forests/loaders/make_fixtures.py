@@ -1,8 +1,8 @@
 """Write the models in fixtures/, each with hurtful rows and its library's answers for them.
 
 They let a machine that lacks XGBoost, LightGBM and Treelite test every kind of split. Run
-`python -m tests.forests.loaders.make_fixtures` from the repository's root. Under XGBoost 1.7
-or 2.1 it writes only the files named for that version, whose formats newer ones cannot write.
+`python -m tests.forests.loaders.make_fixtures` from the repository's root. Under XGBoost 1.7,
+2.1 or 3.4 it writes only the files named for that version, whose formats the others cannot write.
 """
 
 from pathlib import Path
@@ -25,7 +25,7 @@ CURRENT = {
     "treelite_float64.checkpoint": "treelite matrix leaves",
     "treelite_float32.checkpoint": "treelite float32 operators",
 }
-OLD_XGBOOST = {
+BY_XGBOOST_VERSION = {
     "xgboost_1_7_categories.json": "xgboost categories",
     "xgboost_1_7_pruned.model": "xgboost pruned",
     "xgboost_1_7_dart.model": "xgboost dart",
@@ -33,6 +33,7 @@ OLD_XGBOOST = {
     "xgboost_1_7_poisson.model": "xgboost count:poisson",
     "xgboost_2_1_vector_leaves.ubj": "xgboost vector leaves",
     "xgboost_2_1_two_targets.deprecated": "xgboost two targets",
+    "xgboost_3_4_dart.ubj": "xgboost dart",
 }
 # Written once, and never again: it stands for the files that users already have.
 SAVED = {"version_1.forest": "sklearn histogram odd categories"}
@@ -57,7 +58,7 @@ def main():
     FOLDER.mkdir(exist_ok=True)
     unsaved = {file: name for file, name in SAVED.items() if not (FOLDER / file).exists()}
     prefix = "xgboost_{}_{}_".format(*xgboost.__version__.split("."))
-    old = {file: name for file, name in OLD_XGBOOST.items() if file.startswith(prefix)}
+    old = {file: name for file, name in BY_XGBOOST_VERSION.items() if file.startswith(prefix)}
     for file_name, name in (old or CURRENT | unsaved).items():
         write(file_name, zoo.case(name))
 

@@ -14,13 +14,13 @@ import pytest
 
 import warpwood as ww
 from tests.forests.loaders import zoo
-from tests.forests.loaders.make_fixtures import CURRENT, FOLDER, OLD_XGBOOST
+from tests.forests.loaders.make_fixtures import BY_XGBOOST_VERSION, CURRENT, FOLDER
 from tests.forests.loaders.stumps import lightgbm_text, xgboost_json
 from warpwood.forests.loaders import ubjson
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-FILES = [*CURRENT, *OLD_XGBOOST]
+FILES = [*CURRENT, *BY_XGBOOST_VERSION]
 THREE_LEAVES = {"num_leaves": 3, "leaf_value": "1 2 3", "split_feature": "0 0"}
 THREE_LEAVES |= {"threshold": "0 1", "decision_type": "2 2"}
 ONE_SET = {"decision_type": 1, "threshold": 0, "num_cat": 1, "cat_threshold": 5}

@@ -9,10 +9,10 @@ import pytest
 import warpwood as ww
 from tests.forests.handmade import hurtful_rows
 from tests.forests.loaders import zoo
-from tests.forests.loaders.make_fixtures import CURRENT, FOLDER, OLD_XGBOOST, SAVED
+from tests.forests.loaders.make_fixtures import BY_XGBOOST_VERSION, CURRENT, FOLDER, SAVED
 from warpwood.forests.nodes import Kind, Rounding
 
-FIXTURES = [*CURRENT, *OLD_XGBOOST, *SAVED]
+FIXTURES = [*CURRENT, *BY_XGBOOST_VERSION, *SAVED]
 
 
 @pytest.mark.parametrize("name", FIXTURES)

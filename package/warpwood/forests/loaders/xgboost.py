@@ -81,8 +81,9 @@ def from_document(
     outputs = _outputs(learner, base_is_margin=root.integers("version")[:1].tolist() == [0])
 
     trees, tree_output = _trees(model), model.integers("tree_info")
-    dart = booster_name == "dart" or "weight_drop" in booster
-    weights = as_float32(booster.floats("weight_drop")) if dart else np.ones(len(trees))
+    weighing = model if "weight_drop" in model else booster  # XGBoost 3.4 has it in the model
+    dart = booster_name == "dart" or "weight_drop" in weighing
+    weights = as_float32(weighing.floats("weight_drop")) if dart else np.ones(len(trees))
     for name, array in (("trees", trees), ("tree_info", tree_output), ("weight_drop", weights)):
         arrays.check_length(array, name, parameters.count("num_trees"), "tree")
     kept = slice(None if n_rounds is None else _trees_in(n_rounds, model, len(outputs)))
