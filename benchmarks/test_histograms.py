@@ -212,7 +212,7 @@ def test_binning(measure, unbinned, by):
     def run():
         if by == "scikit-learn":
             theirs = pytest.importorskip("sklearn.ensemble._hist_gradient_boosting.binning")
-            return theirs._BinMapper(random_state=0, n_threads=cpu.n_threads()).fit_transform(X)
+            return theirs._BinMapper(random_state=0).fit_transform(X)
         return ww.fit_bins(X).transform(X, engine=by.split()[0])
 
     measure(

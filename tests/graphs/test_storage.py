@@ -37,7 +37,6 @@ def nested(depth, wrap):
         [NOON, NOON.date(), NOON.time()],
         [uuid.UUID(int=7), Decimal("0.10"), 2j],
     ],
-    ids=ascii,
 )
 @pytest.mark.parametrize("weights", [None, [0.1, 0.0, -np.inf]])
 def test_a_saved_graph_comes_back(tmp_path, labels, weights):

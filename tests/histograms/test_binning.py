@@ -28,7 +28,7 @@ def columns(n_rows, dtype=np.float64):
 
 def assert_like_scikit_learn(X, engine, max_bins=255, sample_size=200_000, seed=0):
     theirs = pytest.importorskip("sklearn.ensemble._hist_gradient_boosting.binning")
-    mapper = theirs._BinMapper(max_bins + 1, sample_size, random_state=seed, n_threads=1).fit(X)
+    mapper = theirs._BinMapper(max_bins + 1, sample_size, random_state=seed).fit(X)
     bins = ww.fit_bins(X, max_bins=max_bins, sample_size=sample_size, seed=seed)
     assert (bins.n_bins, bins.missing_bin) == (mapper.n_bins, mapper.missing_values_bin_idx_)
     for found, expected in zip(bins.thresholds, mapper.bin_thresholds_, strict=True):

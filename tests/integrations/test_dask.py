@@ -161,6 +161,7 @@ def test_workers_fetch_the_model_once_and_choose_their_own_engines(client, model
         ww.Forest.arrivals, check = [], ww.Forest.__post_init__
         ww.Forest.__post_init__ = lambda self: (ww.Forest.arrivals.append(1), check(self))[1]
 
+    client.amm.stop()  # on a slow machine it drops an idle worker's copy, which is fetched again
     for worker, engine in zip(client.nthreads(), ["numba", "numpy"], strict=True):
         client.run(prepare, engine, workers=[worker])
     counts = on_dask.branch_counts(model, dd.from_pandas(pd.DataFrame(X), npartitions=40))

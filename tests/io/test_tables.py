@@ -197,9 +197,12 @@ def test_rows_are_counted_with_no_column_wanted(tmp_path, as_parquet):
         assert sum(batch.n_rows for batch in table.batches({})) == 2
 
 
-def test_california_housing_reads_as_in_pandas(public_data):
+@pytest.mark.parametrize("delimiter", ",\t;|")
+def test_california_housing_reads_as_in_pandas(public_data, tmp_path, delimiter):
     pandas = pytest.importorskip("pandas")
     path = public_data / "forests/california/housing.csv"
-    frame = pandas.read_csv(path, float_precision="round_trip").select_dtypes("number")
-    columns = read(path, dict.fromkeys(frame.columns, Kind.NUMBER))
+    frame = pandas.read_csv(path, engine="python").select_dtypes("number")
+    saved = tmp_path / "housing.txt"  # its last column holds spaces
+    saved.write_text(path.read_text().replace(",", delimiter))
+    columns = read(saved, dict.fromkeys(frame.columns, Kind.NUMBER))
     np.testing.assert_array_equal(np.array(columns, dtype=float).T, frame.to_numpy())

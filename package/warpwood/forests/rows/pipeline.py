@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from warpwood import arrays
 from warpwood.errors import InputError
@@ -17,6 +16,7 @@ from warpwood.forests.rows.fitted_steps import columns_read, encoded_columns
 from warpwood.forests.rows.frames import Frame
 from warpwood.forests.rows.tables import is_named, match_columns
 from warpwood.io.tables import MISSING, Kind, Table
+from warpwood.io.tables.cells import nulled
 from warpwood.io.tables.parquet import ParquetTable
 
 
@@ -107,8 +107,7 @@ def _kind(table: Table, position: int, known: Sequence[object]) -> Kind:
 def _missing_as_null(column: Any, known: Sequence[object]) -> Any:
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
-    marks = sorted(MISSING - set(known))
-    return pc.if_else(pc.is_in(column, pa.array(marks, column.type)), None, column)
+    return nulled(column, MISSING - set(known))
 
 
 def _plain(column: Any, name: str) -> Any:

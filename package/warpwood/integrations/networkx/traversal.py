@@ -5,6 +5,8 @@ source comes back as the very object that the caller passed.
 """
 
 import math
+import re
+import warnings
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -44,6 +46,9 @@ def bfs_tree(
 def bfs_predecessors(
     G: Any, source: Any, depth_limit: float | None = None, sort_neighbors: None = None
 ) -> Iterator[tuple[Any, Any]]:
+    if [int(part) for part in re.findall(r"\d+", nx.__version__)] >= [3, 7]:
+        message = "NetworkX has deprecated bfs_predecessors; swap the pairs of bfs_edges instead"
+        warnings.warn(message, DeprecationWarning, stacklevel=2)
     for parents, children, _ in _tree_edges(G, source, depth_limit):
         yield from zip(children, parents, strict=True)
 

@@ -71,12 +71,20 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return proven.pop() if len(proven) == 1 else None
 
 
+def nulled(cells: Column, marks: Iterable[str]) -> Column:
+    """Strings, with null in place of each of `marks`."""
+    import pyarrow.compute as pc
+
+    if cells.offset:  # pyarrow 18's if_else misreads a slice of strings
+        cells = pa.concat_arrays([cells])
+    return pc.if_else(pc.is_in(cells, pa.array(sorted(marks), cells.type)), None, cells)
+
+
 def to_numbers(cells: Column, decimal: str | None) -> Column:
     """Strings as float64, null where missing. `decimal` is None if the file has not shown it."""
     import pyarrow.compute as pc
 
-    is_missing = pc.is_in(cells, pa.array(sorted(MISSING), cells.type))
-    cells = pc.if_else(is_missing, None, cells)
+    cells = nulled(cells, MISSING)
     has_comma = pc.match_substring(cells, ",")
     if decimal is None and has_comma.true_count:
         decimal = decimal_mark(cells.drop_null()[:10_000].to_pylist())

@@ -13,7 +13,7 @@ NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spac
 
 _OTHER_THAN_COMMA = re.compile(r"[\t;| ]+")
 _DECIMAL_COMMA = re.compile(r'"?[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?"?')
-_CELLS_JUDGED = 8
+_CELLS_JUDGED = 20_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ def _fit(text: str, delimiter: str, comments: str) -> _Fit | None:
     width = usual_width(parted)
     fitting = [cells for cells in rows if len(cells) == width]
     n_above = rows.index(fitting[0])
-    judged = [cell for cells in fitting[1:] or fitting for cell in cells[:_CELLS_JUDGED]]
+    body = fitting[1:] or fitting
+    judged = [cell for cells in body[: _CELLS_JUDGED // width + 1] for cell in cells]
     return _Fit(
         delimiter,
         width,
