@@ -38,7 +38,8 @@ def write_page() -> None:
 
 
 def _machine(results: dict[str, Any]) -> str:
-    return f"{results['threads']} threads of an {results['cpu']}"
+    threads = f"{results['threads']} threads of " if "threads" in results else ""
+    return f"{threads}an {results['cpu']}"
 
 
 def _section(results: dict[str, Any], name: str) -> str:
@@ -50,6 +51,7 @@ def _section(results: dict[str, Any], name: str) -> str:
     lines = [
         f"Measured on {hardware}, on {results['date']} at commit `{results['commit']}`.",
         f"Python {results['python']}, {versions}.",
+        *_outcomes(results),
         "",
         f"![How many times faster warpwood is than each peer](images/{name}.svg)",
     ]
@@ -67,6 +69,17 @@ def _section(results: dict[str, Any], name: str) -> str:
             ]
             lines += ["|---|---|---|", *(_row(*work, max(copies, default=None)) for work in works)]
     return "\n".join(lines) + "\n"
+
+
+def _outcomes(results: dict[str, Any]) -> list[str]:
+    """A warning, if the run that gave these figures did not pass whole."""
+    steps = results.get("steps", {})
+    bad = [
+        f"{name} {step['outcome'].lower()}"
+        for name, step in steps.items()
+        if step["outcome"].isupper()
+    ]
+    return ["", f"**This run was not clean** ({', '.join(bad)}); see the README."] if bad else []
 
 
 def _row(work: str, contenders: list[Measurement], bandwidth: float | None) -> str:
@@ -97,7 +110,8 @@ def _cell(record: Measurement, bandwidth: float | None) -> str:
         )
     if "shares" in record:
         details.append(", ".join(f"{step} {share:.0%}" for step, share in record["shares"].items()))
-    details += [record["note"]] if "note" in record else []
+    elif "note" in record:
+        details.append(record["note"])
     return f"{text} ({'; '.join(details)})" if details else text
 
 
@@ -117,8 +131,10 @@ def _draw(records: list[Measurement], name: str, hardware: str) -> None:
     axes = figure.subplots()
     places, ratios = range(len(bars)), [record["ratio"] for record in bars]
     colours = ["#c0504d" if meets_target(record) is False else "#2e7d6b" for record in bars]
-    drawn = axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    axes.bar_label(drawn, [f"{three_digits(ratio)}x" for ratio in ratios], padding=6, fontsize=9)
+    axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
+    for place, record in enumerate(bars):
+        end = 1.1 * max(record["ratio"], record.get("target", 1))
+        axes.text(end, place, f"{three_digits(record['ratio'])}x", va="center", fontsize=9)
     targets = [(record["target"], place) for place, record in enumerate(bars) if "target" in record]
     axes.scatter(*zip(*targets, strict=True), marker="|", s=160, color="black", zorder=3)
     axes.set_yticks(places, [f"{record['work']}: {record['by']}" for record in bars], fontsize=9)

@@ -110,6 +110,13 @@ def test_cases_that_trip_other_libraries(engine, G, options, expected):
     assert_allclose(scores[: len(expected)], expected, atol=1e-6)
 
 
+def test_without_weights_a_multigraph_still_counts_parallel_edges():
+    G = _multigraph()
+    G.add_edge(0, 2, weight=-5)
+    expected = converged_pagerank(G, weight=None)
+    assert l1(ww.pagerank(G, weighted=False, tol=1e-12).scores, expected) < 1e-10
+
+
 def test_unreachable_nodes_score_exactly_zero(engine):
     graph = ww.Graph.from_edges(list("abxy"), list("bayx"))
     result = ww.pagerank(graph, personalization=pd.Series({"a": 2}), tol=0.1, engine=engine)

@@ -79,7 +79,7 @@ class Graph:
         """Build from any NetworkX graph, keeping its node order. Parallel edges add up."""
         from warpwood.graphs.networkx_input import adjacency_arrays
 
-        if not _is_networkx_graph(G):
+        if not is_networkx_graph(G):
             raise InputError(f"G must be a NetworkX graph, not {type(G).__name__}")
         if callable(weight):
             raise InputError("weight must name an edge attribute or be None, not be a function")
@@ -183,7 +183,7 @@ class Graph:
         return f"<Graph: {self.n_nodes:,} nodes, {self.n_edges:,} edges, {', '.join(traits)}>"
 
 
-def _is_networkx_graph(value: object) -> bool:
+def is_networkx_graph(value: object) -> bool:
     networkx = sys.modules.get("networkx")  # if it is not loaded, nobody has one of its graphs
     return networkx is not None and isinstance(value, networkx.Graph)
 
@@ -192,7 +192,7 @@ def as_graph(value: Any, *, weighted: bool) -> Graph:
     """What an algorithm was given, as a Graph."""
     if isinstance(value, Graph):
         return value
-    if _is_networkx_graph(value):
+    if is_networkx_graph(value):
         return Graph.from_networkx(value, weight="weight" if weighted else None)
     if hasattr(value, "tocsr"):
         return Graph.from_scipy(value)

@@ -11,7 +11,7 @@ from typing import Any
 from warpwood import arrays
 from warpwood.device import Engine, Operation
 from warpwood.errors import ConvergenceError, InputError
-from warpwood.graphs.graph import as_graph
+from warpwood.graphs.graph import as_graph, is_networkx_graph
 from warpwood.graphs.pagerank.problem import Problem, distribution
 from warpwood.graphs.pagerank.result import PageRankResult
 
@@ -50,7 +50,8 @@ def pagerank(
     teleport = distribution(graph, personalization, "personalization")
     problem = Problem(
         graph._adjacency,
-        weighted and graph.weights is not None,
+        # Read without weights, a NetworkX multigraph still counts its parallel edges.
+        (weighted or is_networkx_graph(g)) and graph.weights is not None,
         alpha,
         teleport,
         teleport if dangling is None else distribution(graph, dangling, "dangling"),
