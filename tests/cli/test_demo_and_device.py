@@ -33,6 +33,9 @@ def test_the_demo_fails_on_a_wrong_answer(monkeypatch, capsys):
     assert main(["demo", "--engine", "numpy"]) == 1
     printed = capsys.readouterr().out
     assert (printed.count("DIFFERS FROM NetworkX"), printed.count("agrees with")) == (1, 3)
+    assert [line.split(":")[0] for line in printed.splitlines()[1::5]] == [
+        "BFS", "PageRank", "Histograms", "Branch counts",
+    ]  # fmt: skip
 
 
 def test_device_says_what_runs(capsys):

@@ -24,7 +24,8 @@ def command(engine: options.Engine = None, as_json: options.Json = False) -> Non
             if step.networkx_seconds is not None:
                 ratio = step.networkx_seconds / step.seconds
                 race = f"; NetworkX {step.networkx_seconds * 1e3:,.1f} ms, {ratio:,.1f}x as long"
-            output.say(f"\n{step.operation}: {step.work}")
+            output.say()
+            output.say(f"{step.operation}: {step.work}")
             output.say(f"  {step.finding}")
             output.say(f"  {step.seconds * 1e3:,.2f} ms once warm{race}")
             output.say(f"  {'agrees with' if step.correct else 'DIFFERS FROM'} {step.oracle}")
