@@ -64,14 +64,3 @@ def trailing_zeros(typing_context: Any, word: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(1))
 
     return word(word), generate
-
-
-@intrinsic
-def atomic_or(typing_context: Any, array: Any, index: Any, bits: Any) -> Any:
-    """Set `bits` in `array[index]` atomically, and return what it held before."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = element_pointer(context, builder, array, *arguments[:2])
-        return builder.atomic_rmw("or", address, arguments[2], "monotonic")
-
-    return array.dtype(array, types.int64, array.dtype), generate
