@@ -139,9 +139,16 @@ def test_bad_input_gives_one_message_and_status_2(run, arguments, message):
     assert message in err
 
 
+def test_reference_counts_may_be_replaced_by_todays(run):
+    assert run("model", "same.csv", "--save", "last.counts")[0] == 0
+    assert run("model", "same.csv", "--reference", "last.counts", "--save", "last.counts")[0] == 0
+
+
 @pytest.mark.parametrize("flag", ["--output", "--save", "--report", "--tl2cgen"])
-def test_an_input_is_never_overwritten(run, flag):
+@pytest.mark.parametrize("rows", [["same.csv"], ["copy.csv", "--reference", "same.csv"]])
+def test_an_input_is_never_overwritten(run, rows, flag):
     before = Path("same.csv").read_bytes()
-    status, _, error = run("model", "same.csv", flag, "./same.csv")
+    Path("copy.csv").write_bytes(before)
+    status, _, error = run("model", *rows, flag, "./same.csv")
     assert (status, Path("same.csv").read_bytes()) == (2, before)
     assert "would be overwritten" in error

@@ -81,16 +81,21 @@ def command(
         arrays.real(fail_above, "--fail-above", low=0, high=1)
         if reference is None:
             raise InputError("--fail-above needs --reference: the rows or counts to compare with")
-    for written in filter(None, (report, save, tl2cgen, output_path)):
-        if written.exists() and any(p.exists() and written.samefile(p) for p in (model, rows)):
-            raise InputError(f"{written} is an input, and would be overwritten. Name another file")
+    reference_is_counts = reference is not None and (
+        archive_kind(reference) is not None or reference.suffix.lower() == ".json"
+    )
+    for source in filter(None, (model, rows, reference)):
+        # A nightly job may replace yesterday's counts with today's.
+        rolling = source is reference and reference_is_counts
+        for written in (report, output_path) if rolling else (report, output_path, save, tl2cgen):
+            output.check_not_input(written, source)
     layout = TableOptions(
         delimiter=delimiter, header=header, skip_rows=skip_rows, decimal=decimal, encoding=encoding
     )
     forest = load_forest(model, missing=missing)
     if reference is None:
         before = None
-    elif archive_kind(reference) is not None or reference.suffix.lower() == ".json":
+    elif reference_is_counts:
         before = load_counts(reference, forest)
     else:
         before = _count(forest, reference, layout, engine)

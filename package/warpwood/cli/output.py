@@ -81,10 +81,10 @@ def check_folder(path: Path | None) -> Path | None:
 
 
 def check_not_input(path: Path | None, source: Path) -> None:
-    """Refuse an `--output` that would replace the very file that is read."""
+    """Refuse an output that would replace the very file that is read."""
     with suppress(OSError):  # either may not exist
         if path is not None and as_path(path).samefile(as_path(source)):
-            raise InputError(f"--output {path} is the input file; name another")
+            raise InputError(f"{path} is the input file, and would be overwritten; name another")
 
 
 def write_table(table: Any, path: Path) -> None:
