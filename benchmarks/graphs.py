@@ -1,5 +1,6 @@
 """The graphs that BFS and PageRank are timed on, and each peer's own form of them."""
 
+import gc
 from functools import cache
 
 import numpy as np
@@ -44,7 +45,12 @@ def as_networkx(graph):
     G.add_nodes_from(range(graph.n_nodes))
     entries = as_scipy(graph).tocoo()
     once = slice(None) if graph.directed else entries.row <= entries.col
-    G.add_edges_from(zip(entries.row[once].tolist(), entries.col[once].tolist(), strict=True))
+    gc.disable()
+    try:
+        G.add_edges_from(zip(entries.row[once].tolist(), entries.col[once].tolist(), strict=True))
+        gc.freeze()  # or every later collection would walk its millions of dicts, for seconds
+    finally:
+        gc.enable()
     return G
 
 
@@ -69,6 +75,7 @@ def as_graphblas(graph):
 
 
 def forget():
-    """Free the graphs, so that the collector's passes over them slow no later benchmark."""
+    """Free the graphs."""
     for cached in (on_device, as_scipy, as_networkx, as_networkit, as_graphblas):
         cached.cache_clear()
+    gc.unfreeze()

@@ -23,8 +23,8 @@ from tools import measurements, provenance
 from tools.measurements import ROOT
 
 STEPS = ("tests", "memcheck", "racecheck", "self-check", "benchmarks")
-# Seconds for the three stages, which together stay under eight minutes.
-CHECKS_LIMIT, SELF_CHECK_LIMIT, BENCHMARKS_LIMIT = 160, 50, 240
+# In seconds. The benchmarks have what the other stages leave of the whole.
+WHOLE_LIMIT, CHECKS_LIMIT, SELF_CHECK_LIMIT = 465, 170, 60
 _PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--require-gpu"]
 _PYTEST += ["-p", "no:cacheprovider", "--durations=15", "-o", "faulthandler_timeout=60"]
 # The checks run side by side, and would starve each other with a pool per process and core.
@@ -34,6 +34,7 @@ _FEW_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "WARPWOOD_N
 class Run:
     def __init__(self, logs: Path, *, rehearse: bool) -> None:
         self.logs, self.rehearse = logs, rehearse
+        self.deadline = time.monotonic() + WHOLE_LIMIT
         paths = [ROOT / "tests/emulator/site"] * rehearse + [ROOT / "package", ROOT]
         search_path = [*map(str, paths), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.environment = os.environ | {"PYTHONPATH": os.pathsep.join(search_path)}
@@ -99,7 +100,7 @@ class Run:
             arguments = ["benchmarks", "-m", "gpu", f"--benchmark-json={results}"]
             arguments += ["--benchmark-quiet"]
             arguments += ["--scale", "tiny" if self.rehearse else "full"]
-            step = self.pytest("benchmarks", arguments, BENCHMARKS_LIMIT)
+            step = self.pytest("benchmarks", arguments, int(self.deadline - time.monotonic()))
             return step, measurements.condense(results)
 
     def card(self) -> dict[str, Any]:

@@ -17,10 +17,12 @@ AREAS = {
     "boosting": "Boosting, and where a tree's time goes",
     "sklearn": "Inside scikit-learn",
     "traversal": "Branch counts, apply and predict",
+    "auto": "`auto` beside each engine",
     "models": "Loading models",
     "startup": "Starting and compiling",
 }
 COPY = "Copy in GPU memory"
+OURS = ("numba", "cuda", "auto", "warpwood")  # subjects that a multiple need not name
 
 
 def write_page() -> None:
@@ -92,9 +94,7 @@ def _cell(record: Measurement, bandwidth: float | None) -> str:
     seconds, details = record["seconds"], []
     text = f"{record['by']} {duration(seconds)}"
     if "ratio" in record:
-        versus = (
-            "" if record["against"] in ("numba", "cuda", "warpwood") else f" {record['against']}"
-        )
+        versus = "" if record["against"] in OURS else f" {record['against']}"
         text += f", **{three_digits(record['ratio'])}x**{versus}"
     if (met := meets_target(record)) is not None:
         goal = duration(record["target_ms"] / 1e3) if "target_ms" in record else None

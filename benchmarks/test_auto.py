@@ -1,0 +1,90 @@
+"""`auto` beside the engines it chooses from, warm, on host input on both sides of its limits."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import warpwood as ww
+from benchmarks.forests import N_FEATURES, made_forest, make_rows
+
+DISTINCT_ROWS = 10_000
+PASSES = 16  # a builder is made to be used again
+
+
+def rows_of(n_rows):
+    return np.resize(make_rows(DISTINCT_ROWS), (n_rows, N_FEATURES))
+
+
+def branch_counts(n_rows, n_trees):
+    forest, rows = made_forest("depth-8", n_trees), rows_of(n_rows)
+    return lambda engine: ww.branch_counts(forest, rows, engine=engine)[n_trees - 1]
+
+
+def binning(n_rows, _):
+    bins, rows = ww.fit_bins(make_rows(DISTINCT_ROWS)), rows_of(n_rows)
+    return lambda engine: bins.transform(rows, engine=engine)
+
+
+def histograms(n_rows, _):
+    rng = np.random.default_rng(0)
+    binned = rng.integers(0, 256, (n_rows, N_FEATURES), np.uint8)
+    gradients, hessians = rng.standard_normal(n_rows), rng.random(n_rows)
+
+    def run(engine):
+        builder = ww.HistogramBuilder(binned, gradients, hessians, engine=engine)
+        return [builder.build().sum_gradients for _ in range(PASSES)][-1]
+
+    return run
+
+
+def scatter_add(n_rows, _):
+    rng = np.random.default_rng(0)
+    index, values = rng.integers(0, 1000, n_rows, np.int32), rng.standard_normal(n_rows)
+    return lambda engine: ww.scatter_add(index, values, 1000, engine=engine)
+
+
+JOBS = {
+    "Branch counts, {:,} x 32, 100 trees": branch_counts,
+    "Binning, {:,} x 32": binning,
+    f"A builder and {PASSES} histograms, {{:,}} x 32": histograms,
+    "scatter_add, {:,} values": scatter_add,
+}
+
+
+def cases(sizes, engines, marks=()):
+    return [
+        pytest.param(
+            name, n_rows, by, id=f"{job.__name__}-{n_rows}-{by}{'-gpu' * bool(marks)}", marks=marks
+        )
+        for name, job in JOBS.items()
+        for n_rows in sizes
+        for by in (*engines, "auto")
+    ]
+
+
+@pytest.fixture(scope="module")
+def prepared(size):
+    @cache
+    def prepared(name, n_rows):
+        run = JOBS[name](size(n_rows, tiny=70), size(100, tiny=2))
+        return run, run("numba" if n_rows > DISTINCT_ROWS else "numpy")
+
+    return prepared
+
+
+@pytest.mark.parametrize(
+    ("name", "n_rows", "by"),
+    cases([100, 10_000], ["numba", "numpy"])
+    + cases([10_000, 100_000, 1_000_000], ["cuda", "numba"], [pytest.mark.gpu]),
+)
+def test_auto(measure, prepared, name, n_rows, by):
+    run, expected = prepared(name, n_rows)
+    measure(
+        f"{name.format(n_rows)}, from the host",
+        by,
+        lambda: run(by),
+        check=lambda found: assert_array_equal(found, expected),
+        against="auto",
+    )
