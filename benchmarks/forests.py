@@ -1,14 +1,22 @@
-"""The rows, and the forests that need no model library, that traversal is timed on."""
+"""Rows, forests and a peer that several tree benchmarks share."""
 
 from functools import cache
 
 import numpy as np
+import pytest
 
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Inputs
 from warpwood.forests.nodes import Kind, Nodes, Rounding
 
 N_FEATURES, N_CATEGORICAL, N_CATEGORIES = 32, 8, 40
+
+
+def xgboost_with_cuda():
+    xgboost = pytest.importorskip("xgboost")
+    if not xgboost.build_info()["USE_CUDA"]:
+        pytest.skip("this XGBoost was built without CUDA")
+    return xgboost
 
 
 @cache

@@ -10,11 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import warpwood as ww
+from benchmarks.forests import xgboost_with_cuda
 from warpwood import arrays
 from warpwood.boosting import growth, losses
 from warpwood.runtime import cpu, cuda
 
 ENGINES = ["numba", pytest.param("cuda", marks=pytest.mark.gpu)]
+XGBOOST_ON_GPU = pytest.param("XGBoost on the GPU", marks=pytest.mark.gpu)
 # Rows, features and leaves. The first is the training part of California housing in size.
 SHAPES = {"16,512 x 8": (16_512, 8, 201), "1M x 32": (1_000_000, 32, 201)}
 
@@ -44,12 +46,13 @@ def trainer(by, X, y, n_trees):
     if by == "LightGBM":
         model = pytest.importorskip("lightgbm").LGBMRegressor(**shared, verbose=-1)
         return lambda: model.fit(X, y).booster_.predict
-    if by == "XGBoost":
+    if by.startswith("XGBoost"):
+        on_gpu = by == "XGBoost on the GPU"
+        xgboost = xgboost_with_cuda() if on_gpu else pytest.importorskip("xgboost")
         leaf_wise = {"grow_policy": "lossguide", "max_leaves": 31, "max_depth": 0}
-        model = pytest.importorskip("xgboost").XGBRegressor(
-            **shared, **leaf_wise, min_child_weight=20, reg_lambda=0
-        )
-        return lambda: model.fit(X, y).predict
+        model = xgboost.XGBRegressor(**shared, **leaf_wise, min_child_weight=20, reg_lambda=0)
+        device = "cuda" if on_gpu else "cpu"
+        return lambda: model.set_params(device=device).fit(X, y).set_params(device="cpu").predict
 
     def fit():
         forest = ww.boost(X, y, n_trees=n_trees, engine=by)
@@ -58,7 +61,9 @@ def trainer(by, X, y, n_trees):
     return fit
 
 
-@pytest.mark.parametrize("by", [*ENGINES, "HistGradientBoosting", "LightGBM", "XGBoost"])
+@pytest.mark.parametrize(
+    "by", [*ENGINES, "HistGradientBoosting", "LightGBM", "XGBoost", XGBOOST_ON_GPU]
+)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_boost(measure, size, table, shape, by):
     X, y = table(shape)

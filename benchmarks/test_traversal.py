@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import warpwood as ww
-from benchmarks.forests import N_CATEGORICAL, N_FEATURES, made_forest, make_rows
+from benchmarks.forests import N_CATEGORICAL, N_FEATURES, made_forest, make_rows, xgboost_with_cuda
 from warpwood.arrays import to_host
 from warpwood.runtime import cpu, cuda
 
@@ -261,4 +261,22 @@ def test_leaves_and_predictions_on_the_gpu(measure, tiled, operation):
             result[-len(distinct) :].get(), expected
         ),
         bytes_moved=rows.nbytes + times * expected.nbytes,
+    )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("by", ["cuda", "XGBoost on the GPU"])
+def test_predict_beside_xgboost_on_the_gpu(measure, size, trained, by):
+    xgboost_with_cuda()
+    model, forest, distinct = trained("depth-8")
+    expected = model.predict(as_dmatrix(model, distinct[-SAMPLE:]))
+    rows, twin = on_gpu(distinct, size(20, tiny=2)), model.copy()
+    twin.set_param({"device": "cuda"})
+    measure(
+        f"GPU predict, {described('XGBoost', forest, rows)}",
+        by,
+        lambda: ww.predict(forest, rows, engine=by) if by == "cuda" else twin.inplace_predict(rows),
+        check=lambda values: np.testing.assert_allclose(
+            values[-len(expected) :].get(), expected, rtol=0, atol=1e-5 * np.abs(expected).max()
+        ),
     )
