@@ -43,6 +43,10 @@ def to_host(array: Array) -> HostArray:
 
 
 def to_device(array: Array) -> Array:
+    if isinstance(array, np.ndarray):
+        from warpwood.runtime import staging  # which needs this module
+
+        return staging.upload(array)
     return cuda.cupy().asarray(array)
 
 

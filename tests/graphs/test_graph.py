@@ -250,6 +250,7 @@ def test_bad_input(build, message):
 @pytest.mark.launches_nothing
 def test_a_large_upload_goes_in_chunks(cp, monkeypatch):
     monkeypatch.setattr("warpwood.runtime.staging.CHUNK_BYTES", 200)
+    monkeypatch.setattr("warpwood.runtime.staging.UPLOAD_FROM_BYTES", 200)
     graph = Graph.from_edges(*random_edges())
     assert edges_of(graph.to_device()) == edges_of(graph)
 

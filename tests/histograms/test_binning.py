@@ -107,8 +107,9 @@ def test_constant_columns_alone(engine):
 
 def test_in_pieces_and_from_a_pickle(engine, monkeypatch):
     if engine != "numpy":
-        name = "UPLOAD_VALUES" if engine == "cuda" else "VALUES_PER_WORKER"
-        monkeypatch.setattr(f"warpwood.histograms.binning._{engine}.{name}", 1000)
+        numba_piece = "histograms.binning._numba.VALUES_PER_WORKER"
+        piece = "runtime.staging.CHUNK_BYTES" if engine == "cuda" else numba_piece
+        monkeypatch.setattr(f"warpwood.{piece}", 1000)
     X = columns(2001)[::2]
     bins = ww.fit_bins(X)
     with ww.threads(3):

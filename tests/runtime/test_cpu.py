@@ -117,3 +117,9 @@ def test_a_forked_child_gets_a_pool_of_its_own():
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_the_threads_woken_grow_with_the_root_of_the_work():
+    with cpu.threads(16):
+        woken = [cpu.workers_for(shares) for shares in (0, 1, 2, 8, 32, 128, 10**9)]
+    assert woken == [1, 1, 2, 4, 8, 16, 16]

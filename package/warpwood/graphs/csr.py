@@ -12,7 +12,7 @@ import numpy as np
 from warpwood import arrays
 from warpwood.arrays import Array
 from warpwood.errors import InputError
-from warpwood.runtime import cpu, cuda, staging
+from warpwood.runtime import cpu, cuda
 
 # More edges than this need 64-bit offsets.
 MAX_NARROW_EDGES = arrays.INT32_MAX
@@ -57,7 +57,7 @@ class Csr:
     def placed(self, *, device: bool) -> "Csr":
         if device == self.on_device:
             return self
-        move = staging.upload if device else arrays.to_host
+        move = arrays.to_device if device else arrays.to_host
         weights = None if self.weights is None else move(self.weights)
         return Csr(move(self.indptr), move(self.indices), weights)
 

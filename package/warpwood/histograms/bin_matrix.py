@@ -11,6 +11,7 @@ from warpwood.histograms.layout import Layout, padded_width
 from warpwood.runtime import cpu, cuda
 
 COPY_BYTES = 1 << 17  # column-major input is turned in pieces that stay in cache
+STRAIGHT_COPY_BYTES = 1 << 20
 _CACHE_LINE = 64
 
 
@@ -72,5 +73,6 @@ def _copy_rows(source: HostArray, target: HostArray) -> None:
     def copy(start: int, stop: int, worker: int) -> None:
         target[start:stop] = source[start:stop]
 
-    step = max(COPY_BYTES // (source.shape[1] * source.itemsize), _CACHE_LINE)
-    cpu.run_ranges(copy, len(source), step)
+    piece = STRAIGHT_COPY_BYTES if source.flags.c_contiguous else COPY_BYTES
+    step = max(piece // (source.shape[1] * source.itemsize), _CACHE_LINE)
+    cpu.run_ranges(copy, len(source), step, cpu.workers_for(-(-source.nbytes // piece)))

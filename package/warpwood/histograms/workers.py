@@ -17,8 +17,7 @@ NO_ROW_LIST = frozen(np.empty(0, np.int32))
 
 def plan(n_rows: int, rows_per_worker: int) -> tuple[int, int]:
     """The rows per task, and the workers. A thread is woken only for `rows_per_worker` rows."""
-    workers = n_rows // rows_per_worker
-    workers = min(workers, cpu.n_threads()) if workers > 1 else 1
+    workers = cpu.workers_for(n_rows // rows_per_worker)
     if workers == 1:
         return MAX_TASK_ROWS, 1
     return min(-(-n_rows // (workers * TASKS_PER_WORKER)), MAX_TASK_ROWS), workers

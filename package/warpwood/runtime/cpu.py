@@ -4,6 +4,7 @@ Numba's `parallel=True` is not used: it kills the process when two Python thread
 (workqueue layer) and in a forked child (GNU OpenMP). Kernels release the GIL instead.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from warpwood.errors import InputError
 MAX_THREADS = 1024
 # Library calls over fewer items than this end within a fraction of a second.
 PATIENCE = 1 << 21
+WAKES_PER_SHARE = 2  # how many threads can be woken in the time of one share of work
 
 _Result = TypeVar("_Result")
 
@@ -41,6 +43,16 @@ def n_threads() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def workers_for(shares: int) -> int:
+    """The threads worth waking for `shares` pieces of work, each a tenth of a millisecond or so.
+
+    Threads start and stop in turn, through the GIL. That cost rises with their number while each
+    one's work falls, so the best number goes with the square root of the work.
+    """
+    worth_waking = min(shares, math.isqrt(WAKES_PER_SHARE * shares))
+    return min(worth_waking, n_threads()) if worth_waking > 1 else 1
 
 
 @contextmanager

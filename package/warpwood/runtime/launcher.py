@@ -26,6 +26,9 @@ COMPILER_OPTIONS = ("--std=c++17",)
 
 Grid = int | tuple[int, ...]
 
+# Built once: these are consulted for every argument of every launch.
+_BOOLEANS, _INTEGERS = (bool, np.bool_), (int, np.integer)
+
 
 def blocks_for(size: int, per_block: int, *, per_multiprocessor: int = 8) -> int:
     """Enough blocks for a grid-stride loop over `size` items, up to what fills the card."""
@@ -133,11 +136,11 @@ class KernelFile:
 
 def _spelled(value: Any) -> str:
     """A template argument as C++ writes it."""
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, _BOOLEANS):
         return "true" if value else "false"
-    if isinstance(value, int | np.integer):
+    if isinstance(value, _INTEGERS):
         return str(value)
-    return TYPE_NAMES.get(np.dtype(value), str(value))
+    return TYPE_NAMES.get(np.dtype(value)) or str(value)
 
 
 def _instance_name(signature: Signature, values: Sequence[str]) -> str:
@@ -171,9 +174,9 @@ def _check_pointer(
 
 def _scalar(kernel: str, parameter: Parameter, value: Any, dtype: Any) -> Any:
     """`value` as a NumPy scalar of exactly the parameter's width."""
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, _BOOLEANS):
         fits = dtype.kind == "b"
-    elif isinstance(value, int | np.integer):
+    elif isinstance(value, _INTEGERS):
         fits = dtype.kind != "b"
     else:
         fits = dtype.kind == "f" and isinstance(value, numbers.Real)

@@ -16,6 +16,7 @@ from warpwood.runtime import cpu, cuda
 CHUNK_BYTES = 32 << 20  # of input and output together
 COPY_BYTES = 4 << 20  # per CPU task: one core cannot fill pinned memory as fast as the bus reads it
 COPY_THREADS = 8
+UPLOAD_FROM_BYTES = 8 << 20
 
 
 def stream_rows(
@@ -46,20 +47,22 @@ def stream_rows(
         cuda.synchronize()
 
 
-def upload(vector: Array) -> Array:
-    """`vector` on the GPU. CuPy's own upload fills pinned memory on one thread, and then waits."""
+def upload(array: HostArray) -> Array:
+    """`array` on the GPU. CuPy's own upload fills pinned memory on one thread, and then waits."""
     cp = cuda.cupy()
-    if not isinstance(vector, np.ndarray) or vector.nbytes <= CHUNK_BYTES:
-        return cp.asarray(vector)
-    uploaded, done = cp.empty(len(vector), dtype=vector.dtype), 0
+    if array.nbytes < UPLOAD_FROM_BYTES or not array.flags.forc:
+        return cp.asarray(array)
+    if not array.flags.c_contiguous:
+        return upload(array.T).T
+    uploaded, done = cp.empty(array.size, dtype=array.dtype), 0
 
     def keep(chunk: Array, _: None) -> None:
         nonlocal done
         uploaded[done : done + len(chunk)] = chunk.reshape(-1)
         done += len(chunk)
 
-    stream_rows(vector.reshape(-1, 1), keep)
-    return uploaded
+    stream_rows(array.reshape(-1, 1), keep)
+    return uploaded.reshape(array.shape)
 
 
 class _Buffer:

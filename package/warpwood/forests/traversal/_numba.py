@@ -74,7 +74,8 @@ class _Walk:
             slots.vocabulary,
             *(forest.inputs.missing_range or (np.inf, -np.inf)),
         )
-        tile_rows, threads = self._trees.tile_rows, cpu.n_threads()
+        tile_rows = self._trees.tile_rows
+        threads = cpu.workers_for(-(-len(rows) * self._trees.steps_per_row // MIN_TASK_STEPS))
         tile_bytes, tile_steps = len(slots) * SLOT_BYTES, tile_rows * self._trees.steps_per_row
         n_tiles = -(-len(rows) // tile_rows)
         tiles = max(-(-n_tiles // (threads * TASKS_PER_THREAD)), MIN_TASK_STEPS // tile_steps)

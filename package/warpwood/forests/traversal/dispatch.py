@@ -14,7 +14,7 @@ _Result = TypeVar("_Result")
 Job: TypeAlias = Callable[[Any, Forest, Array], _Result]
 
 # Work is counted in steps: one row going down one level of one tree.
-TRAVERSAL = device.Operation("warpwood.forests.traversal", small=60_000, gpu_from=20_000_000)
+TRAVERSAL = device.Operation("warpwood.forests.traversal", small=60_000, gpu_from=2_000_000)
 
 # A stream of unknown length is read this far ahead. One that goes on counts as large.
 LOOK_AHEAD_STEPS = 20_000_000

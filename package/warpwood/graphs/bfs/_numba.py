@@ -89,7 +89,7 @@ class _Search:
             self.head, self.tail = 0, _list_nodes(self.frontier, self.queue)
         nodes = self.queue[self.head : self.tail]
         n_tasks = min(len(nodes), 1 + self.frontier_edges // (64 * WORDS_PER_TASK))
-        workers = min(cpu.n_threads(), n_tasks)
+        workers = cpu.workers_for(n_tasks)
         marks = np.zeros((workers, self.n_words), dtype=np.uint64)
         cpu.run_ranges(
             lambda start, stop, worker: _push(
@@ -115,7 +115,8 @@ class _Search:
                 _pull(*incoming, self.visited, found, start, stop)
             edges.append(_settle(self.indptr, found, self.distance, self.level, start, stop))
 
-        cpu.run_ranges(settle, self.n_words, WORDS_PER_TASK)
+        workers = cpu.workers_for(-(-self.n_words // WORDS_PER_TASK))
+        cpu.run_ranges(settle, self.n_words, WORDS_PER_TASK, workers)
         self.visited |= found
         self.frontier, self.frontier_edges = found, sum(edges)
         self.explored_edges += self.frontier_edges

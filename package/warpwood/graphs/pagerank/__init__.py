@@ -18,7 +18,7 @@ from warpwood.graphs.pagerank.result import PageRankResult
 __all__ = ["PageRankResult", "pagerank"]
 
 # Work is nodes plus edges, times steps.
-OPERATION = Operation(__name__, small=400_000, gpu_from=2_000_000)
+OPERATION = Operation(__name__, small=400_000, gpu_from=1_000_000)
 _TYPICAL_STEPS = 30
 
 
