@@ -45,6 +45,7 @@ class KernelFile:
     def __init__(self, file_name: str, **choices: Sequence[Any]) -> None:
         self.file_name = file_name
         self.choices = {name: tuple(map(_spelled, values)) for name, values in choices.items()}
+        self._instances: dict[tuple[str, tuple[str, ...]], tuple[str, tuple[Any, ...]]] = {}
 
     @cached_property
     def source(self) -> str:
@@ -57,7 +58,7 @@ class KernelFile:
     def instances(self) -> list[str]:
         """The C++ name of every kernel instance that can be launched."""
         return [
-            _instance_name(signature, values)
+            _instance(signature, values)[0]
             for signature in self.signatures.values()
             for values in product(*(self.choices[name] for name in signature.template))
         ]
@@ -84,11 +85,13 @@ class KernelFile:
             raise TypeError(
                 f"{name} takes {len(signature.parameters)} arguments, not {len(arguments)}"
             )
-        spelled = self._template_values(signature, arguments, template)
+        values = self._template_values(signature, arguments, template)
+        if (name, values) not in self._instances:
+            self._instances[name, values] = _instance(signature, values)
+        instance, dtypes = self._instances[name, values]
         array_type, device = cuda.cupy().ndarray, cuda.current_device()
         checked = []
-        for parameter, value in zip(signature.parameters, arguments, strict=True):
-            dtype = DTYPES[spelled.get(parameter.type, parameter.type)]
+        for parameter, dtype, value in zip(signature.parameters, dtypes, arguments, strict=True):
             if parameter.is_pointer:
                 _check_pointer(name, parameter, value, dtype, array_type, device)
                 checked.append(value)
@@ -97,7 +100,7 @@ class KernelFile:
         grid_shape = grid if isinstance(grid, tuple) else (grid,)
         if 0 in grid_shape:  # CuPy would run one block
             return lambda: None
-        function = self._function(_instance_name(signature, tuple(spelled.values())), device)
+        function = self._function(instance, device)
         if shared_bytes:
             _allow_shared_bytes(function, shared_bytes)
         packed = tuple(checked)
@@ -110,8 +113,8 @@ class KernelFile:
 
     def _template_values(
         self, signature: Signature, arguments: Sequence[Any], given: dict[str, Any]
-    ) -> dict[str, str]:
-        if unknown := given.keys() - signature.template:
+    ) -> tuple[str, ...]:
+        if given and (unknown := given.keys() - signature.template):
             raise TypeError(f"{signature.name} has no template parameter {sorted(unknown)}")
         values = {}
         for name in signature.template:
@@ -122,7 +125,7 @@ class KernelFile:
                     f"{signature.name}: {name} must be one of {self.choices[name]}, "
                     f"not {values[name]}"
                 )
-        return values
+        return tuple(values.values())
 
     def _function(self, instance: str, device: int) -> Any:
         def build() -> Any:
@@ -143,8 +146,11 @@ def _spelled(value: Any) -> str:
     return TYPE_NAMES.get(np.dtype(value)) or str(value)
 
 
-def _instance_name(signature: Signature, values: Sequence[str]) -> str:
-    return f"{signature.name}<{', '.join(values)}>" if values else signature.name
+def _instance(signature: Signature, values: tuple[str, ...]) -> tuple[str, tuple[Any, ...]]:
+    """The C++ name with these template arguments, and the dtype of each parameter."""
+    name = f"{signature.name}<{', '.join(values)}>" if values else signature.name
+    chosen = dict(zip(signature.template, values, strict=True))
+    return name, tuple(DTYPES[chosen.get(each.type, each.type)] for each in signature.parameters)
 
 
 def _deduced(name: str, signature: Signature, arguments: Sequence[Any]) -> Any:
@@ -174,16 +180,17 @@ def _check_pointer(
 
 def _scalar(kernel: str, parameter: Parameter, value: Any, dtype: Any) -> Any:
     """`value` as a NumPy scalar of exactly the parameter's width."""
+    if isinstance(value, np.integer):
+        value = int(value)  # NumPy range-checks a Python int, where one of its own would wrap
     if isinstance(value, _BOOLEANS):
         fits = dtype.kind == "b"
-    elif isinstance(value, _INTEGERS):
+    elif isinstance(value, int):
         fits = dtype.kind != "b"
     else:
         fits = dtype.kind == "f" and isinstance(value, numbers.Real)
     if fits:
         try:
-            # A Python int is range-checked by NumPy, where one of its own integers would wrap.
-            return dtype.type(int(value) if dtype.kind in "iu" else value)
+            return dtype.type(value)
         except OverflowError:
             pass
     raise TypeError(f"{kernel}: {parameter.name} must be a {dtype} scalar, not {value!r}")
