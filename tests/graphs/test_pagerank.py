@@ -43,6 +43,14 @@ def test_fixed_steps_match_networkx(engine, small_tasks, shape, has_weights):
     assert result.residual == pytest.approx(l1(*expected), abs=1e-13)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_rows_taken_by_length_match_networkx(monkeypatch, shape):
+    pytest.importorskip("numba")
+    monkeypatch.setattr("warpwood.graphs.pagerank._numba.EDGES_PER_CHUNK", 1000)
+    G = SHAPES[shape]()
+    assert l1(ww.pagerank(G, iterations=3, engine="numba").scores, power_steps(G, 3)) < 1e-13
+
+
 @pytest.mark.parametrize("shape", ["star", "directed hubs"])
 def test_default_thresholds_match_networkx(engine, shape):
     G = weighted(SHAPES[shape]())
