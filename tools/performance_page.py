@@ -22,6 +22,7 @@ AREAS = {
     "startup": "Starting and compiling",
 }
 COPY = "Copy in GPU memory"
+GPU_BASELINES = ("cupy", "cusparse", "xgboost on the gpu")
 OURS = ("numba", "cuda", "auto", "warpwood")  # subjects that a multiple need not name
 
 
@@ -119,7 +120,11 @@ def _is_charted(record: Measurement) -> bool:
     """The peers that a target names, and on the GPU the library baselines too."""
     if "ratio" not in record or record["against"] == "numpy":
         return False
-    return "target" in record or record["by"].lower().startswith(("cupy", "cusparse"))
+    return "target" in record or record["by"].lower().startswith(GPU_BASELINES)
+
+
+def _falls_short(record: Measurement) -> bool:
+    return meets_target(record) is False or record["ratio"] < 1
 
 
 def _draw(records: list[Measurement], name: str, hardware: str) -> None:
@@ -130,7 +135,7 @@ def _draw(records: list[Measurement], name: str, hardware: str) -> None:
     figure = Figure(figsize=(10, 0.9 + 0.3 * len(bars)), layout="constrained")
     axes = figure.subplots()
     places, ratios = range(len(bars)), [record["ratio"] for record in bars]
-    colours = ["#c0504d" if meets_target(record) is False else "#2e7d6b" for record in bars]
+    colours = ["#c0504d" if _falls_short(record) else "#2e7d6b" for record in bars]
     axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
     for place, record in enumerate(bars):
         end = 1.1 * max(record["ratio"], record.get("target", 1))
