@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 
 import warpwood as ww
 from benchmarks.forests import N_FEATURES, made_forest, make_rows
+from warpwood.histograms.builder import EXPECTED_PASSES
 
 DISTINCT_ROWS = 10_000
-PASSES = 16  # a builder is made to be used again
 
 
 def rows_of(n_rows):
@@ -34,7 +34,7 @@ def histograms(n_rows, _):
 
     def run(engine):
         builder = ww.HistogramBuilder(binned, gradients, hessians, engine=engine)
-        return [builder.build().sum_gradients for _ in range(PASSES)][-1]
+        return [builder.build().sum_gradients for _ in range(EXPECTED_PASSES)][-1]
 
     return run
 
@@ -48,7 +48,7 @@ def scatter_add(n_rows, _):
 JOBS = {
     "Branch counts, {:,} x 32, 100 trees": branch_counts,
     "Binning, {:,} x 32": binning,
-    f"A builder and {PASSES} histograms, {{:,}} x 32": histograms,
+    f"A builder and {EXPECTED_PASSES} histograms, {{:,}} x 32": histograms,
     "scatter_add, {:,} values": scatter_add,
 }
 

@@ -122,6 +122,11 @@ def check_length(array: Array, name: str, length: int, per: str) -> None:
         raise InputError(f"{name} has {len(array):,} entries, but needs {length:,}: one per {per}")
 
 
+def ascends(vector: Array) -> bool:
+    """Whether each entry is above the one before, so that none is repeated."""
+    return bool((vector[1:] > vector[:-1]).all())
+
+
 def check_range(array: Array, name: str, stop: int) -> None:
     """Refuse integers outside 0..stop-1. Check before narrowing the dtype, which would wrap."""
     if array.size == 0 or (int(array.min()) >= 0 and int(array.max()) < stop):

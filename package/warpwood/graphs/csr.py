@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ class Csr:
     def placed(self, *, device: bool) -> "Csr":
         if device == self.on_device:
             return self
-        move = arrays.to_device if device else arrays.to_host
+        move = partial(arrays.placed, device=device)
         weights = None if self.weights is None else move(self.weights)
         return Csr(move(self.indptr), move(self.indices), weights)
 

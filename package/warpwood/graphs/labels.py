@@ -45,7 +45,7 @@ class Labels:
         else:
             array = label_array(as_list(values, name))
         labels = cls(len(array), array)
-        if array.dtype != object and _ascends(labels._sorted[1]):
+        if array.dtype != object and arrays.ascends(labels._sorted[1]):
             return labels
         try:
             repeated = np.flatnonzero(labels.find(array) != np.arange(len(array)))
@@ -125,7 +125,7 @@ class Labels:
 
     @cached_property
     def _sorted(self) -> tuple[HostArray | None, HostArray]:
-        if _ascends(self.array):
+        if arrays.ascends(self.array):
             return None, self.array
         order = np.argsort(self.array)
         return order, self.array[order]
@@ -141,10 +141,6 @@ class Labels:
         examples = ", ".join(map(repr, self.at(slice(3))))
         hint = f"whose labels look like {examples}" if self.size else "which is empty"
         return f"{name}: {label!r} is not a node of the graph, {hint}"
-
-
-def _ascends(ids: HostArray) -> bool:
-    return bool((ids[1:] > ids[:-1]).all())
 
 
 def widened(ids: Array) -> Array:

@@ -99,15 +99,11 @@ def read_rows(rows: object, n_rows: int, *, device: bool) -> tuple[Array | None,
 
 
 def _distinct(rows: Array, n_rows: int) -> bool:
-    if len(rows) < 2 or _increasing(rows):
+    if len(rows) < 2 or arrays.ascends(rows):
         return True
     xp = arrays.namespace(rows)
     if xp is np and len(rows) < n_rows * SORT_BELOW_SHARE:
-        return _increasing(np.sort(rows))
+        return arrays.ascends(np.sort(rows))
     seen = xp.zeros(n_rows, np.bool_)
     seen[rows] = True
     return int(xp.count_nonzero(seen)) == len(rows)
-
-
-def _increasing(rows: Array) -> bool:
-    return bool((rows[1:] > rows[:-1]).all())

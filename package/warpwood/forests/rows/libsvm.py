@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.io.files import Source
@@ -82,7 +83,7 @@ def _parse(block: Block, name: str, n_features: int) -> tuple[HostArray, HostArr
         raise refuse(wrong, f"is beyond the model's features, 0 to {n_features - 1:,}.{hint}")
     features = features.astype(np.int32)
     cell = row * n_features + features
-    if not (cell[1:] > cell[:-1]).all():
+    if not arrays.ascends(cell):
         order = np.argsort(cell, kind="stable")
         if len(repeats := order[1:][np.diff(cell[order]) == 0]):
             raise refuse(int(repeats.min()), "repeats an index of that line")

@@ -138,7 +138,7 @@ def _expand_rows(
         read = np.flatnonzero(place)
         cells, values = cells.take(read), values.take(read)
     flat = batch.reshape(-1)
-    if (cells[1:] > cells[:-1]).all():
+    if arrays.ascends(cells):
         flat[cells] = values
     else:  # some may be repeated
         flat[cells] = 0

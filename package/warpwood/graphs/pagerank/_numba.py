@@ -47,7 +47,7 @@ def iterate(problem: Problem) -> tuple[HostArray, int, float]:
     shares, next_shares = np.empty((2, graph.n_nodes))
     sunk = _first_shares(scores, share_per_weight, plan.slots, shares)
     n_chunks = len(plan.chunk_starts) - 1
-    workers = cpu.workers_for(n_chunks - 1)  # the first chunk may be all but empty
+    workers = cpu.workers_for(n_chunks - 1)  # their number was rounded up
     chunks_per_task = min(-(-n_chunks // (workers * TASKS_PER_WORKER)), MAX_CHUNKS_PER_TASK)
     partial_sums = np.empty((n_chunks, 2))
 

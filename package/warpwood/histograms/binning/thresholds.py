@@ -30,7 +30,7 @@ def fit_thresholds(X: Array, max_bins: int, sample_size: int | None, seed: int) 
         cpu.interruptibly(columns[feature].sort, columns.shape[1])
         thresholds[feature] = _cut_sorted(columns[feature], max_bins)
 
-    n_workers = min(cpu.n_threads(), columns.size // VALUES_PER_WORKER)
+    n_workers = cpu.workers_for(columns.size // VALUES_PER_WORKER)
     step = max(SAMPLE_BYTES // (n_features * X.itemsize), 16)
     cpu.run_ranges(gather, columns.shape[1], step, n_workers)
     cpu.run_tasks(cut, n_features, n_workers)
