@@ -1,0 +1,84 @@
+"""Programs written against a release keep working, and what they pickled still opens."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+
+from tests.released import interface, record
+
+POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+
+
+@pytest.fixture(
+    params=sorted(Path(__file__).parent.glob("*/flags.json")), ids=lambda p: p.parts[-2]
+)
+def release(request):
+    return request.param.parent
+
+
+def read(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def accepts_old_calls(old, new):
+    if old is None:
+        return True
+    positional = [each for each in old if each[1] in POSITIONAL]
+    by_name = {name: default for name, _, default in new or []}
+    added = by_name.keys() - {name for name, _, _ in old}
+    return (
+        new is not None
+        and [each[:2] for each in new[: len(positional)]] == [each[:2] for each in positional]
+        and all(name in by_name and default in (None, by_name[name]) for name, _, default in old)
+        and all(by_name[name] is not None for name in added)
+    )
+
+
+def test_pickles_open_and_give_the_recorded_answers(release):
+    held = pickle.loads((release / "objects.pickle").read_bytes())
+    assert record.answers(held) == read(release / "answers.json")
+
+
+def test_objects_made_today_combine_with_pickled_ones(release):
+    held, fresh = pickle.loads((release / "objects.pickle").read_bytes()), record.objects()
+    assert held["counts"] == fresh["counts"]
+    assert not (held["histogram"] - fresh["histogram"]).sum_gradients.any()
+
+
+def test_every_signature_accepts_its_old_calls(release):
+    pytest.importorskip("dask")
+    now = interface.signatures()
+    broken = [
+        name
+        for name, old in read(release / "signatures.json").items()
+        if name not in now or not accepts_old_calls(old, now[name])
+    ]
+    assert broken == []
+
+
+def test_every_flag_is_there_with_its_default(release):
+    now = {
+        (command, flag.removesuffix("..."), default)
+        for command, flags in interface.flags().items()
+        for flag, default in flags.items()
+    }
+    old = read(release / "flags.json")
+    assert {(name, *flag) for name, flags in old.items() for flag in flags.items()} <= now
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        [["b", "POSITIONAL_OR_KEYWORD", None], ["k", "KEYWORD_ONLY", "1"]],
+        [["a", "KEYWORD_ONLY", None], ["k", "KEYWORD_ONLY", "1"]],
+        [["a", "POSITIONAL_OR_KEYWORD", None], ["k", "KEYWORD_ONLY", "2"]],
+        [["a", "POSITIONAL_OR_KEYWORD", None]],
+        [["a", POSITIONAL[1], None], ["k", "KEYWORD_ONLY", "1"], ["c", "KEYWORD_ONLY", None]],
+    ],
+)
+def test_a_breaking_change_is_noticed(new):
+    old = [["a", "POSITIONAL_OR_KEYWORD", None], ["k", "KEYWORD_ONLY", "1"]]
+    assert accepts_old_calls(old, [*old, ["c", "KEYWORD_ONLY", "None"]])
+    assert not accepts_old_calls(old, new)
