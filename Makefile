@@ -11,10 +11,10 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
-# The front doors once more, with Numba checking every index. Its cache would hold unchecked code.
+# The validation tests once more, with Numba checking every index. Its cache would hold unchecked code.
 test-bounds: $(VENV)/.test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds-cache $(BIN)/pytest -q -n auto --maxprocesses 8 \
-		-m "not emulated and not gpu" $$(find tests -name '*front_door*.py') $(ARGS)
+		-m "not emulated and not gpu" $$(find tests -name '*validation*.py') $(ARGS)
 
 test-numpy-only: $(VENV)/.test
 	PYTHONPATH="$(CURDIR)/tests/numpy_only" $(BIN)/pytest -q -n auto --maxprocesses 8 \

@@ -14,12 +14,12 @@ from warpwood.forests.loaders import load_forest as load_forest
 from warpwood.forests.traversal import apply as apply
 from warpwood.forests.traversal import predict as predict
 from warpwood.graphs import generators as generators
-from warpwood.graphs.bfs import BfsResult as BfsResult
-from warpwood.graphs.bfs import bfs as bfs
+from warpwood.graphs.centrality.pagerank import PageRankResult as PageRankResult
+from warpwood.graphs.centrality.pagerank import pagerank as pagerank
+from warpwood.graphs.files import read_graph as read_graph
 from warpwood.graphs.graph import Graph as Graph
-from warpwood.graphs.pagerank import PageRankResult as PageRankResult
-from warpwood.graphs.pagerank import pagerank as pagerank
-from warpwood.graphs.readers import read_graph as read_graph
+from warpwood.graphs.paths.bfs import BfsResult as BfsResult
+from warpwood.graphs.paths.bfs import bfs as bfs
 from warpwood.histograms.binning import Bins as Bins
 from warpwood.histograms.binning import fit_bins as fit_bins
 from warpwood.histograms.builder import HistogramBuilder as HistogramBuilder

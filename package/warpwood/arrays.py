@@ -1,21 +1,18 @@
-"""Coercion and checks for host and device arrays, and for scalar arguments.
+"""Coercion and checks for host and device arrays.
 
 Compiled loops check no bounds, so every public function passes its input through here first.
 """
 
 import math
-import numbers
-from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from warpwood.errors import InputError
-from warpwood.runtime import cuda
-
-HostArray: TypeAlias = NDArray[Any]
-Array: TypeAlias = Any  # a NumPy or a CuPy array; CuPy ships no types
+from warpwood.runtime import cuda, staging
+from warpwood.runtime.array_types import Array as Array
+from warpwood.runtime.array_types import HostArray as HostArray
 
 INT32_MAX = 2**31 - 1
 _DLPACK_CUDA_DEVICES = (2, 13)  # kDLCUDA and kDLCUDAManaged
@@ -44,8 +41,6 @@ def to_host(array: Array) -> HostArray:
 
 def to_device(array: Array) -> Array:
     if isinstance(array, np.ndarray):
-        from warpwood.runtime import staging  # which needs this module
-
         return staging.upload(array)
     return cuda.cupy().asarray(array)
 
@@ -156,30 +151,3 @@ def refuse_first(array: Array, wrong: Array, name: str, rule: str) -> None:
     where = np.unravel_index(int(to_host(wrong).argmax()), array.shape)
     index = ", ".join(str(axis) for axis in where)
     raise InputError(f"{name}[{index}] is {to_host(array)[where]}, but {rule}")
-
-
-def integer(value: object, name: str, *, low: int = 0, high: int | None = None) -> int:
-    """A whole-number argument in low..high, both included."""
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        whole = int(value)
-        if whole >= low and (high is None or whole <= high):
-            return whole
-    allowed = f"of at least {low}" if high is None else f"from {low} to {high}"
-    raise InputError(f"{name} must be an integer {allowed}, not {value!r}")
-
-
-def real(value: object, name: str, *, low: float = -math.inf, high: float = math.inf) -> float:
-    """A finite real argument in low..high, both included."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        with suppress(OverflowError):  # an integer too large for a float
-            number = float(value)
-            if math.isfinite(number) and low <= number <= high:
-                return number
-    raise InputError(f"{name} must be a finite number from {low} to {high}, not {value!r}")
-
-
-def flag(value: object, name: str) -> bool:
-    """A yes-or-no argument. A string is refused, since "false" would count as true."""
-    if isinstance(value, bool | np.bool_ | numbers.Integral) and value in (0, 1):
-        return bool(value)
-    raise InputError(f"{name} must be True or False, not {value!r}")

@@ -155,5 +155,5 @@ def test_a_small_job_imports_nothing_heavy(long_path):
         "assert 'numpy' not in sys.modules; main(); print(*sys.modules)"
     )
     out, _ = start("pagerank", long_path, python=("-c", script), WARPWOOD_ENGINE="").communicate()
-    assert "warpwood.graphs.readers" in out.split()
+    assert "warpwood.graphs.files" in out.split()
     assert not {"numba", "pandas", "networkx", "cupy"} & set(out.split())

@@ -5,7 +5,7 @@ import pytest
 from warpwood import device
 from warpwood.cli import demo_steps, self_check
 from warpwood.cli.app import main
-from warpwood.graphs.bfs import OPERATION
+from warpwood.graphs.paths.bfs import OPERATION
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +55,7 @@ def test_check_compares_every_operation(engine, capsys):
 def test_check_names_what_is_wrong_and_goes_on(monkeypatch, capsys):
     pytest.importorskip("numba")
     spoil_distances(monkeypatch, "numba")
-    monkeypatch.setattr("warpwood.graphs.pagerank._numba.iterate", lambda _: 1 / 0)
+    monkeypatch.setattr("warpwood.graphs.centrality.pagerank._numba.iterate", lambda _: 1 / 0)
     monkeypatch.setattr(self_check, "_table_checks", list)
     assert main(["device", "--check", "--engine", "numba"]) == 1
     *_, search, ranks = capsys.readouterr().out.splitlines()

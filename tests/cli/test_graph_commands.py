@@ -45,7 +45,7 @@ def test_bfs_tells_what_it_read_and_found(capsys, roads):
     )
     assert err.splitlines() == [
         f"Read {roads}: 5 nodes, 4 edges, directed",
-        "  text parted by semicolons",
+        "  text delimited by semicolons",
         "  skipped 1 title row from line 1: 'Roads'",
         "  header on line 2: 'From', 'To', 'Note', 'Weight'",
         "  source column 'From', target column 'To', no weights",

@@ -9,8 +9,8 @@ import pytest
 from scipy import sparse
 
 from warpwood import InputError
-from warpwood.graphs import networkx_input
-from warpwood.graphs.networkx_input import adjacency_arrays
+from warpwood.graphs.building import networkx as networkx_input
+from warpwood.graphs.building.networkx import adjacency_arrays
 
 CLASSES = [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph]
 NAMINGS = {

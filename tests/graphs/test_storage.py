@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import warpwood as ww
-from tests.graphs.readers.contents import edges_of
+from tests.graphs.files.contents import edges_of
 from warpwood.graphs import storage
 from warpwood.io.archive import save_archive
 

@@ -1,4 +1,4 @@
-"""Awkward forms of an array, for the front-door tests."""
+"""Awkward forms of an array, for the validation tests."""
 
 import tempfile
 

@@ -145,9 +145,11 @@ def test_bad_input_is_refused(model, X, columns):
 
 
 def test_partial_sums_are_added_as_a_tree(model, X, monkeypatch):
-    widths, add = [], on_dask._add
-    monkeypatch.setattr(on_dask, "_add", lambda *parts: widths.append(len(parts)) or add(*parts))
-    monkeypatch.setattr(on_dask, "FAN_IN", 4)
+    widths, add = [], on_dask.chunks._add
+    monkeypatch.setattr(
+        on_dask.chunks, "_add", lambda *parts: widths.append(len(parts)) or add(*parts)
+    )
+    monkeypatch.setattr(on_dask.chunks, "FAN_IN", 4)
     assert_counts(on_dask.branch_counts(model, da.from_array(X, (38, 5))), model, X)
     assert widths == [4] * 5
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpwood import arrays, device
+from warpwood import arrays, device, scalars
 from warpwood.boosting import losses
 from warpwood.boosting.growth import Node, grow_tree
 from warpwood.boosting.losses import derivatives, loss_decrease
@@ -43,10 +43,10 @@ def boost(
     `loss` is "squared", or "logistic" for `y` from 0 to 1. NaN in `X` is a missing value. `seed`
     draws the sample that the bins are fitted on. Every engine grows the very same forest.
     """
-    n_trees = arrays.integer(n_trees, "n_trees", low=1)
-    max_leaves = arrays.integer(max_leaves, "max_leaves", low=2)
-    min_leaf_rows = arrays.integer(min_leaf_rows, "min_leaf_rows", low=1, high=arrays.INT32_MAX)
-    learning_rate = arrays.real(learning_rate, "learning_rate", low=0, high=1)
+    n_trees = scalars.integer(n_trees, "n_trees", low=1)
+    max_leaves = scalars.integer(max_leaves, "max_leaves", low=2)
+    min_leaf_rows = scalars.integer(min_leaf_rows, "min_leaf_rows", low=1, high=arrays.INT32_MAX)
+    learning_rate = scalars.real(learning_rate, "learning_rate", low=0, high=1)
     matrix = read_matrix(X)
     targets = arrays.to_host(losses.read_targets(y, loss))
     arrays.check_length(targets, "y", len(matrix), "row of X")
@@ -87,7 +87,7 @@ def boost(
 
 def _flattened(nodes: list[Node], bins: Bins, learning_rate: float) -> Nodes:
     splits = [node.split for node in nodes]
-    # A split after a feature's last bin parts the missing values from all the others.
+    # A split after a feature's last bin separates the missing values from the others.
     edges = [np.append(thresholds, np.inf) for thresholds in bins.thresholds]
     left = np.array([node.left for node in nodes])
     return Nodes(

@@ -7,7 +7,7 @@ from warpwood.boosting.splits import Split, Sums, search
 from warpwood.histograms.builder import HistogramBuilder
 from warpwood.histograms.histogram import Histogram
 from warpwood.histograms.partition import Rule
-from warpwood.histograms.rows import RowSet
+from warpwood.histograms.row_lists import RowSet
 
 MIN_LEAF_HESSIAN = 1e-3  # keeps a Newton step finite where the loss is nearly flat
 

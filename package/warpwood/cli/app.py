@@ -15,6 +15,7 @@ import typer
 
 import warpwood
 from warpwood.cli import bfs, branches, demo, device, histogram, pagerank
+from warpwood.cli.flag_groups import with_groups_spread
 from warpwood.cli.output import remark, say
 from warpwood.errors import WarpwoodError
 
@@ -56,7 +57,7 @@ def _register(name: str, command: Callable[..., None]) -> None:
         except BrokenPipeError:  # Typer would exit with 1, which here means drift
             raise typer.Exit(_leave_closed_pipe()) from None
 
-    app.command(name)(run)
+    app.command(name)(with_groups_spread(run))
 
 
 for _module in (demo, device, bfs, pagerank, histogram, branches):

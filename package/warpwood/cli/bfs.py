@@ -11,7 +11,7 @@ LEVELS_SHOWN = 50  # a road map has thousands; --json lists them all
 
 
 def command(
-    path: graph_input.GraphFile,
+    file: graph_input.GraphFile,
     source: Annotated[
         list[str],
         typer.Option("--source", metavar="NODE", help="Where to start. Repeat it for several."),
@@ -27,14 +27,6 @@ def command(
     parents: Annotated[
         bool, typer.Option("--parents", help="Add each node's parent to --output.")
     ] = False,
-    directed: graph_input.Directed = None,
-    source_column: graph_input.SourceColumn = None,
-    target_column: graph_input.TargetColumn = None,
-    delimiter: options.Delimiter = None,
-    header: options.Header = None,
-    skip_rows: options.SkipRows = None,
-    encoding: options.Encoding = None,
-    comments: graph_input.Comments = None,
     engine: options.Engine = None,
     as_json: options.Json = False,
     output_path: options.Output = None,
@@ -42,16 +34,9 @@ def command(
     """Search a graph breadth first: the nodes per level, and a shortest path."""
     import numpy as np
 
-    from warpwood.graphs.bfs import bfs
-    from warpwood.graphs.readers import Request
-    from warpwood.io.tables import TableOptions
+    from warpwood.graphs.paths.bfs import bfs
 
-    output.check_not_input(output_path, path)
-    layout = TableOptions(delimiter, header, skip_rows, encoding=encoding, comments=comments)
-    request = Request(
-        directed, source_column, target_column, weighted=False, table=layout, progress=True
-    )
-    graph = graph_input.read_and_tell(path, request)
+    graph = file.read(weighted=False, output_path=output_path)
     sources = graph_input.find_nodes(graph, source, "--source")
     goals = graph_input.find_nodes(graph, [] if target is None else [target], "--target")
     result = bfs(

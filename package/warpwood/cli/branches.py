@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from warpwood.cli import options, output
+from warpwood.cli.row_input import ModelAndRows
 from warpwood.errors import InputError
 from warpwood.io.text import counted
 
 if TYPE_CHECKING:
     from warpwood.forests.counts import BranchCounts, Drift
     from warpwood.forests.forest import Forest
-    from warpwood.io.tables import TableOptions
 
 DRIFT_FOUND = 1
 
@@ -23,13 +23,7 @@ def _file_to_write(flag: str, about: str) -> Any:
 
 
 def command(
-    model: Annotated[
-        Path,
-        typer.Argument(metavar="MODEL", help="An XGBoost, LightGBM, Treelite or warpwood model."),
-    ],
-    rows: Annotated[
-        Path, typer.Argument(metavar="ROWS", help="A CSV, Parquet, NPY or LibSVM file.")
-    ],
+    given: ModelAndRows,
     reference: Annotated[
         Path | None,
         typer.Option(
@@ -57,49 +51,35 @@ def command(
         int,
         typer.Option("--top", metavar="K", min=0, help="How many entries of each list to show."),
     ] = 5,
-    missing: Annotated[
-        float | None,
-        typer.Option("--missing", metavar="X", help="A value that means missing, such as -999."),
-    ] = None,
-    delimiter: options.Delimiter = None,
-    header: options.Header = None,
-    skip_rows: options.SkipRows = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
     engine: options.Engine = None,
     as_json: options.Json = False,
     output_path: options.Output = None,
 ) -> None:
     """Count rows through a tree model: hot paths, dead branches and drift."""
-    from warpwood import arrays
+    from warpwood import scalars
     from warpwood.forests.counts import load_counts
-    from warpwood.forests.loaders import load_forest
     from warpwood.io.archive import archive_kind
-    from warpwood.io.tables import TableOptions
 
     if fail_above is not None:
-        arrays.real(fail_above, "--fail-above", low=0, high=1)
+        scalars.real(fail_above, "--fail-above", low=0, high=1)
         if reference is None:
             raise InputError("--fail-above needs --reference: the rows or counts to compare with")
     reference_is_counts = reference is not None and (
         archive_kind(reference) is not None or reference.suffix.lower() == ".json"
     )
-    for source in filter(None, (model, rows, reference)):
+    given.refuse_to_overwrite(report, output_path, save, tl2cgen)
+    if reference is not None:
         # A nightly job may replace yesterday's counts with today's.
-        rolling = source is reference and reference_is_counts
-        for written in (report, output_path) if rolling else (report, output_path, save, tl2cgen):
-            output.check_not_input(written, source)
-    layout = TableOptions(
-        delimiter=delimiter, header=header, skip_rows=skip_rows, decimal=decimal, encoding=encoding
-    )
-    forest = load_forest(model, missing=missing)
+        for written in (report, output_path, *(() if reference_is_counts else (save, tl2cgen))):
+            output.check_not_input(written, reference)
+    forest = given.forest()
     if reference is None:
         before = None
     elif reference_is_counts:
         before = load_counts(reference, forest)
     else:
-        before = _count(forest, reference, layout, engine)
-    counts = _count(forest, rows, layout, engine)
+        before = _count(forest, given.rows(reference), engine)
+    counts = _count(forest, given.rows(), engine)
     drift = None if before is None else counts.compare(before)
 
     for path, write in (
@@ -126,15 +106,12 @@ def command(
         raise typer.Exit(DRIFT_FOUND)
 
 
-def _count(
-    forest: "Forest", path: Path, layout: "TableOptions", engine: str | None
-) -> "BranchCounts":
+def _count(forest: "Forest", rows: object, engine: str | None) -> "BranchCounts":
     from warpwood.forests.counts import branch_counts
-    from warpwood.io.tables import TableFile
 
-    counts = branch_counts(forest, TableFile(path, layout), engine=engine, progress=True)
+    counts = branch_counts(forest, rows, engine=engine, progress=True)
     if counts.n_rows == 0:
-        raise InputError(f"{path} holds no rows")
+        raise InputError(f"{rows} holds no rows")
     return counts
 
 
@@ -167,7 +144,7 @@ def _as_json(
 def _print_summary(
     counts: "BranchCounts", before: "BranchCounts | None", drift: "Drift | None", top: int
 ) -> None:
-    from warpwood.forests.counts.wording import percent
+    from warpwood.forests.branches.wording import percent
 
     coverage = counts.coverage
     output.say(
@@ -200,7 +177,7 @@ def _print_summary(
 
 
 def _print_drift(drift: "Drift", reference_rows: int, top: int) -> None:
-    from warpwood.forests.counts.wording import p_value, percent
+    from warpwood.forests.branches.wording import p_value, percent
 
     drifted = sum(entry.verdict == "drifted" for entry in drift.features)
     output.say(

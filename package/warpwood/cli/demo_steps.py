@@ -13,8 +13,8 @@ from warpwood.boosting import boost
 from warpwood.forests.counts import branch_counts
 from warpwood.forests.nodes import Nodes
 from warpwood.graphs import generators
-from warpwood.graphs.bfs import bfs
-from warpwood.graphs.pagerank import pagerank
+from warpwood.graphs.centrality.pagerank import pagerank
+from warpwood.graphs.paths.bfs import bfs
 from warpwood.histograms.binning import fit_bins
 from warpwood.histograms.builder import HistogramBuilder
 

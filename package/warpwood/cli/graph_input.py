@@ -2,63 +2,73 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from warpwood.cli import output
+from warpwood.cli import options, output
 from warpwood.errors import InputError
 from warpwood.io.text import counted, listed
 
 if TYPE_CHECKING:
     from warpwood.graphs.graph import Graph
-    from warpwood.graphs.readers import Request
 
 
 def _column(flag: str, about: str) -> Any:
     return typer.Option(flag, metavar="COLUMN", help=f"{about}: its name, or its number from 0.")
 
 
-GraphFile = Annotated[
-    Path,
-    typer.Argument(
-        metavar="GRAPH",
-        help="An edge list (SNAP, KONECT, LDBC, CSV, TSV, Parquet), Matrix Market or saved graph.",
-    ),
-]
-Directed = Annotated[
-    bool | None,
-    typer.Option(
-        "--directed/--undirected",
-        show_default=False,
-        help="The default is what the file says, or else directed.",
-    ),
-]
-SourceColumn = Annotated[str | None, _column("--source-column", "Where edges start")]
-TargetColumn = Annotated[str | None, _column("--target-column", "Where edges end")]
-WeightColumn = Annotated[str | None, _column("--weight-column", "The edges' weights")]
-Comments = Annotated[
-    str | None,
-    typer.Option("--comments", metavar="CHARS", help="What starts a comment line (default #%)."),
-]
+@dataclass(frozen=True)
+class GraphFile:
+    """The file that a graph command reads, and the flags that say how."""
 
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="GRAPH",
+            help="An edge list (SNAP, KONECT, LDBC, CSV, TSV, Parquet), Matrix Market or saved "
+            "graph.",
+        ),
+    ]
+    table: options.TableFlags
+    directed: Annotated[
+        bool | None,
+        typer.Option(
+            "--directed/--undirected",
+            show_default=False,
+            help="The default is what the file says, or else directed.",
+        ),
+    ] = None
+    source_column: Annotated[str | None, _column("--source-column", "Where edges start")] = None
+    target_column: Annotated[str | None, _column("--target-column", "Where edges end")] = None
+    weight_column: Annotated[str | None, _column("--weight-column", "The edges' weights")] = None
+    comments: Annotated[
+        str | None,
+        typer.Option(
+            "--comments", metavar="CHARS", help="What starts a comment line (default #%)."
+        ),
+    ] = None
 
-def read_and_tell(path: Path, request: "Request") -> "Graph":
-    """Read the graph, and say on standard error how the file was understood."""
-    from warpwood.graphs.readers import read
+    def read(self, *, weighted: bool, output_path: Path | None) -> "Graph":
+        """Read the graph, and say on standard error how the file was understood."""
+        from warpwood.graphs.files import Request, read
 
-    reading = read(path, request)
-    graph = reading.graph
-    if graph.n_nodes == 0:
-        raise InputError(f"{path} holds no edges")
-    output.remark(
-        f"Read {path}: {counted(graph.n_nodes, 'node')}, {counted(graph.n_edges, 'edge')}, "
-        f"{'directed' if graph.directed else 'undirected'}"
-    )
-    for note in (*reading.notes, f"{counted(reading.n_repeats, 'repeated edge')} merged"):
-        output.remark(f"  {note}")
-    return graph
+        output.check_not_input(output_path, self.path)
+        columns = (self.source_column, self.target_column, self.weight_column)
+        table = self.table.options(self.comments)
+        reading = read(self.path, Request(self.directed, *columns, weighted, table, progress=True))
+        graph = reading.graph
+        if graph.n_nodes == 0:
+            raise InputError(f"{self.path} holds no edges")
+        output.remark(
+            f"Read {self.path}: {counted(graph.n_nodes, 'node')}, "
+            f"{counted(graph.n_edges, 'edge')}, {'directed' if graph.directed else 'undirected'}"
+        )
+        for note in (*reading.notes, f"{counted(reading.n_repeats, 'repeated edge')} merged"):
+            output.remark(f"  {note}")
+        return graph
 
 
 def graph_summary(graph: "Graph") -> dict[str, Any]:

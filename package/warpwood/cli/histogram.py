@@ -19,6 +19,7 @@ BINS_SHOWN = 16  # per feature; more are drawn merged, and --json and --output k
 
 def command(
     rows: Annotated[Path, typer.Argument(metavar="ROWS", help="A CSV, TSV or Parquet file.")],
+    table_flags: options.TableFlags,
     gradient: Annotated[
         str,
         typer.Option("--gradient", metavar="COLUMN", help="The column to sum: a name or a number."),
@@ -36,11 +37,6 @@ def command(
     max_bins: Annotated[
         int, typer.Option("--max-bins", metavar="N", help="Bins per feature, beside the missing.")
     ] = 255,
-    delimiter: options.Delimiter = None,
-    header: options.Header = None,
-    skip_rows: options.SkipRows = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
     engine: options.Engine = None,
     as_json: options.Json = False,
     output_path: options.Output = None,
@@ -48,12 +44,11 @@ def command(
     """Bin the numeric columns of a table, and sum a gradient column in each bin."""
     from warpwood.histograms.binning import fit_bins
     from warpwood.histograms.builder import HistogramBuilder
-    from warpwood.io.tables import TableOptions, open_table
+    from warpwood.io.tables import open_table
 
     output.check_not_input(output_path, rows)
-    layout = TableOptions(delimiter, header, skip_rows, decimal, encoding)
     expected = [name for name in (gradient, hessian, *(feature or ())) if name is not None]
-    with open_table(rows, layout, expected=expected) as table:
+    with open_table(rows, table_flags.options(), expected=expected) as table:
         data = _read(table, gradient, hessian, feature)
     bins = fit_bins(data.features, max_bins=max_bins)
     binned = bins.transform(data.features, engine=engine)

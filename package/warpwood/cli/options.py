@@ -1,11 +1,15 @@
 """Flags that several commands share. Use each as an annotation: `engine: Engine = None`."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from warpwood.cli.output import check_output
+
+if TYPE_CHECKING:
+    from warpwood.io.tables import TableOptions
 
 
 def _check_engine(engine: str | None) -> str | None:
@@ -37,27 +41,38 @@ Output = Annotated[
     ),
 ]
 
-# These settle a table that could be read in more than one way: see `io.tables.TableOptions`.
-Delimiter = Annotated[
-    str | None,
-    typer.Option(
-        "--delimiter", metavar="CHAR", help="What parts the cells: a character, 'tab' or 'space'."
-    ),
-]
-Header = Annotated[
-    bool | None,
-    typer.Option(
-        "--header/--no-header", show_default=False, help="Whether the first row names the columns."
-    ),
-]
-SkipRows = Annotated[
-    int | None,
-    typer.Option("--skip-rows", metavar="N", help="Skip the file's first N lines."),
-]
-Decimal = Annotated[
-    str | None, typer.Option("--decimal", metavar="MARK", help="The decimal mark: '.' or ','.")
-]
-Encoding = Annotated[
-    str | None,
-    typer.Option("--encoding", metavar="NAME", help="The text encoding, such as cp1251."),
-]
+
+@dataclass(frozen=True)
+class TableFlags:
+    """These settle a table that could be read in more than one way."""
+
+    delimiter: Annotated[
+        str | None,
+        typer.Option(
+            "--delimiter", metavar="CHAR", help="The delimiter: a character, 'tab' or 'space'."
+        ),
+    ] = None
+    header: Annotated[
+        bool | None,
+        typer.Option(
+            "--header/--no-header",
+            show_default=False,
+            help="Whether the first row names the columns.",
+        ),
+    ] = None
+    skip_rows: Annotated[
+        int | None,
+        typer.Option("--skip-rows", metavar="N", help="Skip the file's first N lines."),
+    ] = None
+    decimal: Annotated[
+        str | None, typer.Option("--decimal", metavar="MARK", help="The decimal mark: '.' or ','.")
+    ] = None
+    encoding: Annotated[
+        str | None,
+        typer.Option("--encoding", metavar="NAME", help="The text encoding, such as cp1251."),
+    ] = None
+
+    def options(self, comments: str | None = None) -> "TableOptions":
+        from warpwood.io.tables import TableOptions
+
+        return TableOptions(**asdict(self), comments=comments)

@@ -9,7 +9,7 @@ from warpwood.io.text import counted
 
 
 def command(
-    path: graph_input.GraphFile,
+    file: graph_input.GraphFile,
     top: Annotated[
         int, typer.Option("--top", metavar="K", min=0, help="How many nodes to show.")
     ] = 10,
@@ -30,30 +30,14 @@ def command(
         int | None, typer.Option("--iterations", metavar="K", help="Run exactly this many steps.")
     ] = None,
     unweighted: Annotated[bool, typer.Option("--unweighted", help="Ignore weights.")] = False,
-    directed: graph_input.Directed = None,
-    source_column: graph_input.SourceColumn = None,
-    target_column: graph_input.TargetColumn = None,
-    weight_column: graph_input.WeightColumn = None,
-    delimiter: options.Delimiter = None,
-    header: options.Header = None,
-    skip_rows: options.SkipRows = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    comments: graph_input.Comments = None,
     engine: options.Engine = None,
     as_json: options.Json = False,
     output_path: options.Output = None,
 ) -> None:
     """Rank the nodes of a graph by PageRank."""
-    from warpwood.graphs.pagerank import pagerank
-    from warpwood.graphs.readers import Request
-    from warpwood.io.tables import TableOptions
+    from warpwood.graphs.centrality.pagerank import pagerank
 
-    output.check_not_input(output_path, path)
-    layout = TableOptions(delimiter, header, skip_rows, decimal, encoding, comments)
-    columns = (source_column, target_column, weight_column)
-    request = Request(directed, *columns, weighted=not unweighted, table=layout, progress=True)
-    graph = graph_input.read_and_tell(path, request)
+    graph = file.read(weighted=not unweighted, output_path=output_path)
     restarts = graph_input.find_nodes(graph, personalize or [], "--personalize")
     result = pagerank(
         graph,

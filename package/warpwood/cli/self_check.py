@@ -9,9 +9,9 @@ from warpwood.boosting import boost
 from warpwood.forests.counts import branch_counts
 from warpwood.forests.traversal import apply, predict
 from warpwood.graphs import generators
-from warpwood.graphs.bfs import bfs
+from warpwood.graphs.centrality.pagerank import pagerank
 from warpwood.graphs.graph import Graph
-from warpwood.graphs.pagerank import pagerank
+from warpwood.graphs.paths.bfs import bfs
 from warpwood.histograms.binning import fit_bins
 from warpwood.histograms.builder import HistogramBuilder
 from warpwood.histograms.scatter_add import scatter_add

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import arrays, scalars
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests import structure
@@ -105,7 +105,7 @@ class Forest:
 
     def span(self, t: int) -> slice:
         """Where tree t lies in any per-node array. Negative numbers count from the end."""
-        t = arrays.integer(t, "the tree", low=-self.n_trees, high=self.n_trees - 1) % self.n_trees
+        t = scalars.integer(t, "the tree", low=-self.n_trees, high=self.n_trees - 1) % self.n_trees
         return slice(int(self.tree_offsets[t]), int(self.tree_offsets[t + 1]))
 
     def tree(self, t: int) -> Nodes:

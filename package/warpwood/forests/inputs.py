@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import scalars
 from warpwood.errors import InputError
 from warpwood.forests.cut_names import CutNames
 from warpwood.forests.thresholds import through_float32
@@ -50,12 +50,14 @@ class Inputs:
     missing: float | None = None
 
     def __post_init__(self) -> None:
-        n_features = arrays.integer(self.n_features, "n_features", low=1, high=MAX_FEATURES)
+        n_features = scalars.integer(self.n_features, "n_features", low=1, high=MAX_FEATURES)
         checked = {
             "n_features": n_features,
             "feature_names": _checked_feature_names(self.feature_names, n_features),
             "categories": {
-                arrays.integer(feature, "a categorical feature", high=n_features - 1): _names(names)
+                scalars.integer(feature, "a categorical feature", high=n_features - 1): _names(
+                    names
+                )
                 for feature, names in sorted(self.categories.items())
             },
             "unplaced_categories": tuple(map(_names, self.unplaced_categories)),
@@ -144,4 +146,4 @@ def _checked_missing(missing: object) -> float | None:
         if math.isinf(missing):
             return float(missing)
     largest = float(np.finfo(np.float32).max)
-    return arrays.real(missing, "missing", low=-largest, high=largest)
+    return scalars.real(missing, "missing", low=-largest, high=largest)

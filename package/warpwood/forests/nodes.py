@@ -71,8 +71,9 @@ class Nodes:
     missing_left: HostArray = _column(np.bool_, False)
     #: Only ever set at `THRESHOLD` splits.
     zero_missing: HostArray = _column(np.bool_, False)
-    #: For display only: the library's own test for going left is `x < stated_threshold` where
-    #: `strict`, else `x <= stated_threshold`. Left out, it is `threshold`.
+    #: The library's own test for going left is `x < stated_threshold` where `strict`, else
+    #: `x <= stated_threshold`. Rules show it, and `Forest.for_sparse_rows` routes by it. Left out,
+    #: it is `threshold`.
     stated_threshold: HostArray = _column(np.float64, 0)
     strict: HostArray = _column(np.bool_, False)
     rounding: HostArray = _column(np.uint8, Rounding.EXACT)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import arrays, scalars
 from warpwood.arrays import Array
 from warpwood.errors import InputError
 from warpwood.forests.nodes import owned
@@ -55,15 +55,15 @@ class Outputs:
         for name in ("base", "divisor"):
             values = owned(getattr(self, name), name, np.float64)
             object.__setattr__(self, name, tuple(values.tolist()))
-        arrays.integer(len(self), "the number of outputs", low=1, high=MAX_OUTPUTS)
+        scalars.integer(len(self), "the number of outputs", low=1, high=MAX_OUTPUTS)
         if len(self.divisor) not in (1, len(self)) or not all(d > 0 for d in self.divisor):
             raise InputError("divisor must hold one positive number, or one for each output")
         if any(map(math.isnan, self.base)):
             raise InputError("the base margin is NaN")
         if not isinstance(self.link, str) or self.link not in _LINKS:
             raise InputError(f"link must be one of {', '.join(_LINKS)}, not {self.link!r}")
-        object.__setattr__(self, "link_scale", arrays.real(self.link_scale, "link_scale"))
-        object.__setattr__(self, "n_targets", arrays.integer(self.n_targets, "n_targets", low=1))
+        object.__setattr__(self, "link_scale", scalars.real(self.link_scale, "link_scale"))
+        object.__setattr__(self, "n_targets", scalars.integer(self.n_targets, "n_targets", low=1))
         if len(self) % self.n_targets:
             raise InputError(f"{len(self)} outputs cannot be shared by {self.n_targets} targets")
         if self.link in ("softmax", "argmax") and len(self) == self.n_targets:

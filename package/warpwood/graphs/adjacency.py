@@ -32,18 +32,23 @@ class Adjacency:
         value: _Value = self._host[key]
         return value
 
-    def rows(self, *, incoming: bool = False, device: bool = False) -> Csr:
-        """Each node's successors, or its predecessors if `incoming`."""
+    def successors(self, *, reverse: bool = False, device: bool = False) -> Csr:
+        """Where each node's edges lead, or would lead if they were turned round."""
         if self.on_device:
             cuda.check_current_device(self.csr.indptr, "the graph")
-        if not incoming or self.symmetric:
+        if not reverse or self.symmetric:
             return self.kept("outgoing", lambda: self.csr.placed(device=device), device=device)
-        return self.kept("incoming", lambda: self.rows(device=device).transposed(), device=device)
+        return self.kept(
+            "incoming", lambda: self.successors(device=device).transposed(), device=device
+        )
+
+    def predecessors(self, *, reverse: bool = False, device: bool = False) -> Csr:
+        return self.successors(reverse=not reverse, device=device)
 
     def reversed(self) -> "Adjacency":
         if self.symmetric:
             return self
-        mirror = Adjacency(self.rows(incoming=True, device=self.on_device), symmetric=False)
+        mirror = Adjacency(self.predecessors(device=self.on_device), symmetric=False)
         mirror.kept("incoming", lambda: self.csr, device=self.on_device)
         return mirror
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import scalars
 from warpwood.arrays import HostArray
 from warpwood.graphs import csr
 from warpwood.graphs.graph import Graph
@@ -17,9 +17,9 @@ _EDGES_PER_STREAM = 1 << 19
 
 def rmat_edges(scale: int, edge_factor: int = 16, *, seed: int = 0) -> tuple[HostArray, HostArray]:
     """The sources and targets that `rmat` draws, repeats and self-loops included."""
-    scale = arrays.integer(scale, "scale", high=30)
-    n_edges = arrays.integer(edge_factor, "edge_factor") << scale
-    seed = arrays.integer(seed, "seed")
+    scale = scalars.integer(scale, "scale", high=30)
+    n_edges = scalars.integer(edge_factor, "edge_factor") << scale
+    seed = scalars.integer(seed, "seed")
     shuffled = np.random.default_rng(seed).permutation(1 << scale).astype(np.int32)
     sources, targets = np.empty(n_edges, dtype=np.int32), np.empty(n_edges, dtype=np.int32)
     first, second, third = _QUADRANT_ENDS
@@ -49,10 +49,10 @@ def barabasi_albert(n_nodes: int, edges_per_node: int = 3, *, seed: int = 0) -> 
 
     Growth starts from a star, as in NetworkX, so there are (n_nodes - m) * m edges.
     """
-    m = arrays.integer(edges_per_node, "edges_per_node", low=1)
-    n_nodes = arrays.integer(n_nodes, "n_nodes", low=m + 1)
+    m = scalars.integer(edges_per_node, "edges_per_node", low=1)
+    n_nodes = scalars.integer(n_nodes, "n_nodes", low=m + 1)
     csr.check_node_count(n_nodes)
-    random = np.random.default_rng(arrays.integer(seed, "seed"))
+    random = np.random.default_rng(scalars.integer(seed, "seed"))
     sources = np.repeat(np.arange(m, n_nodes), m)
     # A uniform pick among the ends of earlier edges is a pick by degree (Batagelj and Brandes).
     earlier_ends = 2 * m * (sources - m)
@@ -86,7 +86,7 @@ def _repeats_within_rows(rows: HostArray) -> HostArray:
 
 def grid(n_rows: int, n_columns: int) -> Graph:
     """An undirected lattice. The node in row r and column c is r * n_columns + c."""
-    shape = arrays.integer(n_rows, "n_rows"), arrays.integer(n_columns, "n_columns")
+    shape = scalars.integer(n_rows, "n_rows"), scalars.integer(n_columns, "n_columns")
     csr.check_node_count(shape[0] * shape[1])
     nodes = np.arange(shape[0] * shape[1], dtype=np.int32).reshape(shape)
     sources = np.concatenate([nodes[:, :-1].ravel(), nodes[:-1].ravel()])

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.graphs import csr
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.encoding import encode_edges
+from warpwood.graphs.building.edges import encode_edges
+from warpwood.graphs.building.matrices import matrix_rows
 from warpwood.graphs.labels import Labels, label_array
-from warpwood.graphs.matrices import matrix_rows
 
 
 class Graph:
@@ -43,7 +43,7 @@ class Graph:
         The nodes are those that occur, sorted, unless `nodes` lists them all. Repeated edges count
         once, or add up if weighted; if undirected, a-b and b-a are repeats.
         """
-        directed = arrays.flag(directed, "directed")
+        directed = scalars.flag(directed, "directed")
         labels, edges = encode_edges(sources, targets, nodes, room_to_mirror=not directed)
         n_edges = len(edges) if directed else len(edges) // 2
         values = csr.edge_weights(weights, n_edges, device=arrays.on_device(edges), copy=False)
@@ -77,7 +77,7 @@ class Graph:
     @classmethod
     def from_networkx(cls, G: Any, *, weight: Hashable | None = "weight") -> "Graph":
         """Build from any NetworkX graph, keeping its node order. Parallel edges add up."""
-        from warpwood.graphs.networkx_input import adjacency_arrays
+        from warpwood.graphs.building.networkx import adjacency_arrays
 
         if not is_networkx_graph(G):
             raise InputError(f"G must be a NetworkX graph, not {type(G).__name__}")
@@ -92,7 +92,7 @@ class Graph:
 
     @classmethod
     def _from_rows(cls, rows: csr.Csr, directed: bool, labels: Any | None) -> "Graph":
-        if not arrays.flag(directed, "directed"):
+        if not scalars.flag(directed, "directed"):
             csr.check_symmetric(rows)
         names = Labels(rows.n_nodes)
         if labels is not None:
@@ -155,7 +155,7 @@ class Graph:
 
     def to_scipy(self) -> Any:
         """A new `scipy.sparse.csr_array` by position, holding ones if there are no weights."""
-        rows = self._adjacency.rows()
+        rows = self._adjacency.successors()
         values = np.ones(rows.n_entries) if rows.weights is None else rows.weights
         return rows.to_scipy(values).copy()
 
@@ -175,7 +175,7 @@ class Graph:
         """Write a versioned file that `read_graph` loads without pickle."""
         from warpwood.graphs.storage import save_graph
 
-        save_graph(self, path)
+        save_graph(path, self._adjacency.successors(), self.labels, directed=self.directed)
 
     def __repr__(self) -> str:
         traits = ["directed" if self.directed else "undirected"]

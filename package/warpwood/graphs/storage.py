@@ -4,12 +4,13 @@ import datetime
 import uuid
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.graphs.graph import Graph
+from warpwood.graphs.csr import Csr
 from warpwood.io.archive import Archive, load_archive, save_archive
 from warpwood.io.files import PathLike
 from warpwood.io.memory import within_memory
@@ -17,6 +18,8 @@ from warpwood.io.memory import within_memory
 KIND = "graph"
 VERSION = 1
 MAX_LABEL_NESTING = 32
+
+_Graph = TypeVar("_Graph")
 
 # Labels that JSON lacks are stored as {tag: text}. A datetime is also a date, so it comes first.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -30,29 +33,28 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 
 
-def save_graph(graph: Graph, path: PathLike) -> None:
-    graph = graph.to_host()
-    metadata: dict[str, Any] = {"directed": graph.directed}
-    arrays = {"indptr": graph.indptr, "indices": graph.indices}
-    if graph.weights is not None:
-        arrays["weights"] = graph.weights
-    if graph.labels.dtype == object:
-        metadata["labels"] = [x if type(x) is str else _stored(x) for x in graph.labels.tolist()]
-    elif not np.array_equal(graph.labels, np.arange(graph.n_nodes)):
-        arrays["labels"] = graph.labels
+def save_graph(path: PathLike, edges: Csr, labels: HostArray, *, directed: bool) -> None:
+    metadata: dict[str, Any] = {"directed": directed}
+    arrays = {"indptr": edges.indptr, "indices": edges.indices}
+    if edges.weights is not None:
+        arrays["weights"] = edges.weights
+    if labels.dtype == object:
+        metadata["labels"] = [x if type(x) is str else _stored(x) for x in labels.tolist()]
+    elif not np.array_equal(labels, np.arange(len(labels))):
+        arrays["labels"] = labels
     save_archive(path, KIND, VERSION, metadata, arrays)
 
 
-def load_graph(path: PathLike) -> Graph:
+def load_graph(path: PathLike, from_csr: Callable[..., _Graph]) -> _Graph:
+    """Read the arrays, and have `Graph.from_csr` check them as it would a caller's."""
     archive = load_archive(path, KIND, VERSION)
     indptr = archive.array("indptr", np.int32, np.int64)
     indices = archive.array("indices", np.int32)
     weights = archive.array("weights", np.float64) if "weights" in archive.arrays else None
     with within_memory(archive.name):
-        labels = _labels(archive)
-        directed: Any = archive.metadata.get("directed")
+        labels, directed = _labels(archive), archive.metadata.get("directed")
         try:
-            return Graph.from_csr(indptr, indices, weights, directed=directed, labels=labels)
+            return from_csr(indptr, indices, weights, directed=directed, labels=labels)
         except InputError as error:
             raise InputError(f"{archive.name} is damaged: {error}") from error
 

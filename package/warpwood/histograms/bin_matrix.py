@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
-from warpwood.histograms.layout import Layout, padded_width
+from warpwood.histograms.layout import BinLayout, padded_width
 from warpwood.runtime import cpu, cuda
 
 COPY_BYTES = 1 << 17  # column-major input is turned in pieces that stay in cache
@@ -18,7 +18,7 @@ _CACHE_LINE = 64
 class BinMatrix:
     """Row-major bins of the narrowest dtype, each row padded with zeros to whole quads."""
 
-    def __init__(self, binned: Array, layout: Layout, *, device: bool) -> None:
+    def __init__(self, binned: Array, layout: BinLayout, *, device: bool) -> None:
         self.n_rows, n_features = binned.shape
         shape = (self.n_rows, padded_width(n_features))
         dtype = np.uint8 if layout.most_bins <= 256 else np.uint16
@@ -43,7 +43,7 @@ class BinMatrix:
         return self._columns[feature]
 
 
-def _check_bins(binned: Array, layout: Layout) -> None:
+def _check_bins(binned: Array, layout: BinLayout) -> None:
     if binned.size == 0:
         return
     if binned.dtype.kind == "i" and int(binned.min()) < 0:

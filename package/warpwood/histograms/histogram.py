@@ -10,8 +10,8 @@ from warpwood.arrays import Array
 from warpwood.device import Engine
 from warpwood.errors import InputError
 from warpwood.histograms.fixed_point import OVERFLOW, Scale
-from warpwood.histograms.layout import Layout
-from warpwood.histograms.rows import Lineage
+from warpwood.histograms.layout import BinLayout
+from warpwood.histograms.row_lists import Lineage
 from warpwood.runtime import cuda
 
 _FLOAT_ROUNDING = 512  # steps; half the gap between float64s just below 2**63
@@ -22,7 +22,7 @@ _MEASURING_SLACK = 1 + 2**-20  # covers the rounding of a float64 sum over MAX_C
 class Contents:
     """What is known about a histogram's cells without reading them."""
 
-    layout: Layout
+    layout: BinLayout
     n_folds: int | None
     scale: Scale
     n_terms: int  # how many rounded values a cell can hold

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.runtime import cuda
@@ -18,7 +18,7 @@ MAX_BINS = 1 << 16
 MAX_CELLS = 1 << 28  # features x bins x folds; every lane then has a 32-bit index
 
 
-class Layout:
+class BinLayout:
     """The number of bins of each feature, and the features that are filled in."""
 
     def __init__(self, n_bins: HostArray, selected: HostArray | None = None) -> None:
@@ -29,13 +29,13 @@ class Layout:
         self.total_bins = int(self.offsets[-1])
         self.most_bins = int(n_bins.max())
         self.device_cache = cuda.DeviceCache()
-        self._last_selection: Layout | None = None
+        self._last_selection: BinLayout | None = None
 
     @classmethod
-    def read(cls, n_bins: object, n_features: int) -> "Layout":
+    def read(cls, n_bins: object, n_features: int) -> "BinLayout":
         """From one bin count for all features, or one for each."""
         if not hasattr(n_bins, "__len__"):
-            counts = np.full(n_features, arrays.integer(n_bins, "n_bins", low=1, high=MAX_BINS))
+            counts = np.full(n_features, scalars.integer(n_bins, "n_bins", low=1, high=MAX_BINS))
         else:
             counts = arrays.to_host(arrays.integer_array(n_bins, "n_bins"))
             arrays.check_length(counts, "n_bins", n_features, "feature")
@@ -52,7 +52,7 @@ class Layout:
                 f"n_bins={self.most_bins:,} and n_folds={n_folds:,} need more"
             )
 
-    def select(self, features: object) -> "Layout":
+    def select(self, features: object) -> "BinLayout":
         """The same bins with only `features` filled in."""
         chosen = arrays.to_host(arrays.integer_array(features, "features"))
         arrays.check_range(chosen, "features", self.n_features)
@@ -60,7 +60,7 @@ class Layout:
         selected[chosen] = True
         layout = self._last_selection  # a tree's nodes often share one, with its device buffers
         if layout is None or not np.array_equal(layout.selected, selected):
-            layout = self._last_selection = Layout(self.n_bins, selected)
+            layout = self._last_selection = BinLayout(self.n_bins, selected)
         return layout
 
     @cached_property
@@ -85,8 +85,11 @@ class Layout:
             values = spread
         return values.reshape(self.n_features, self.most_bins, -1)
 
-    def __reduce__(self) -> tuple[type["Layout"], tuple[HostArray, HostArray]]:
-        return Layout, (self.n_bins, self.selected)
+    def __reduce__(self) -> tuple[type["BinLayout"], tuple[HostArray, HostArray]]:
+        return BinLayout, (self.n_bins, self.selected)
+
+
+Layout = BinLayout  # the name in pickles from version 0.1.0
 
 
 def padded_width(n_features: int) -> int:

@@ -18,7 +18,7 @@ from warpwood.arrays import HostArray
 from warpwood.device import Engine, named_engine
 from warpwood.errors import WarpwoodError
 from warpwood.histograms.builder import HistogramBuilder
-from warpwood.histograms.rows import Lineage, RowSet
+from warpwood.histograms.row_lists import Lineage, RowSet
 from warpwood.runtime import cpu
 
 __all__ = ["Acceleration", "accelerate"]

@@ -15,8 +15,8 @@ from itertools import count
 from queue import SimpleQueue
 from typing import TypeVar
 
-from warpwood.arrays import integer
 from warpwood.errors import InputError
+from warpwood.scalars import integer
 
 MAX_THREADS = 1024
 # Library calls over fewer items than this end within a fraction of a second.

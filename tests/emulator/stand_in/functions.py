@@ -16,7 +16,9 @@ from tests.emulator.stand_in.array import (
 )
 from tests.emulator.stand_in.memory import allocation_at
 
-UFUNCS = ("add", "subtract", "minimum", "maximum", "abs", "exp", "log1p", "isfinite", "isnan")
+UFUNCS = (
+    "add", "subtract", "minimum", "maximum", "abs", "sqrt", "exp", "log1p", "isfinite", "isnan",
+)  # fmt: skip
 
 
 def ufunc(name):

@@ -6,7 +6,7 @@ import pytest
 import warpwood as ww
 from tests.forests.counts.oracles import walked_counts
 from tests.forests.handmade import among, forest_of, hurtful_rows, leaf, random_forest, split
-from warpwood.forests.counts.ancestry import ancestry_of
+from warpwood.forests.branches.ancestry import ancestry_of
 from warpwood.forests.nodes import Rounding
 
 NAMES = {"feature_names": ["age", "city"], "categories": {1: ["Lima", "Oslo", "Pune", None]}}

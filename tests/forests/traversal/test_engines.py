@@ -9,7 +9,7 @@ import warpwood as ww
 from tests.forests.handmade import among, chain, forest_of, hurtful_rows, leaf, random_forest, split
 from tests.forests.traversal.checks import assert_all_agree, walked
 from warpwood.forests.nodes import Rounding
-from warpwood.forests.traversal import _numpy, layout
+from warpwood.forests.traversal import _numpy, packing
 
 DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -129,7 +129,7 @@ def test_numpy_blocks(monkeypatch):
 
 @pytest.mark.parametrize("max_nodes", [1, 40, 100, 250, 10_000])
 def test_groups_cover_the_trees_within_their_room(max_nodes):
-    packed = layout.layout_of(random_forest(7, n_trees=30))
+    packed = packing.packed_forest(random_forest(7, n_trees=30))
     starts = packed.groups(max_nodes)
     assert (starts[0], starts[-1]) == (0, 30)
     assert (np.diff(starts) > 0).all()
@@ -139,7 +139,7 @@ def test_groups_cover_the_trees_within_their_room(max_nodes):
 @pytest.mark.parametrize("limit", ["MAX_SET_BITS", "MAX_SLOTS"])
 def test_a_forest_beyond_the_packed_limits_is_sent_to_numpy(monkeypatch, limit):
     pytest.importorskip("numba")
-    monkeypatch.setattr(layout, limit, 2)
+    monkeypatch.setattr(packing, limit, 2)
     forest = random_forest(8)
     rows = hurtful_rows(forest, 10)
     with pytest.raises(ww.InputError, match="engine='numpy'"):

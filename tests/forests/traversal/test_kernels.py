@@ -31,7 +31,7 @@ def test_every_variant(cp, monkeypatch, dtype, plain, shared_keys, shared_trees)
     """Two blocks share three groups or more, and the last stage and tile are both short."""
     forest = random_forest(1, n_trees=13, n_features=2, max_depth=4, plain=plain)
     rows = hurtful_rows(forest, 550, dtype=dtype)
-    stage = 2 * len(_cuda.layout_of(forest).slots) * _cuda.TILE_ROWS * rows.itemsize
+    stage = 2 * len(_cuda.packed_forest(forest).slots) * _cuda.TILE_ROWS * rows.itemsize
     room = shared_keys * stage + 90 * (2 * rows.itemsize + _cuda.COUNTER_BYTES)
     shrink_card(monkeypatch, multiprocessors=2, shared_bytes_per_block=room)
     monkeypatch.setattr(_cuda, "STAGE_SHARE", (stage + 1) / room)
@@ -39,7 +39,7 @@ def test_every_variant(cp, monkeypatch, dtype, plain, shared_keys, shared_trees)
     monkeypatch.setattr(_cuda, "MIN_TREES_PER_GROUP", 1 if shared_trees else 1000)
     monkeypatch.setattr(_cuda, "WALK_THREADS", 64)
     assert_all_agree(forest, rows, "cuda", cp.asarray(rows))
-    plan = _cuda._plan(_cuda.layout_of(forest), rows.dtype)
+    plan = _cuda._plan(_cuda.packed_forest(forest), rows.dtype)
     assert (plan.shared_keys, plan.shared_trees) == (shared_keys, shared_trees)
     assert plan.tiles_per_stage == 2
     assert len(plan.group_start) - 1 >= (3 if shared_trees else 1)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpwood import arrays, device
+from warpwood import arrays, device, scalars
 from warpwood.errors import InputError
 from warpwood.histograms.histogram import Histogram
 from warpwood.histograms.layout import MAX_BINS
@@ -56,12 +56,12 @@ def best_split(
     if histogram._contents.n_folds is not None:
         raise InputError("histogram has folds, but a split needs one built without n_folds")
     if missing_bin is not None:
-        missing_bin = arrays.integer(missing_bin, "missing_bin", high=MAX_BINS - 1)
+        missing_bin = scalars.integer(missing_bin, "missing_bin", high=MAX_BINS - 1)
     return search(
         histogram,
         missing_bin,
-        arrays.integer(min_leaf_rows, "min_leaf_rows", low=1, high=2**62),
-        arrays.real(min_leaf_hessian, "min_leaf_hessian", low=0),
+        scalars.integer(min_leaf_rows, "min_leaf_rows", low=1, high=2**62),
+        scalars.real(min_leaf_hessian, "min_leaf_hessian", low=0),
     )
 
 

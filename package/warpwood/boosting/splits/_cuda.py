@@ -4,7 +4,7 @@ import numpy as np
 
 from warpwood.arrays import Array, HostArray, to_host
 from warpwood.boosting.splits import NOISE, RECORD_SIZE
-from warpwood.histograms.layout import Layout
+from warpwood.histograms.layout import BinLayout
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile
 
@@ -14,7 +14,7 @@ _WARP = 32
 
 
 def search(
-    cells: Array, layout: Layout, missing_bin: int, min_rows: int, min_hessian: float
+    cells: Array, layout: BinLayout, missing_bin: int, min_rows: int, min_hessian: float
 ) -> HostArray:
     cp = cuda.cupy()
     offsets = layout.device_cache.get("offsets", lambda: cp.asarray(layout.offsets))

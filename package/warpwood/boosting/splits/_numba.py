@@ -4,12 +4,12 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.boosting.splits import NOISE, RECORD_SIZE
-from warpwood.histograms.layout import Layout
+from warpwood.histograms.layout import BinLayout
 from warpwood.runtime.jit import inlined, kernel
 
 
 def search(
-    cells: HostArray, layout: Layout, missing_bin: int, min_rows: int, min_hessian: float
+    cells: HostArray, layout: BinLayout, missing_bin: int, min_rows: int, min_hessian: float
 ) -> HostArray:
     records = np.zeros((layout.n_features, RECORD_SIZE), np.int64)
     _search(cells, layout.offsets, missing_bin, min_rows, min_hessian, records)

@@ -4,12 +4,12 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.boosting.splits import NOISE
-from warpwood.histograms.layout import Layout
+from warpwood.histograms.layout import BinLayout
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def search(
-    cells: HostArray, layout: Layout, missing_bin: int, min_rows: int, min_hessian: float
+    cells: HostArray, layout: BinLayout, missing_bin: int, min_rows: int, min_hessian: float
 ) -> HostArray:
     # (gradient, hessian, count) x features x bins; without hessians the count stands in for them.
     sums = layout.padded(cells).transpose(2, 0, 1)[[0, 1, cells.shape[1] // 2]]

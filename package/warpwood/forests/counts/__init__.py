@@ -3,11 +3,11 @@
 import os
 
 from warpwood import arrays
+from warpwood.forests.branches.ancestry import ancestry_of
+from warpwood.forests.branches.routes import HotPath, UnvisitedBranch
 from warpwood.forests.counts import storage
-from warpwood.forests.counts.ancestry import ancestry_of
-from warpwood.forests.counts.branches import HotPath, UnvisitedBranch
-from warpwood.forests.counts.drift import Drift, FeatureDrift, SplitDrift
 from warpwood.forests.counts.result import BranchCounts
+from warpwood.forests.drift.comparison import Drift, FeatureDrift, SplitDrift
 from warpwood.forests.loaders import load_forest
 from warpwood.forests.traversal import count_leaves
 

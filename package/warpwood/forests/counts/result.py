@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
-from warpwood.forests.counts import branches, storage
-from warpwood.forests.counts.conditions import feature_name
-from warpwood.forests.counts.drift import ALPHA, Drift
+from warpwood.forests.branches import routes
+from warpwood.forests.branches.conditions import feature_name
+from warpwood.forests.counts import storage
+from warpwood.forests.drift.comparison import ALPHA, Drift
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind, owned
 from warpwood.forests.structure import node_numbers
@@ -85,11 +86,11 @@ class BranchCounts:
         return same_visits and self.forest.fingerprint == other.forest.fingerprint
 
     @cached_property
-    def coverage(self) -> branches.Coverage:
+    def coverage(self) -> routes.Coverage:
         """Totals: `n_leaves`, `leaves_visited`, `n_unvisited` and `n_impossible`."""
-        return branches.Coverage(self.forest, self.visits)
+        return routes.Coverage(self.forest, self.visits)
 
-    def unvisited(self, *, possible: bool | None = None) -> Sequence[branches.UnvisitedBranch]:
+    def unvisited(self, *, possible: bool | None = None) -> Sequence[routes.UnvisitedBranch]:
         """The topmost branches that no row took, those passed by the most rows first.
 
         `possible=False` keeps only those that no row could take, and `True` only the others.
@@ -98,9 +99,9 @@ class BranchCounts:
             raise InputError(f"possible must be True, False or None, not {possible!r}")
         return self.coverage.branches(possible)
 
-    def hot_paths(self, k: int = 10) -> list[branches.HotPath]:
+    def hot_paths(self, k: int = 10) -> list[routes.HotPath]:
         """The `k` leaves with the most rows. A tree that is one leaf has no path to list."""
-        return branches.hot_paths(self.forest, self.visits, arrays.integer(k, "k"))
+        return routes.hot_paths(self.forest, self.visits, scalars.integer(k, "k"))
 
     def compare(self, reference: "BranchCounts", *, alpha: float = ALPHA) -> Drift:
         """Rank features and splits by how far their traffic moved since `reference`.
@@ -116,7 +117,7 @@ class BranchCounts:
         for counts, name in ((self, "current"), (reference, "reference")):
             if counts.n_rows == 0:
                 raise InputError(f"the {name} counts hold no rows, so there is nothing to compare")
-        alpha = arrays.real(alpha, "alpha", low=0, high=1)
+        alpha = scalars.real(alpha, "alpha", low=0, high=1)
         return cpu.interruptibly(
             lambda: Drift(self.forest, self.visits, reference.visits, alpha), self.forest.n_nodes
         )
@@ -150,9 +151,11 @@ class BranchCounts:
 
     def report(self, path: str | os.PathLike[str], reference: "BranchCounts | None" = None) -> None:
         """Write one self-contained HTML page of coverage, drift, hot and dead paths, and trees."""
-        from warpwood.forests.counts.report import write_report
+        from warpwood.forests.report import write_report
 
-        write_report(path, self, reference)
+        drift = None if reference is None else self.compare(reference)
+        before = None if reference is None else reference.visits
+        write_report(path, self.forest, self.visits, self.coverage, before, drift)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # As host counts: the process that unpickles them may have no GPU.

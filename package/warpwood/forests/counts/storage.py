@@ -7,7 +7,7 @@ import numpy as np
 from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.forests.counts.ancestry import ancestry_of, locate
+from warpwood.forests.branches.ancestry import ancestry_of, locate
 from warpwood.forests.forest import Forest
 from warpwood.io.archive import archive_kind, load_archive, save_archive
 from warpwood.io.files import PathLike, open_source, write_whole

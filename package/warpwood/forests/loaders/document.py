@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import scalars
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.errors import InputError
 
@@ -53,7 +53,7 @@ class Section:
         value = self._entry(key) if default is None else self.entries.get(key, default)
         if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value):
             value = int(value)
-        return arrays.integer(value, self._name(key), high=high)
+        return scalars.integer(value, self._name(key), high=high)
 
     def integers(self, key: str) -> HostArray:
         return self._numbers(key, "biu", "whole numbers").astype(np.int64, copy=False)

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import arrays, scalars
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
@@ -93,7 +93,7 @@ def _class_count(classes: HostArray, n_targets: int) -> int:
     arrays.check_length(classes, "num_class", n_targets, "target")
     if len(np.unique(classes)) != 1:
         raise InputError("Treelite models whose targets differ in their classes are not supported")
-    return arrays.integer(int(classes[0]), "num_class", low=1, high=MAX_OUTPUTS)
+    return scalars.integer(int(classes[0]), "num_class", low=1, high=MAX_OUTPUTS)
 
 
 def _leaf_outputs(

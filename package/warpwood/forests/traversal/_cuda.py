@@ -11,7 +11,7 @@ from warpwood.arrays import Array, HostArray
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import ZERO_BAND, offsets_of
 from warpwood.forests.rows.columns import columns_of
-from warpwood.forests.traversal.layout import Layout, key_dtype, layout_of
+from warpwood.forests.traversal.packing import PackedForest, key_dtype, packed_forest
 from warpwood.runtime import cuda, staging
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -62,7 +62,7 @@ def count(forest: Forest, rows: Array) -> Array:
 
 
 def name_leaves(forest: Forest, rows: Array, out: Array) -> None:
-    origin, n_trees = layout_of(forest).forest_nodes, forest.n_trees
+    origin, n_trees = packed_forest(forest).forest_nodes, forest.n_trees
     (leaf_id,) = _resident(forest, "leaf ids", lambda: [forest.nodes.leaf_id[origin]])
 
     def compute(part: Array, ids: Array) -> None:
@@ -106,21 +106,21 @@ def _terms(forest: Forest) -> list[HostArray]:
     outputs = (forest.tree_output[:, None] + np.arange(value.shape[1])).ravel()
     terms = np.stack(np.divmod(np.argsort(outputs, kind="stable"), value.shape[1]), axis=1)
     offsets = offsets_of(np.bincount(outputs, minlength=forest.n_outputs))
-    return [offsets, terms.astype(np.int32), value[layout_of(forest).forest_nodes]]
+    return [offsets, terms.astype(np.int32), value[packed_forest(forest).forest_nodes]]
 
 
 def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int, Array]]:
     """Walk `rows` chunk by chunk, into `visits` if given. Yields (start, n_rows, reached)."""
-    cp, layout = cuda.cupy(), layout_of(forest)
-    plan = forest.device_cache.get((_Plan, rows.dtype), lambda: _plan(layout, rows.dtype))
+    cp, packed = cuda.cupy(), packed_forest(forest)
+    plan = forest.device_cache.get((_Plan, rows.dtype), lambda: _plan(packed, rows.dtype))
     sets, tree_start, tree_depth, origin = _resident(
         forest,
         "trees",
-        lambda: [layout.sets, layout.tree_start, layout.tree_depth, layout.forest_nodes],
+        lambda: [packed.sets, packed.tree_start, packed.tree_depth, packed.forest_nodes],
     )
-    n_slots, n_groups = len(layout.slots), len(plan.group_start) - 1
+    n_slots, n_groups = len(packed.slots), len(plan.group_start) - 1
     scratch = plan.tile_bytes + (4 * TILE_ROWS * forest.n_trees if visits is None else 0)
-    steps = TILE_ROWS * (int(layout.tree_depth.sum()) + forest.n_trees)
+    steps = TILE_ROWS * (int(packed.tree_depth.sum()) + forest.n_trees)
     tiles = min(-(-len(rows) // TILE_ROWS), SCRATCH_BYTES // scratch, MAX_CHUNK_STEPS // steps)
     step = max(1, tiles) * TILE_ROWS
     keys = cp.empty(step * n_slots, dtype=key_dtype(rows.dtype))
@@ -137,7 +137,7 @@ def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int
             "walk_trees",
             min(multiprocessors, n_groups * -(-n_tiles // per_stage)),
             min(WALK_THREADS, max(THREADS, WARP * per_stage * forest.n_trees)),
-            *(keys, n_rows, n_slots, layout.slots.n_values, per_stage),
+            *(keys, n_rows, n_slots, packed.slots.n_values, per_stage),
             *(plan.nodes, sets, tree_start, tree_depth),
             *(plan.group_start, n_groups, plan.nodes_per_group),
             *(origin, visits, reached),
@@ -152,7 +152,7 @@ def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int
 
 
 def _encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) -> None:
-    slots, n_columns = layout_of(forest).slots, rows.shape[1]
+    slots, n_columns = packed_forest(forest).slots, rows.shape[1]
     reading = _resident(
         forest,
         f"slots of {n_columns} columns",
@@ -174,20 +174,20 @@ def _encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) -
     )
 
 
-def _plan(layout: Layout, dtype: np.dtype[Any]) -> _Plan:
-    room, n_slots = cuda.card().shared_bytes_per_block, len(layout.slots)
+def _plan(packed: PackedForest, dtype: np.dtype[Any]) -> _Plan:
+    room, n_slots = cuda.card().shared_bytes_per_block, len(packed.slots)
     tile_bytes = n_slots * TILE_ROWS * dtype.itemsize
     shared_keys = tile_bytes <= MAX_TILE_SHARE * room
     tiles_per_stage = max(1, int(STAGE_SHARE * room) // tile_bytes)
     node_bytes = 2 * dtype.itemsize + COUNTER_BYTES
     capacity = (room - shared_keys * tiles_per_stage * tile_bytes) // node_bytes
-    largest = int(np.diff(layout.tree_start).max())
+    largest = int(np.diff(packed.tree_start).max())
     shared_trees = (
         largest * MIN_TREES_PER_GROUP <= capacity and max(largest, n_slots) <= COMPACT_FIELD
     )
-    group_start = layout.groups(capacity if shared_trees else len(layout.child))
-    nodes_per_group = int(np.diff(layout.tree_start[group_start]).max()) if shared_trees else 0
-    nodes = _packed_nodes(layout, dtype, compact=shared_trees and dtype == np.float32)
+    group_start = packed.groups(capacity if shared_trees else len(packed.child))
+    nodes_per_group = int(np.diff(packed.tree_start[group_start]).max()) if shared_trees else 0
+    nodes = _packed_nodes(packed, dtype, compact=shared_trees and dtype == np.float32)
     return _Plan(
         shared_keys=shared_keys,
         shared_trees=shared_trees,
@@ -200,11 +200,11 @@ def _plan(layout: Layout, dtype: np.dtype[Any]) -> _Plan:
     )
 
 
-def _packed_nodes(layout: Layout, dtype: np.dtype[Any], *, compact: bool) -> HostArray:
+def _packed_nodes(packed: PackedForest, dtype: np.dtype[Any], *, compact: bool) -> HostArray:
     """The two forms of traversal.cu's `Node`, as 64-bit words."""
     word, half = (np.uint32, np.uint16) if compact else (np.uint64, np.uint32)
-    nodes = np.empty(len(layout.child), dtype=[("limit", word), ("child", half), ("slot", half)])
-    nodes["limit"] = layout.limits(dtype)
-    nodes["child"] = layout.child - np.repeat(layout.tree_start[:-1], np.diff(layout.tree_start))
-    nodes["slot"] = layout.slot
+    nodes = np.empty(len(packed.child), dtype=[("limit", word), ("child", half), ("slot", half)])
+    nodes["limit"] = packed.limits(dtype)
+    nodes["child"] = packed.child - np.repeat(packed.tree_start[:-1], np.diff(packed.tree_start))
+    nodes["slot"] = packed.slot
     return nodes.view(np.uint64)

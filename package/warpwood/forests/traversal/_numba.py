@@ -10,7 +10,7 @@ from warpwood.arrays import HostArray
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows.columns import columns_of
 from warpwood.forests.traversal import _numba_kernels as kernels
-from warpwood.forests.traversal.layout import key_dtype, layout_of
+from warpwood.forests.traversal.packing import key_dtype, packed_forest
 from warpwood.runtime import cpu
 
 SLOT_BYTES = 256  # one slot's keys in one tile; a tile should stay in the L1 cache
@@ -24,7 +24,7 @@ SCRATCH_BYTES = 48 << 20  # for all threads' keys, and again for all their priva
 
 @dataclass(frozen=True)
 class _Trees:
-    """The layout, for keys of one width."""
+    """The packed forest, for keys of one width."""
 
     tile_rows: int
     steps_per_row: int
@@ -32,7 +32,7 @@ class _Trees:
 
 
 def count(forest: Forest, rows: HostArray) -> HostArray:
-    origin = layout_of(forest).forest_nodes
+    origin = packed_forest(forest).forest_nodes
     walk = _Walk(forest, rows)
     # Threads share the counters of a huge forest, where they seldom meet on one.
     shared = walk.workers > 1 and walk.workers * len(origin) * 8 > SCRATCH_BYTES
@@ -44,13 +44,13 @@ def count(forest: Forest, rows: HostArray) -> HostArray:
 
 
 def name_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
-    origin = layout_of(forest).forest_nodes
+    origin = packed_forest(forest).forest_nodes
     leaf_id = forest.cached("packed leaf ids", lambda: forest.nodes.leaf_id[origin])
     _Walk(forest, rows).run(lambda block, _: (None, False, leaf_id, out[block], None, None, None))
 
 
 def sum_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
-    origin = layout_of(forest).forest_nodes
+    origin = packed_forest(forest).forest_nodes
     value = forest.cached("packed values", lambda: forest.nodes.value[origin])
     out[:] = 0
     _Walk(forest, rows).run(
@@ -62,7 +62,7 @@ class _Walk:
     """One batch, cut into tasks."""
 
     def __init__(self, forest: Forest, rows: HostArray) -> None:
-        slots = layout_of(forest).slots
+        slots = packed_forest(forest).slots
         # Always strided and read-only, so that Numba compiles once per dtype and not per layout.
         self._rows = np.broadcast_to(rows, (2, *rows.shape))
         self._trees = forest.cached((_Trees, rows.dtype), lambda: _prepare(forest, rows.dtype))
@@ -98,20 +98,20 @@ class _Walk:
 
 
 def _prepare(forest: Forest, dtype: np.dtype[Any]) -> _Trees:
-    layout = layout_of(forest)
+    packed = packed_forest(forest)
     tile_rows = SLOT_BYTES // dtype.itemsize
     # Up to about the depth of a balanced tree of its size, hardly any rows are all at leaves.
-    sure_steps = np.ceil(np.log2(np.diff(layout.tree_start))).astype(np.int32)
+    sure_steps = np.ceil(np.log2(np.diff(packed.tree_start))).astype(np.int32)
     arguments = (
-        layout.child,
-        layout.slot * np.uint32(tile_rows),
-        layout.limits(dtype),
-        layout.sets,
-        np.uint64(layout.slots.n_values * tile_rows),
-        layout.tree_start,
-        layout.tree_depth,
+        packed.child,
+        packed.slot * np.uint32(tile_rows),
+        packed.limits(dtype),
+        packed.sets,
+        np.uint64(packed.slots.n_values * tile_rows),
+        packed.tree_start,
+        packed.tree_depth,
         sure_steps,
-        layout.groups(GROUP_NODES),
+        packed.groups(GROUP_NODES),
     )
-    steps_per_row = int(layout.tree_depth.sum()) + forest.n_trees + len(layout.slots)
+    steps_per_row = int(packed.tree_depth.sum()) + forest.n_trees + len(packed.slots)
     return _Trees(tile_rows, steps_per_row, arguments)

@@ -1,4 +1,4 @@
-"""The compiled loops: rows to keys, and keys through the trees. `layout.py` explains both.
+"""The compiled loops: rows to keys, and keys through the trees. `packing.py` explains both.
 
 Indices are unsigned, which spares Numba's test for negative ones. An argument that is None
 removes its part of a loop at compile time.
@@ -20,7 +20,7 @@ from warpwood.forests.traversal._numba_intrinsics import (
     pointer_to,
     value_key,
 )
-from warpwood.forests.traversal.layout import (
+from warpwood.forests.traversal.packing import (
     FIRST_CATEGORY,
     MISSING_CATEGORY,
     UNLISTED_CATEGORY,

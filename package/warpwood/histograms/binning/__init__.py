@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from warpwood import arrays, device
+from warpwood import arrays, device, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.histograms.binning.thresholds import fit_thresholds
@@ -24,10 +24,10 @@ def fit_bins(
     A column with few distinct values is cut midway between them, and any other at its quantiles.
     Above `sample_size` rows, a sample drawn with `seed` stands in for `X`; None uses every row.
     """
-    max_bins = arrays.integer(max_bins, "max_bins", low=2, high=MAX_BINS - 1)
+    max_bins = scalars.integer(max_bins, "max_bins", low=2, high=MAX_BINS - 1)
     if sample_size is not None:
-        sample_size = arrays.integer(sample_size, "sample_size", low=1)
-    seed = arrays.integer(seed, "seed", high=2**32 - 1)
+        sample_size = scalars.integer(sample_size, "sample_size", low=1)
+    seed = scalars.integer(seed, "seed", high=2**32 - 1)
     matrix = read_matrix(X)
     if 0 in matrix.shape:
         raise InputError(f"X has shape {matrix.shape}, but needs at least one row and one column")
@@ -43,7 +43,7 @@ class Bins:
         max_bins: int = 255,
         feature_names: Sequence[str] | None = None,
     ) -> None:
-        max_bins = arrays.integer(max_bins, "max_bins", low=2, high=MAX_BINS - 1)
+        max_bins = scalars.integer(max_bins, "max_bins", low=2, high=MAX_BINS - 1)
         self.thresholds = tuple(_read_thresholds(cuts, max_bins) for cuts in thresholds)
         if not self.thresholds:
             raise InputError("thresholds is empty, but needs one array per feature")

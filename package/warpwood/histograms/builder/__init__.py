@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from warpwood import arrays, device
+from warpwood import arrays, device, scalars
 from warpwood.errors import InputError
 from warpwood.histograms import fixed_point
 from warpwood.histograms.bin_matrix import BinMatrix
 from warpwood.histograms.fixed_point import Scale
 from warpwood.histograms.histogram import Contents, Histogram
-from warpwood.histograms.layout import MAX_BINS, Layout
+from warpwood.histograms.layout import MAX_BINS, BinLayout
 from warpwood.histograms.partition import OPERATION as PARTITION
 from warpwood.histograms.partition import Rule
-from warpwood.histograms.rows import Lineage, RowSet, read_rows
+from warpwood.histograms.row_lists import Lineage, RowSet, read_rows
 from warpwood.runtime import cuda
 
 # A builder chooses once, and is used again and again: its work is this many passes over the bins.
@@ -47,7 +47,7 @@ class HistogramBuilder:
                 f"binned has shape {matrix.shape}, but needs at least one feature "
                 f"and at most {arrays.INT32_MAX:,} rows"
             )
-        self._layout = Layout.read(n_bins, self.n_features)
+        self._layout = BinLayout.read(n_bins, self.n_features)
         self._on_device = arrays.on_device(matrix)
         self._fixed_scale = None if scale is None else fixed_point.read_scale(scale)
 
@@ -92,7 +92,7 @@ class HistogramBuilder:
         checked, lineage = self._read_rows(rows)
         layout = self._layout if features is None else self._layout.select(features)
         if n_folds is not None:
-            n_folds = arrays.integer(n_folds, "n_folds", low=1)
+            n_folds = scalars.integer(n_folds, "n_folds", low=1)
             layout.check_size(n_folds)
         held = self._gradients  # read once: another thread may replace it
         engine = OPERATION.module(self.engine)
@@ -116,10 +116,10 @@ class HistogramBuilder:
 
         Both sides keep their order. Rows in `missing_bin` go left only if `missing_left`.
         """
-        feature = arrays.integer(feature, "feature", high=self.n_features - 1)
-        bin = arrays.integer(bin, "bin", high=int(self._layout.n_bins[feature]) - 1)
+        feature = scalars.integer(feature, "feature", high=self.n_features - 1)
+        bin = scalars.integer(bin, "bin", high=int(self._layout.n_bins[feature]) - 1)
         if missing_bin is not None:
-            missing_bin = arrays.integer(missing_bin, "missing_bin", high=MAX_BINS - 1)
+            missing_bin = scalars.integer(missing_bin, "missing_bin", high=MAX_BINS - 1)
         return self._partition(rows, Rule.of(feature, bin, missing_bin, missing_left))
 
     def _partition(

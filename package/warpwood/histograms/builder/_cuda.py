@@ -4,7 +4,7 @@ import numpy as np
 
 from warpwood.arrays import Array
 from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.layout import QUAD, Layout
+from warpwood.histograms.layout import QUAD, BinLayout
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -22,7 +22,7 @@ _MAX_GROUPS = 65_535  # a grid's second dimension
 
 
 def build(
-    matrix: BinMatrix, values: Array, rows: Array | None, layout: Layout, n_folds: int
+    matrix: BinMatrix, values: Array, rows: Array | None, layout: BinLayout, n_folds: int
 ) -> Array:
     bins = matrix.by_row
     cp = cuda.cupy()

@@ -14,7 +14,7 @@ from numba.core import cgutils, types
 from warpwood.arrays import HostArray
 from warpwood.histograms import workers
 from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.layout import QUAD, Layout
+from warpwood.histograms.layout import QUAD, BinLayout
 from warpwood.runtime.jit import element_pointer, inlined, intrinsic, kernel, prefetch
 
 TILE_ROWS = 2048  # a tile and the cells of one slab share the L2 cache
@@ -31,7 +31,7 @@ Widths = tuple[tuple[int, ...], tuple[int, ...]]  # as long as a row's values, a
 
 
 def build(
-    matrix: BinMatrix, values: HostArray, rows: HostArray | None, layout: Layout, n_folds: int
+    matrix: BinMatrix, values: HostArray, rows: HostArray | None, layout: BinLayout, n_folds: int
 ) -> HostArray:
     bins, n_values = matrix.by_row, values.shape[1]
     is_root = rows is None and n_folds == 1 and layout.selected.all()
@@ -51,7 +51,7 @@ def _add_up(
     bins: HostArray,
     values: HostArray,
     rows: HostArray | None,
-    layout: Layout,
+    layout: BinLayout,
     n_folds: int,
     n_lanes: int,
 ) -> HostArray:

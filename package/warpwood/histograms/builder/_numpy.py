@@ -4,13 +4,13 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.layout import Layout
+from warpwood.histograms.layout import BinLayout
 
 CHUNK_ROWS = 1 << 14  # every feature reads the chunk again, so it should stay in cache
 
 
 def build(
-    matrix: BinMatrix, values: HostArray, rows: HostArray | None, layout: Layout, n_folds: int
+    matrix: BinMatrix, values: HostArray, rows: HostArray | None, layout: BinLayout, n_folds: int
 ) -> HostArray:
     bins = matrix.by_row
     n_rows, n_values = len(bins if rows is None else rows), values.shape[1]

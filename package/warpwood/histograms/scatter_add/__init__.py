@@ -6,7 +6,7 @@ value into whole steps and a fraction of a step, and adds both as 64-bit integer
 
 import numpy as np
 
-from warpwood import arrays, device
+from warpwood import arrays, device, scalars
 from warpwood.arrays import Array
 
 OPERATION = device.Operation(__name__, small=80_000, gpu_from=20_000_000)
@@ -21,7 +21,7 @@ def scatter_add(index: object, values: object, size: int, *, engine: str | None 
     The result has the same bits on every engine, and for every order of the input. Each slot has
     its own scale: with under 2**31 values, each is rounded by at most 2**-62 of its slot's largest.
     """
-    size = arrays.integer(size, "size", high=MAX_SIZE)
+    size = scalars.integer(size, "size", high=MAX_SIZE)
     slots = arrays.integer_array(index, "index")
     addends = arrays.real_array(values, "values")
     arrays.check_length(addends, "values", len(slots), "index")

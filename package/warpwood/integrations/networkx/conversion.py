@@ -16,9 +16,9 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.graphs import csr
 from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.building.networkx import Nodes, Rows, edge_weights, rows_of, structure
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.labels import Labels
-from warpwood.graphs.networkx_input import Nodes, Rows, edge_weights, rows_of, structure
 from warpwood.integrations.networkx.ordered_search import OrderedAdjacency
 
 _CACHE_KEY = "warpwood"

@@ -10,7 +10,7 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.errors import ConvergenceError
-from warpwood.graphs.pagerank import pagerank as power_iteration
+from warpwood.graphs.centrality.pagerank import pagerank as power_iteration
 from warpwood.integrations.networkx.conversion import converted
 
 

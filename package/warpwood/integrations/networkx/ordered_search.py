@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.graphs.networkx_input import row_blocks
-from warpwood.graphs.serial_search import serial_search
+from warpwood.graphs.building.networkx import row_blocks
+from warpwood.graphs.primitives.serial_search import serial_search
 
 # Costs are counted in edges that NumPy steps over.
 LEVEL_COST = 3_000  # the NumPy calls of one level

@@ -11,8 +11,8 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from warpwood.graphs.bfs import bfs
-from warpwood.graphs.components import component_roots
+from warpwood.graphs.cohesion.components import component_roots
+from warpwood.graphs.paths.bfs import bfs
 from warpwood.integrations.networkx.conversion import converted
 from warpwood.integrations.networkx.traversal import require_node
 

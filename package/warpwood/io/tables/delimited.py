@@ -11,10 +11,10 @@ from warpwood.io.memory import within_memory
 from warpwood.io.progress import progress_bar
 from warpwood.io.tables.blocks import MAX_LINE_BYTES, Block, read_blocks
 from warpwood.io.tables.cells import MISSING, are_numbers, is_number
-from warpwood.io.tables.layout import find_layout
+from warpwood.io.tables.dialect import find_dialect
 from warpwood.io.tables.options import Conventions, TableOptions
 from warpwood.io.tables.parser import BlockParser, Oddity, Parsed
-from warpwood.io.tables.rows import ends_inside_quotes
+from warpwood.io.tables.splitting import ends_inside_quotes
 from warpwood.io.tables.table import Batch, Kind, Table
 from warpwood.io.text import counted
 from warpwood.runtime import cpu
@@ -28,29 +28,29 @@ class TextTable(Table):
         self._source = source
         self._encoding = options.encoding
         self._conventions = conventions
-        self._layout = layout = find_layout(source, options, conventions)
-        self.name, self.names, self.n_columns = source.name, layout.names, layout.width
-        self.comments = layout.comments
-        self.notes = [f"text parted by {layout.parted_by}", *layout.notes]
-        if layout.names is None:
+        self._dialect = dialect = find_dialect(source, options, conventions)
+        self.name, self.names, self.n_columns = source.name, dialect.names, dialect.width
+        self.comments = dialect.comments
+        self.notes = [f"text delimited by {dialect.delimiter_name}", *dialect.notes]
+        if dialect.names is None:
             self.notes.append("no header")
 
     def holds_numbers(self, position: int) -> bool:
-        return are_numbers(cells[position] for cells in self._layout.sample)
+        return are_numbers(cells[position] for cells in self._dialect.sample)
 
     def holds_text(self, position: int) -> bool:
-        present = [row[position] for row in self._layout.sample if row[position] not in MISSING]
+        present = [row[position] for row in self._dialect.sample if row[position] not in MISSING]
         return sum(map(is_number, present)) < len(present) / 2
 
     def is_blank(self, position: int) -> bool:
         is_named = self.names is not None and self.names[position] != ""
-        return not is_named and not any(cells[position] for cells in self._layout.sample)
+        return not is_named and not any(cells[position] for cells in self._dialect.sample)
 
     def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
         if not self.n_columns:
             return
         # With no column wanted, one is still read to count the rows.
-        parser = BlockParser(self, self._layout, self._conventions, kinds or {0: Kind.TEXT})
+        parser = BlockParser(self, self._dialect, self._conventions, kinds or {0: Kind.TEXT})
         seen: dict[Oddity, tuple[int, int]] = {}  # how many lines, and the first
         bytes_read = 0
         meter = progress_bar(f"Reading {self.name}", self._source.size, enabled=progress)
@@ -73,14 +73,14 @@ class TextTable(Table):
 
     def _blocks(self) -> Iterator[Block]:
         """The body, cut only between rows: a quoted cell may span lines."""
-        layout = self._layout
+        dialect = self._dialect
         held: Block | None = None
         for whole in read_blocks(self._source, self._encoding):
-            block = whole.from_line(layout.first_line)
+            block = whole.from_line(dialect.first_line)
             if held is None or not held.data:
                 held = block
             elif len(held.data) <= MAX_LINE_BYTES and ends_inside_quotes(
-                held.data, layout.delimiter, layout.comment_marks
+                held.data, dialect.delimiter, dialect.comment_marks
             ):
                 held = held.joined(block)
             else:

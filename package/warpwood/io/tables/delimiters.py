@@ -1,4 +1,4 @@
-"""Tell from a table's first lines what parts its cells."""
+"""Tell from a table's first lines what its delimiter is."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import dropwhile
 
 from warpwood.io.tables.cells import is_number
-from warpwood.io.tables.rows import Row, UnclosedQuoteError, split_line, split_rows
+from warpwood.io.tables.splitting import Row, UnclosedQuoteError, split_line, split_rows
 
 NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
@@ -76,10 +76,10 @@ def _fit(text: str, delimiter: str, comments: str) -> _Fit | None:
     rows = [row.cells for row in sample_rows(text, 1, delimiter, comments) if not row.comment]
     if delimiter == ",":
         rows = [cells[:1] if _are_decimal_commas(",".join(cells)) else cells for cells in rows]
-    parted = [cells for cells in rows if len(cells) > 1]
-    if not parted:
+    split = [cells for cells in rows if len(cells) > 1]
+    if not split:
         return None
-    width = usual_width(parted)
+    width = usual_width(split)
     fitting = [cells for cells in rows if len(cells) == width]
     n_above = rows.index(fitting[0])
     body = fitting[1:] or fitting

@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass
 
-from warpwood.arrays import integer
 from warpwood.errors import InputError
 from warpwood.io.files import PathLike
+from warpwood.scalars import integer
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 

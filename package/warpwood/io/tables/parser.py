@@ -14,10 +14,10 @@ from warpwood.errors import InputError
 from warpwood.io.columns import Column
 from warpwood.io.tables.blocks import Block
 from warpwood.io.tables.cells import CellError, is_number, to_ids, to_numbers
-from warpwood.io.tables.layout import Layout
+from warpwood.io.tables.dialect import Dialect
 from warpwood.io.tables.options import Conventions
 from warpwood.io.tables.regular import parse_regular
-from warpwood.io.tables.rows import BLANKS, Row, UnclosedQuoteError, split_rows
+from warpwood.io.tables.splitting import BLANKS, Row, UnclosedQuoteError, split_rows
 from warpwood.io.tables.table import Kind, Table
 from warpwood.io.text import counted, listed
 
@@ -50,15 +50,15 @@ class BlockParser:
     """Reads the columns in `kinds`. It keeps no state, so threads can share it."""
 
     def __init__(
-        self, table: Table, layout: Layout, conventions: Conventions, kinds: Mapping[int, Kind]
+        self, table: Table, dialect: Dialect, conventions: Conventions, kinds: Mapping[int, Kind]
     ) -> None:
         self._table = table
-        self._layout = layout
+        self._dialect = dialect
         self._conventions = conventions
         self._kinds = kinds
         self._types = {position: self._likely_type(position) for position in kinds}
         self._starts_with_numbers = table.holds_numbers(0)
-        self._empty_row = re.compile(f'^[{re.escape(layout.delimiter)}"{BLANKS}]+$'.encode(), re.M)
+        self._empty_row = re.compile(f'^[{re.escape(dialect.delimiter)}"{BLANKS}]+$'.encode(), re.M)
 
     def _likely_type(self, position: int) -> pa.DataType:
         if self._kinds[position] is Kind.NUMBER:
@@ -68,7 +68,7 @@ class BlockParser:
 
     def parse_quickly(self, block: Block) -> Parsed | None:
         """By Arrow, which frees the GIL. None if the block is irregular or has a wrong cell."""
-        columns = parse_regular(block.data, self._layout, self._types)
+        columns = parse_regular(block.data, self._dialect, self._types)
         if columns is None or self._may_hide_odd_rows(block, columns):
             return None
         try:
@@ -88,7 +88,7 @@ class BlockParser:
             except CellError as error:
                 line, name = rows[error.row].line, self._table.describe(position)
                 message = f"{self._place(line)}: {name} holds {error}"
-                if self._layout.names is None and line == self._layout.first_line:
+                if self._dialect.names is None and line == self._dialect.first_line:
                     message += ". If that line is a header, pass header=True (--header)"
                 raise InputError(message) from None
         return parsed
@@ -103,29 +103,29 @@ class BlockParser:
     def _converted(self, column: Column, kind: Kind) -> Column:
         if column.type != pa.string() or kind is Kind.TEXT:
             return column
-        return to_ids(column) if kind is Kind.ID else to_numbers(column, self._layout.decimal)
+        return to_ids(column) if kind is Kind.ID else to_numbers(column, self._dialect.decimal)
 
     def _may_hide_odd_rows(self, block: Block, columns: dict[int, Column]) -> bool:
         """Whether Arrow may have read a row of empty cells, or the header again, as data."""
         if all(column.null_count for column in columns.values()):
             return self._empty_row.search(block.data) is not None
-        names = self._layout.names
+        names = self._dialect.names
         if names is None or any(column.type != pa.string() for column in columns.values()):
             return False
         return all(_may_hold(column, names[at], block) for at, column in columns.items())
 
     def _rows(self, block: Block, oddities: Oddities) -> Iterator[Row]:
         """The block's rows of data, each with at least the wanted cells."""
-        layout, is_edge_list = self._layout, self._conventions.edge_list
-        header = layout.header.cells if layout.header else None
+        dialect, is_edge_list = self._dialect, self._conventions.edge_list
+        header = dialect.header.cells if dialect.header else None
         empty: list[Row] = []  # held back until it is known whether more rows follow
         for row in self._split(block):
-            if row.comment and (is_edge_list or not layout.could_be_row(row)):
+            if row.comment and (is_edge_list or not dialect.could_be_row(row)):
                 oddities[self._kind_of_comment(row)].append(row.line)
             elif row.cells == header and not all(map(is_number, header)):
                 oddities[Oddity.HEADER].append(row.line)
-            elif not any(row.cells) and layout.width > 1:
-                if is_edge_list or len(row.cells) != layout.width:
+            elif not any(row.cells) and dialect.width > 1:
+                if is_edge_list or len(row.cells) != dialect.width:
                     oddities[Oddity.BLANK].append(row.line)
                 else:
                     empty.append(row)
@@ -134,7 +134,7 @@ class BlockParser:
                     oddities[Oddity.ALL_MISSING] += [held.line for held in empty]
                     yield from empty
                     empty = []
-                if len(row.cells) != layout.width:
+                if len(row.cells) != dialect.width:
                     self._check_odd_width(row)
                 yield row
         if empty:
@@ -143,29 +143,29 @@ class BlockParser:
             yield from () if block.is_last else empty
 
     def _split(self, block: Block) -> Iterator[Row]:
-        layout = self._layout
+        dialect = self._dialect
         try:
             yield from split_rows(
-                block.data.decode(), block.first_line, layout.delimiter, layout.comment_marks
+                block.data.decode(), block.first_line, dialect.delimiter, dialect.comment_marks
             )
         except UnclosedQuoteError as error:
             raise error.in_file(self._table.name) from None
 
     def _kind_of_comment(self, row: Row) -> Oddity:
-        is_doubtful = self._layout.could_be_row(row)
+        is_doubtful = self._dialect.could_be_row(row)
         if is_doubtful and self._starts_with_numbers:  # not prose, nor a row that was switched off
             is_doubtful = is_number(row.cells[-1]) and not is_number(row.cells[0][1:])
         return Oddity.DOUBTFUL_COMMENT if is_doubtful else Oddity.COMMENT
 
     def _check_odd_width(self, row: Row) -> None:
-        """Refuse a row of another width, unless no wanted cell can have slipped sideways."""
-        layout, n_cells = self._layout, len(row.cells)
-        if n_cells > layout.width:
-            is_harmless = not any(row.cells[layout.width :])
+        """Refuse a row of another width, unless the difference comes after every column read."""
+        dialect, n_cells = self._dialect, len(row.cells)
+        if n_cells > dialect.width:
+            is_harmless = not any(row.cells[dialect.width :])
         elif self._conventions.edge_list:
-            is_harmless = layout.delimiter != " "
+            is_harmless = dialect.delimiter != " "
         else:
-            is_harmless = all(map(self._table.is_blank, range(n_cells, layout.width)))
+            is_harmless = all(map(self._table.is_blank, range(n_cells, dialect.width)))
         holds_wanted = n_cells > max(self._kinds)
         if holds_wanted and (is_harmless or self._conventions.ragged):
             return
@@ -175,12 +175,15 @@ class BlockParser:
                 "target_column= (--source-column, --target-column) to ignore other cells"
             )
         else:
-            cure = "Mend the line, or pass delimiter= (--delimiter) if the file is parted otherwise"
-        if row.line == layout.first_line and layout.names is None:
+            cure = (
+                "Mend the line, or pass delimiter= (--delimiter) if the file has another delimiter"
+            )
+        if row.line == dialect.first_line and dialect.names is None:
             cure += f". If the line is not data, pass skip_rows={row.line} (--skip-rows {row.line})"
         raise InputError(
             f"{self._place(row.line)} has {counted(n_cells, 'cell')} ({listed(row.cells)}), but "
-            f"the table has {counted(layout.width, 'column')}, parted by {layout.parted_by}. {cure}"
+            f"the table has {counted(dialect.width, 'column')}, "
+            f"delimited by {dialect.delimiter_name}. {cure}"
         )
 
 

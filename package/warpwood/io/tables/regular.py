@@ -14,47 +14,47 @@ from pyarrow import csv
 
 from warpwood.io.columns import Column
 from warpwood.io.tables.cells import MISSING
-from warpwood.io.tables.layout import Layout
-from warpwood.io.tables.rows import BLANKS
+from warpwood.io.tables.dialect import Dialect
+from warpwood.io.tables.splitting import BLANKS
 
 _NEWLINE, _TAB, _SPACE, _QUOTE, _POINT, _ZERO = b'\n\t ".0'
 
 
 def parse_regular(
-    data: bytes, layout: Layout, types: Mapping[int, Any]
+    data: bytes, dialect: Dialect, types: Mapping[int, Any]
 ) -> dict[int, Column] | None:
     """The columns in `types`, each of that Arrow type if it is exact, else as trimmed strings."""
-    tidy = _tidied(data, layout)
+    tidy = _tidied(data, dialect)
     if tidy is None:
         return None
     strings = dict.fromkeys(types, pa.string())
     if pa.int64() in types.values() and not _integers_are_plain(tidy):
         types = {at: pa.string() if kind == pa.int64() else kind for at, kind in types.items()}
-    columns = _read(tidy, layout, types)
+    columns = _read(tidy, dialect, types)
     # A null among integers was spelled `NA` or the like, which is a fine name for a node.
     if columns is None or any(c.null_count for c in columns.values() if c.type == pa.int64()):
-        columns = None if types == strings else _read(tidy, layout, strings)
+        columns = None if types == strings else _read(tidy, dialect, strings)
     if columns is None:
         return None
     return {
-        at: _trimmed(c, tidy, layout) if c.type == pa.string() else c for at, c in columns.items()
+        at: _trimmed(c, tidy, dialect) if c.type == pa.string() else c for at, c in columns.items()
     }
 
 
-def _read(data: bytes, layout: Layout, types: Mapping[int, Any]) -> dict[int, Column] | None:
-    names = [str(position) for position in range(layout.width)]
+def _read(data: bytes, dialect: Dialect, types: Mapping[int, Any]) -> dict[int, Column] | None:
+    names = [str(position) for position in range(dialect.width)]
     try:
         table = csv.read_csv(
             pa.py_buffer(data),
             # Blocks already run side by side on warpwood's own threads.
             csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=b'"' in data),
+            csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=b'"' in data),
             csv.ConvertOptions(
                 check_utf8=False,
                 column_types={names[position]: kind for position, kind in types.items()},
                 include_columns=[names[position] for position in types],
                 null_values=list(MISSING) if pa.float64() in types.values() else [],
-                decimal_point=layout.decimal or ".",
+                decimal_point=dialect.decimal or ".",
             ),
         )
     except pa.ArrowInvalid:
@@ -65,17 +65,17 @@ def _read(data: bytes, layout: Layout, types: Mapping[int, Any]) -> dict[int, Co
     }
 
 
-def _tidied(data: bytes, layout: Layout) -> bytes | None:
+def _tidied(data: bytes, dialect: Dialect) -> bytes | None:
     """`data` with exactly one delimiter between cells, or None if it needs more care."""
-    if any(mark in data and _starts_a_line(data, mark) for mark in layout.comment_marks.encode()):
+    if any(mark in data and _starts_a_line(data, mark) for mark in dialect.comment_marks.encode()):
         return None
     text = np.frombuffer(data, np.uint8)
     has_quotes = _QUOTE in data
-    if has_quotes and not _quotes_are_plain(text, layout.delimiter):
+    if has_quotes and not _quotes_are_plain(text, dialect.delimiter):
         return None
-    if layout.width == 1 and (b" \n" in data or b"\t\n" in data):
+    if dialect.width == 1 and (b" \n" in data or b"\t\n" in data):
         return None  # a line of blanks would pass for a row
-    if layout.delimiter != " ":
+    if dialect.delimiter != " ":
         return data
     gap = text <= _SPACE
     if _TAB not in data and not gap[0] and not (gap[1:] & gap[:-1]).any():
@@ -126,9 +126,9 @@ def _integers_are_plain(data: bytes) -> bool:
     return not leading_zero.any()
 
 
-def _trimmed(cells: Column, data: bytes, layout: Layout) -> Column:
+def _trimmed(cells: Column, data: bytes, dialect: Dialect) -> Column:
     """Strings without blanks at their ends, and null where that leaves nothing."""
-    blanks = "" if layout.delimiter == " " else BLANKS.replace(layout.delimiter, "")
+    blanks = "" if dialect.delimiter == " " else BLANKS.replace(dialect.delimiter, "")
     if any(blank.encode() in data for blank in blanks):
         import pyarrow.compute as pc
 

@@ -1,0 +1,44 @@
+"""What the commands that send rows through a model share: their arguments and file flags."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from warpwood.cli import options, output
+
+if TYPE_CHECKING:
+    from warpwood.forests.forest import Forest
+
+
+@dataclass(frozen=True)
+class ModelAndRows:
+    model: Annotated[
+        Path,
+        typer.Argument(metavar="MODEL", help="An XGBoost, LightGBM, Treelite or warpwood model."),
+    ]
+    paths: Annotated[
+        Path, typer.Argument(metavar="ROWS", help="A CSV, Parquet, NPY or LibSVM file.")
+    ]
+    table: options.TableFlags
+    missing: Annotated[
+        float | None,
+        typer.Option("--missing", metavar="X", help="A value that means missing, such as -999."),
+    ] = None
+
+    def forest(self) -> "Forest":
+        from warpwood.forests.loaders import load_forest
+
+        return load_forest(self.model, missing=self.missing)
+
+    def rows(self, other: Path | None = None) -> object:
+        """The rows, or `other` rows under the same flags, as `predict` takes them."""
+        from warpwood.io.tables import TableFile
+
+        return TableFile(other or self.paths, self.table.options())
+
+    def refuse_to_overwrite(self, *written: Path | None) -> None:
+        for path in written:
+            output.check_not_input(path, self.model)
+            output.check_not_input(path, self.paths)

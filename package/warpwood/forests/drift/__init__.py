@@ -1,0 +1,1 @@
+"""How far the traffic through a forest moved between two sets of counts."""

@@ -1,0 +1,231 @@
+"""Rank splits and features by how far their traffic moved between two sets of counts.
+
+A split is judged by the share of its own rows that go left, so it does not move merely because
+more rows arrive. The squared Hellinger distance between a tree's two distributions over leaves
+is exactly the sum over its splits of each one's squared distance times its *traffic*, the
+geometric mean of its two shares of all rows. That term is a split's effect.
+
+A feature's effect is a weighted mean of its splits' distances, so that a column used once counts
+like one used often. Splits that refine an earlier one on the same feature add to that one. The
+weight is traffic squared: a fully grown tree has cut the data into slivers so thin that the
+slightest shift empties them, and they must not outvote its upper levels.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from warpwood import scalars
+from warpwood.arrays import HostArray
+from warpwood.forests.branches.ancestry import accumulate, ancestry_of
+from warpwood.forests.branches.conditions import Condition, feature_name
+from warpwood.forests.branches.listing import Listing
+from warpwood.forests.branches.routes import Route, route_to
+from warpwood.forests.drift import statistics
+from warpwood.forests.forest import Forest
+
+ALPHA = 0.01
+#: The effect from which summaries call a feature drifted: about a fifth of a standard deviation.
+NOTABLE_EFFECT = 0.05
+#: A split adds to its feature only below this uncorrected p-value. Otherwise the noise of a deep
+#: tree's many small nodes would add up to an effect.
+NOISE_LEVEL = 0.001
+#: Smaller splits are not tested together: their thresholds are fitted to the training rows so
+#: closely that fresh rows all lean one way on a skewed feature.
+LEAST_ROWS_POOLED = 10
+
+# Below a split that moved on another feature, different rows arrive, and a correlated feature
+# seems to move too. Up to AMPLIFICATION times the move above is put down to that, but a split
+# keeps up to KEPT of that move, in case both features drifted.
+AMPLIFICATION = 8.0
+KEPT = 0.5
+# Such a split is also weaker evidence: its weight halves when the move above is DISTURBING, and
+# falls no lower than LEAST_TRUST.
+DISTURBING = 0.01
+LEAST_TRUST = 0.005
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    """How far one feature moved, as the model's splits see it."""
+
+    feature: int
+    name: str
+    #: A Hellinger distance, from 0 to 1, without what drift in other features explains.
+    effect: float
+    #: The same with nothing explained away.
+    apparent_effect: float
+    #: Corrected for testing every split of every feature.
+    p_value: float
+    significant: bool
+    n_splits: int
+
+    @property
+    def verdict(self) -> str:
+        """The word that summaries use: "drifted", "downstream", "slight" or "steady"."""
+        if not self.significant:
+            return "steady"
+        if self.effect > NOTABLE_EFFECT:
+            return "drifted"
+        return "downstream" if self.apparent_effect > NOTABLE_EFFECT else "slight"
+
+
+@dataclass(frozen=True)
+class SplitDrift(Route):
+    """How far one split moved. Its `rule` leads to the split, and `condition` on to the left."""
+
+    feature: int
+    name: str
+    condition: str
+    #: The rows that reached the split, and the share of them that went left.
+    reference_rows: int
+    reference_share: float
+    rows: int
+    share: float
+    #: Its part of the Hellinger distance between the tree's two distributions over leaves.
+    effect: float
+    p_value: float
+    significant: bool
+
+
+class Drift:
+    """What `BranchCounts.compare` found.
+
+    `features` has every feature that the model splits on, and `splits` every split that both sets
+    of rows reach. Both list the significant entries first, and then go by effect.
+    """
+
+    def __init__(
+        self, forest: Forest, visits: HostArray, reference: HostArray, alpha: float
+    ) -> None:
+        self.alpha = alpha
+        self._forest, self._visits, self._reference = forest, visits, reference
+        ancestry = ancestry_of(forest)
+        reached = (visits[ancestry.splits] > 0) & (reference[ancestry.splits] > 0)
+        self._splits, self._left = ancestry.splits[reached], ancestry.left[reached]
+        self._right = ancestry.right[reached]
+        self._used, self._n_splits = np.unique(
+            forest.nodes.feature[ancestry.splits], return_counts=True
+        )
+        self._group = np.searchsorted(self._used, forest.nodes.feature[self._splits])
+
+        table = [
+            counts[nodes].astype(np.float64)
+            for counts in (visits, reference)
+            for nodes in (self._left, self._splits)
+        ]
+        rows, reference_rows = table[1::2]
+        traffic = np.sqrt(rows / visits[0] * (reference_rows / reference[0]))
+        moved = statistics.squared_hellinger(*table)
+        noise = statistics.sampling_noise(rows, reference_rows)
+        alone = statistics.fisher_p_value(*table)
+        leaning, together = self._common_moves(table)
+        # A split too small to speak for itself takes its fellows' move, as far as its own allows.
+        borrowed = np.where(together < NOISE_LEVEL, np.minimum(leaning, moved + noise), 0)
+        beyond_noise = np.where(alone < NOISE_LEVEL, np.maximum(moved - noise, 0), borrowed)
+        upstream = self._moves_upstream(beyond_noise)
+        trust = np.maximum(1 / (1 + upstream / DISTURBING**2), LEAST_TRUST)
+
+        # Weighted Bonferroni, which holds although all trees see the same rows. Features share
+        # the error rate equally, and halve it between the two tests. Splits share theirs by rows,
+        # so that neither a rarely used column nor a root pays for thousands of small nodes.
+        n_shares, size = 2 * len(self._used), rows + reference_rows
+        self._p_value = np.minimum(alone * n_shares * self._by_feature(size)[self._group] / size, 1)
+        self._effect = np.sqrt(traffic * _unexplained(moved, upstream))
+        self.splits: Sequence[SplitDrift] = Listing(
+            np.lexsort((-self._effect, self._p_value >= alpha)), self._describe
+        )
+        self.features: Sequence[FeatureDrift] = self._ranked_features(
+            effect=self._pooled(_unexplained(beyond_noise, upstream), traffic**2 * trust),
+            apparent=self._pooled(beyond_noise, traffic**2),
+            by_split=np.minimum(self._p_value, together * n_shares * forest.n_trees),
+        )
+
+    def exceeds(self, threshold: float = NOTABLE_EFFECT) -> bool:
+        """Whether some feature moved significantly, with an effect above `threshold` (0 to 1)."""
+        threshold = scalars.real(threshold, "threshold", low=0, high=1)
+        return any(entry.significant and entry.effect > threshold for entry in self.features)
+
+    def _by_feature(self, values: HostArray) -> HostArray:
+        return np.bincount(self._group, values, minlength=len(self._used)).astype(np.float64)
+
+    def _moves_upstream(self, moved: HostArray) -> HostArray:
+        """For each split, the sum of the squared moves above it that are on other features."""
+        on_branch = np.zeros(self._forest.n_nodes)
+        on_branch[self._left] = on_branch[self._right] = moved
+        on_any = accumulate(self._forest.parent, on_branch, np.add)
+        on_same = accumulate(ancestry_of(self._forest).earlier, on_branch, np.add)
+        return np.asarray(np.maximum(on_any[self._left] - on_same[self._left], 0))
+
+    def _common_moves(self, table: list[HostArray]) -> tuple[HostArray, HostArray]:
+        """For each split, how far all of its tree's splits on its feature lean one way, and p."""
+        pooled = np.minimum(table[1], table[3]) >= LEAST_ROWS_POOLED
+        trees = self._forest.node_tree[self._splits[pooled]].astype(np.int64)
+        group = np.unique(trees * len(self._used) + self._group[pooled], return_inverse=True)[1]
+        by_group = statistics.common_move(group, *(column[pooled] for column in table))
+        leaning, p_value = np.zeros(len(pooled)), np.ones(len(pooled))
+        leaning[pooled], p_value[pooled] = (values[group] for values in by_group)
+        return leaning, p_value
+
+    def _pooled(self, moved: HostArray, weight: HostArray) -> HostArray:
+        first_on_its_path = ancestry_of(self._forest).earlier[self._left] < 0
+        total, tested = (
+            self._by_feature(weight * moved),
+            self._by_feature(weight * first_on_its_path),
+        )
+        mean = np.divide(total, tested, out=np.zeros_like(total), where=tested > 0)
+        return np.asarray(np.sqrt(np.minimum(mean, 1)))
+
+    def _ranked_features(
+        self, effect: HostArray, apparent: HostArray, by_split: HostArray
+    ) -> list[FeatureDrift]:
+        p_value = np.ones(len(self._used))
+        np.minimum.at(p_value, self._group, by_split)
+        return [
+            FeatureDrift(
+                feature=int(self._used[i]),
+                name=feature_name(self._forest, int(self._used[i])),
+                effect=float(effect[i]),
+                apparent_effect=float(apparent[i]),
+                p_value=float(p_value[i]),
+                significant=bool(p_value[i] < self.alpha),
+                n_splits=int(self._n_splits[i]),
+            )
+            for i in np.lexsort((p_value, -effect, p_value >= self.alpha))
+        ]
+
+    def _describe(self, i: int) -> SplitDrift:
+        split, left = int(self._splits[i]), int(self._left[i])
+        feature = int(self._forest.nodes.feature[split])
+        return SplitDrift(
+            *route_to(self._forest, split),
+            feature=feature,
+            name=feature_name(self._forest, feature),
+            condition=str(Condition(self._forest, [left])),
+            reference_rows=int(self._reference[split]),
+            reference_share=float(self._reference[left] / self._reference[split]),
+            rows=int(self._visits[split]),
+            share=float(self._visits[left] / self._visits[split]),
+            effect=float(self._effect[i]),
+            p_value=float(self._p_value[i]),
+            significant=bool(self._p_value[i] < self.alpha),
+        )
+
+    def __repr__(self) -> str:
+        moved = [entry for entry in self.features if entry.significant]
+        most = f", {moved[0].name!r} most, by {moved[0].effect:.3f}" if moved else ""
+        return f"<Drift: {len(moved):,} of {len(self.features):,} features moved{most}>"
+
+
+def significant_effects(drift: Drift) -> HostArray:
+    """Per node: the effect of a split that moved significantly, and 0 elsewhere."""
+    effects = np.zeros(drift._forest.n_nodes)
+    effects[drift._splits] = np.where(drift._p_value < drift.alpha, drift._effect, 0)
+    return effects
+
+
+def _unexplained(moved: HostArray, upstream: HostArray) -> HostArray:
+    """What is left of squared moves, given the squared moves above them."""
+    kept = np.minimum(moved, KEPT**2 * upstream)
+    return np.asarray(np.maximum(kept, moved - AMPLIFICATION**2 * upstream))

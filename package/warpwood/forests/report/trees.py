@@ -1,0 +1,116 @@
+"""The trees as JSON for `report.js`, cut down to their busiest splits until they fit the page."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.forests.branches.ancestry import ancestry_of, climb
+from warpwood.forests.branches.conditions import Condition, feature_name, number
+from warpwood.forests.forest import Forest
+from warpwood.forests.nodes import Kind
+from warpwood.forests.report.sections import shortened
+
+MAX_TREES = 2000
+_LEAST_BYTES_PER_SPLIT = 40
+# The comparisons that send a row left, in the order of COMPARISONS in report.js.
+_AT_MOST, _BELOW, _AMONG, _NOT_AMONG = range(4)
+
+
+def encode_trees(
+    forest: Forest,
+    visits: HostArray,
+    reference: HostArray | None,
+    effects: HostArray,
+    linked: Sequence[int],
+    room: int,
+) -> str:
+    """ASCII JSON of at most `room` bytes that is safe inside a <script> element.
+
+    The paths to the `linked` nodes are the last to be cut.
+    """
+    traffic = visits / max(visits[0], 1)
+    if reference is not None:
+        traffic = np.maximum(traffic, reference / reference[0])
+    on_linked_path = np.zeros(forest.n_nodes, dtype=bool)
+    for node in linked:
+        on_linked_path[climb(forest.parent, node)] = True
+    # Never greater at a child than at its parent, so the best splits always hang together.
+    priority = traffic + on_linked_path
+
+    roots = forest.tree_offsets[:-1]
+    tree_effect = np.sqrt(np.add.reduceat(effects**2, roots))
+    trees = np.sort(np.lexsort((-tree_effect, -priority[roots]))[:MAX_TREES])
+    leaves_visited = np.add.reduceat(forest.nodes.is_leaf & (visits > 0), roots, dtype=np.int64)
+    overview = {
+        "nTrees": forest.n_trees,
+        "trees": trees.tolist(),
+        "treeEffect": tree_effect[trees].round(3).tolist(),
+        "treeLeaves": ancestry_of(forest).n_leaves[roots[trees]].tolist(),
+        "treeLeavesVisited": leaves_visited[trees].tolist(),
+    }
+
+    splits = np.flatnonzero(forest.nodes.is_split & np.isin(forest.node_tree, trees))
+    splits = splits[np.lexsort((forest.depth[splits], -priority[splits]))]
+    n_kept = min(len(splits), room // _LEAST_BYTES_PER_SPLIT)
+    while True:
+        shown, is_open = _shown_nodes(forest, roots[trees], splits[:n_kept])
+        columns = _structure(forest, shown, is_open) | {
+            "rows": visits[shown].tolist(),
+            "reference": None if reference is None else reference[shown].tolist(),
+            "moved": np.flatnonzero(
+                effects[shown] > tree_effect[forest.node_tree[shown]] / 5
+            ).tolist(),
+        }
+        text = json.dumps(overview | columns, separators=(",", ":")).replace("<", "\\u003c")
+        if len(text) <= room or n_kept <= 0:
+            return text
+        n_kept = int(n_kept * 0.95 * room / len(text))
+
+
+def _shown_nodes(
+    forest: Forest, roots: HostArray, splits: HostArray
+) -> tuple[HostArray, HostArray]:
+    """The roots and the children of `splits` in preorder, and which of them are among `splits`."""
+    is_open = np.zeros(forest.n_nodes, dtype=bool)
+    is_open[splits] = True
+    shown = np.concatenate([roots, np.flatnonzero(is_open[forest.parent] & (forest.parent >= 0))])
+    shown = shown[np.lexsort((forest.depth[shown], ancestry_of(forest).first_leaf[shown]))]
+    return shown, is_open[shown]
+
+
+def _structure(forest: Forest, shown: HostArray, is_open: HostArray) -> dict[str, Any]:
+    """`shape` is an index into `tests` at an open split, and else minus the leaves below."""
+    tests: dict[tuple[int, int, str, int], int] = {}
+    features, places = np.unique(forest.nodes.feature[shown[is_open]], return_inverse=True)
+    shape = -ancestry_of(forest).n_leaves[shown]
+    shape[is_open] = [
+        tests.setdefault((place, *_test(forest, split)), len(tests))
+        for place, split in zip(places.tolist(), shown[is_open].tolist(), strict=True)
+    ]
+    values = forest.nodes.value[shown[shape == -1]]
+    return {
+        "names": [shortened(feature_name(forest, feature)) for feature in features.tolist()],
+        "tests": list(tests),
+        "number": (shown - forest.tree_offsets[forest.node_tree[shown]]).tolist(),
+        "shape": shape.tolist(),
+        "values": list(map(_brief, values[:, 0].tolist())) if values.shape[1] == 1 else None,
+    }
+
+
+def _test(forest: Forest, split: int) -> tuple[int, str, int]:
+    """The comparison that sends a row left, what it compares with, and whether NaN goes left."""
+    nodes = forest.nodes
+    missing_left = int(nodes.missing_left[split])
+    if nodes.kind.item(split) == Kind.THRESHOLD:
+        comparison = _BELOW if nodes.strict[split] else _AT_MOST
+        return comparison, number(nodes.stated_threshold.item(split)), missing_left
+    left = int(forest.tree_offsets[forest.node_tree[split]] + nodes.left[split])
+    inside, words = Condition(forest, [left]).categories()
+    return _AMONG if inside else _NOT_AMONG, f"{{{shortened(', '.join(words))}}}", missing_left
+
+
+def _brief(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -1,0 +1,1 @@
+"""Turn edges, frames, matrices and NetworkX graphs into CSR arrays and labels."""

@@ -1,0 +1,1 @@
+"""How tightly a graph holds together."""

@@ -1,0 +1,206 @@
+"""Read a square matrix in Matrix Market or SMAT format. The nodes are 0..n-1, as in SciPy.
+
+The entries go through the table reader: it names lines, and reads what `scipy.io.mmread` would
+cut short, such as a decimal comma.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from warpwood.arrays import INT32_MAX, HostArray
+from warpwood.errors import InputError
+from warpwood.graphs.files.edge_list import BYTES_PER_EDGE, present_numbers
+from warpwood.graphs.files.request import Reading, Request
+from warpwood.graphs.graph import Graph
+from warpwood.io.files import Source
+from warpwood.io.memory import check_fits
+from warpwood.io.tables import Batch, Conventions, Kind, TableOptions, is_parquet, table_of
+from warpwood.io.tables.blocks import read_lines
+from warpwood.io.tables.dialect import MAX_LEADING_LINES
+from warpwood.io.text import quoted
+
+BYTES_PER_NODE = 48  # while the graph is built
+
+_BANNER = re.compile(r"%+\s*MatrixMarket\b", re.IGNORECASE)
+_BANNER_WORDS = (
+    ("matrix",),
+    ("coordinate", "array"),
+    ("real", "double", "integer", "unsigned-integer", "pattern", "complex"),
+    ("general", "symmetric", "skew-symmetric", "hermitian"),
+)
+
+
+@dataclass(frozen=True)
+class MatrixHeader:
+    note: str
+    line: int  # the one that gives the sizes
+    n_nodes: int
+    n_entries: int
+    first_index: int = 1
+    dense: bool = False
+    field: str = "real"
+    symmetry: str = "general"
+
+
+def find_matrix_header(source: Source, options: TableOptions) -> MatrixHeader | None:
+    """None if the file is no matrix, or the caller skips the lines that would say so."""
+    if options.skip_rows is not None or is_parquet(source):
+        return None
+    top = islice(read_lines(source, options.encoding), MAX_LEADING_LINES)
+    lines = ((number, line.strip()) for number, line in top if line.strip())
+    number, text = next(lines, (1, ""))
+    if _BANNER.match(text):
+        return _matrix_market_header(source.name, number, text, lines)
+    name = source.name.lower().removesuffix(".gz")
+    if name.endswith(".mtx") or "%%matrixmarket" in text.lower():
+        raise InputError(
+            f"{source.name} must start with a %%MatrixMarket banner, not {quoted(text)}. To read "
+            "it as an edge list, pass skip_rows= (--skip-rows) with the lines above the edges"
+        )
+    if name.endswith(".smat"):
+        n_nodes, n_entries = _sizes(source.name, number, text, 3)
+        return MatrixHeader("SMAT", number, n_nodes, n_entries, first_index=0)
+    return None
+
+
+def _matrix_market_header(
+    name: str, number: int, banner: str, lines: Iterator[tuple[int, str]]
+) -> MatrixHeader:
+    words = _BANNER.sub("", banner).lower().split()
+    for word, allowed in zip([*words, "", "", "", ""], _BANNER_WORDS, strict=False):
+        if word not in allowed:
+            raise InputError(
+                f"{name}, line {number}: the Matrix Market banner has {quoted(word)} where it "
+                f"needs {' or '.join(allowed)}"
+            )
+    _, layout, field, symmetry = words[:4]
+    number, text = next((line for line in lines if not line[1].startswith("%")), (number + 1, ""))
+    dense = layout == "array"
+    n_nodes, n_entries = _sizes(name, number, text, 2 if dense else 3)
+    if dense and symmetry != "general":
+        n_entries = n_nodes * (n_nodes + (-1 if symmetry == "skew-symmetric" else 1)) // 2
+    note = f"Matrix Market, {layout} {field} {symmetry}"
+    return MatrixHeader(note, number, n_nodes, n_entries, 1, dense, field, symmetry)
+
+
+def _sizes(name: str, number: int, text: str, count: int) -> tuple[int, int]:
+    """The numbers of nodes and of entries."""
+    place, words = f"{name}, line {number}", text.split()
+    if len(words) != count or not all(re.fullmatch("[0-9]{1,30}", word) for word in words):
+        needed = "rows, columns and entries" if count == 3 else "rows and columns"
+        raise InputError(f"{place} must give the number of {needed}, but is {quoted(text)}")
+    n_rows, n_columns = int(words[0]), int(words[1])
+    if n_rows != n_columns:
+        raise InputError(f"{place}: a graph's matrix must be square, not {n_rows} by {n_columns}")
+    if n_rows >= INT32_MAX:
+        raise InputError(f"{place}: a graph holds under {INT32_MAX:,} nodes, not {n_rows:,}")
+    n_entries = int(words[2]) if count == 3 else n_rows**2
+    n_bytes = n_rows * BYTES_PER_NODE + n_entries * (8 + BYTES_PER_EDGE)
+    check_fits(n_bytes, f"{place} claims a matrix of size {text}")
+    return n_rows, n_entries
+
+
+def read_matrix(source: Source, header: MatrixHeader, request: Request) -> Reading:
+    weighted = request.weighted and header.field != "pattern"
+    if header.field == "complex" and (weighted or header.dense):
+        raise InputError(
+            f"{source.name} holds complex numbers, which cannot be weights. A coordinate file's "
+            "edges can be read with weighted=False (--unweighted)"
+        )
+    rows, columns, values = _entries(source, header, request, weighted or header.dense)
+    weights = values if weighted else None
+    mirrored = header.symmetry != "general"
+    directed = request.directed
+    if directed is None:
+        directed = header.symmetry in ("general", "skew-symmetric")
+    elif not directed and weighted and header.symmetry == "skew-symmetric":
+        raise InputError(
+            f"{source.name} is skew-symmetric, so its weights have a direction. "
+            "To read it as undirected, pass weighted=False (--unweighted) too"
+        )
+    if mirrored and directed:
+        off = rows != columns
+        rows, columns = np.r_[rows, columns[off]], np.r_[columns, rows[off]]
+        if weights is not None:
+            sign = -1 if header.symmetry == "skew-symmetric" else 1
+            weights = np.r_[weights, sign * weights[off]]
+
+    nodes = np.arange(header.n_nodes)
+    graph = Graph.from_edges(rows, columns, weights, directed=directed or not mirrored, nodes=nodes)
+    if graph.directed and not directed:
+        graph = _without_direction(graph)
+    notes = [header.note, "values are the weights" if weighted else "no weights"]
+    if not weighted and header.field != "pattern":
+        notes.append("ignored the values")
+    return Reading(graph, notes, len(rows) - graph.n_edges)
+
+
+def _without_direction(graph: Graph) -> Graph:
+    """A symmetric matrix is taken as it is; in any other, a->b and b->a add up."""
+    try:
+        return Graph.from_csr(graph.indptr, graph.indices, graph.weights, directed=False)
+    except InputError:
+        return graph.to_undirected()
+
+
+def _entries(
+    source: Source, header: MatrixHeader, request: Request, with_values: bool
+) -> tuple[HostArray, HostArray, HostArray]:
+    """The row, column and value of each entry, counted from 0. A dense matrix's zeros are none."""
+    options = replace(request.table, delimiter=" ", header=False, skip_rows=header.line)
+    table = table_of(source, options, Conventions(edge_list=True))
+    n_indices = 0 if header.dense else 2
+    n_wanted = n_indices + with_values
+    if table.n_columns and (table.n_columns < n_wanted or (header.dense and table.n_columns > 1)):
+        raise InputError(
+            f"{source.name}: the lines after line {header.line} have {table.n_columns} numbers "
+            f"each, but its header calls for {n_wanted}"
+        )
+    rows, columns, values = [np.empty(0, np.int32)], [np.empty(0, np.int32)], [np.empty(0)]
+    n_read = 0
+    kinds = dict.fromkeys(range(n_wanted), Kind.NUMBER)
+    for batch in table.batches(kinds, progress=request.progress):
+        if n_read + batch.n_rows > header.n_entries:
+            raise InputError(
+                f"{batch.where(header.n_entries - n_read)} is past the {header.n_entries:,} "
+                f"entries that line {header.line} announces"
+            )
+        n_read += batch.n_rows
+        for position, pieces in enumerate((rows, columns)[:n_indices]):
+            pieces.append(_indices(batch, position, header))
+        if with_values:
+            values.append(present_numbers(table, batch, n_indices))
+    if n_read < header.n_entries:
+        raise InputError(
+            f"{source.name}, line {header.line} announces {header.n_entries:,} entries, but the "
+            f"file holds {n_read:,}; it may have been cut short"
+        )
+    if header.dense:
+        return _nonzeros(np.concatenate(values), header)
+    return np.concatenate(rows), np.concatenate(columns), np.concatenate(values)
+
+
+def _indices(batch: Batch, position: int, header: MatrixHeader) -> HostArray:
+    indices = batch.numbers(position) - header.first_index
+    is_right = (indices >= 0) & (indices < header.n_nodes) & (indices == np.floor(indices))
+    if not is_right.all():
+        row = int(is_right.argmin())
+        raise InputError(
+            f"{batch.where(row)}: {batch.numbers(position)[row]:.15g} is not an index from "
+            f"{header.first_index} to {header.n_nodes - 1 + header.first_index}"
+        )
+    return np.asarray(indices, np.int32)
+
+
+def _nonzeros(values: HostArray, header: MatrixHeader) -> tuple[HostArray, HostArray, HostArray]:
+    """A dense matrix comes column by column, and only its lower triangle if it has a symmetry."""
+    kept = np.flatnonzero(values)
+    if header.symmetry == "general":
+        columns, rows = np.divmod(kept, max(header.n_nodes, 1))
+        return rows, columns, values[kept]
+    columns, rows = np.triu_indices(header.n_nodes, int(header.symmetry == "skew-symmetric"))
+    return rows[kept], columns[kept], values[kept]

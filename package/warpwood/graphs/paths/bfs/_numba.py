@@ -1,0 +1,275 @@
+"""Direction-optimising BFS on the CPU.
+
+Narrow levels run on one thread from a queue, thousands to a call. Wide ones run on the pool over
+bitmaps: each worker pushes into a bitmap of its own, or pulls for its own words of the visited
+bitmap, so there are no atomics. A pull tests the visited bitmap and needs no frontier: an unvisited
+node's visited predecessors are all in it. Indices are unsigned, which spares Numba's test for
+negative ones.
+"""
+
+import numpy as np
+from numpy import int64, uint64
+
+from warpwood.arrays import HostArray
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.csr import Csr
+from warpwood.runtime import cpu
+from warpwood.runtime.jit import inlined, kernel, prefetch, trailing_zeros
+
+# Pull once the frontier has over 1/PULL_RATIO of the edges that are left (GAP's alpha is 15).
+PULL_RATIO = 15
+# A level is narrow up to this many edges, or one per NODES_PER_NARROW_EDGE nodes if that is more.
+NARROW_EDGES = 2048
+NODES_PER_NARROW_EDGE = 16
+WORDS_PER_TASK = 1024
+EDGES_PER_CALL = 1 << 24  # between looks at Ctrl-C
+
+_LOOK_AHEAD = 16
+_ONE, _SHIFT, _LOW_BITS = uint64(1), uint64(6), uint64(63)
+
+
+def distances(graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool) -> HostArray:
+    search = _Search(graph.successors(reverse=reverse), sources)
+    narrow_edges = max(NARROW_EDGES, graph.n_nodes // NODES_PER_NARROW_EDGE)
+    while search.frontier_edges and search.level < depth_limit:
+        if search.frontier_edges <= narrow_edges:
+            search.run_narrow_levels(narrow_edges, depth_limit)
+        elif search.frontier_edges * PULL_RATIO > graph.n_entries - search.explored_edges:
+            search.pull(graph.predecessors(reverse=reverse))
+        else:
+            search.push()
+    return search.distance
+
+
+def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
+    incoming = _unsigned(graph.predecessors(reverse=reverse))
+    parent = np.empty(graph.n_nodes, dtype=np.int32)
+    cpu.run_ranges(
+        lambda start, stop, _: _find_parents(*incoming, distance, parent, start, stop),
+        graph.n_nodes,
+        WORDS_PER_TASK * 64,
+    )
+    return parent
+
+
+def _unsigned(rows: Csr) -> tuple[HostArray, HostArray]:
+    return rows.indptr.view(f"u{rows.indptr.itemsize}"), rows.indices.view(np.uint32)
+
+
+class _Search:
+    """The frontier is `queue[head:tail]` after a narrow level, and `frontier` after a wide one."""
+
+    def __init__(self, rows: Csr, sources: HostArray) -> None:
+        self.indptr, self.indices = _unsigned(rows)
+        self.n_words = -(-rows.n_nodes // 64)
+        self.distance = np.full(rows.n_nodes, -1, dtype=np.int32)
+        self.visited = np.zeros(self.n_words, dtype=np.uint64)
+        self.queue = np.empty(rows.n_nodes, dtype=np.uint32)
+        self.queue[: len(sources)] = sources
+        self.head, self.tail = 0, len(sources)
+        self.frontier: HostArray | None = None
+        self.level = 0
+        self.frontier_edges = _seed(
+            self.indptr, self.queue[: self.tail], self.visited, self.distance
+        )
+        self.explored_edges = self.frontier_edges
+
+    def run_narrow_levels(self, narrow_edges: int, depth_limit: int) -> None:
+        if self.frontier is not None:
+            self.head, self.tail = 0, _list_nodes(self.frontier, self.queue)
+            self.frontier = None
+        self.head, self.tail, self.level, self.frontier_edges, explored = _narrow_levels(
+            self.indptr, self.indices, self.visited, self.distance, self.queue,
+            self.head, self.tail, self.level, depth_limit, narrow_edges, EDGES_PER_CALL,
+        )  # fmt: skip
+        self.explored_edges += explored
+
+    def push(self) -> None:
+        if self.frontier is not None:
+            self.head, self.tail = 0, _list_nodes(self.frontier, self.queue)
+        nodes = self.queue[self.head : self.tail]
+        n_tasks = min(len(nodes), 1 + self.frontier_edges // (64 * WORDS_PER_TASK))
+        workers = cpu.workers_for(n_tasks)
+        marks = np.zeros((workers, self.n_words), dtype=np.uint64)
+        cpu.run_ranges(
+            lambda start, stop, worker: _push(
+                self.indptr, self.indices, nodes[start:stop], marks[worker]
+            ),
+            len(nodes),
+            -(-len(nodes) // n_tasks),
+            workers,
+        )
+        found = np.bitwise_or.reduce(marks, axis=0) & ~self.visited
+        self._advance(found, None)
+
+    def pull(self, incoming: Csr) -> None:
+        self._advance(np.empty(self.n_words, dtype=np.uint64), _unsigned(incoming))
+
+    def _advance(self, found: HostArray, incoming: tuple[HostArray, HostArray] | None) -> None:
+        """Make `found` the frontier, after filling it by pulling if `incoming` is given."""
+        self.level += 1
+        edges = []
+
+        def settle(start: int, stop: int, _worker: int) -> None:
+            if incoming is not None:
+                _pull(*incoming, self.visited, found, start, stop)
+            edges.append(_settle(self.indptr, found, self.distance, self.level, start, stop))
+
+        workers = cpu.workers_for(-(-self.n_words // WORDS_PER_TASK))
+        cpu.run_ranges(settle, self.n_words, WORDS_PER_TASK, workers)
+        self.visited |= found
+        self.frontier, self.frontier_edges = found, sum(edges)
+        self.explored_edges += self.frontier_edges
+
+
+@inlined
+def _bit(node: uint64) -> uint64:
+    return _ONE << (node & _LOW_BITS)
+
+
+@inlined
+def _degree(indptr: HostArray, node: uint64) -> int64:
+    return int64(indptr[node + _ONE] - indptr[node])
+
+
+@kernel
+def _seed(indptr: HostArray, sources: HostArray, visited: HostArray, distance: HostArray) -> int:
+    edges = int64(0)
+    for source in sources:
+        node = uint64(source)
+        visited[node >> _SHIFT] |= _bit(node)
+        distance[node] = 0
+        edges += _degree(indptr, node)
+    return int(edges)
+
+
+@kernel
+def _narrow_levels(
+    indptr: HostArray,
+    indices: HostArray,
+    visited: HostArray,
+    distance: HostArray,
+    queue: HostArray,
+    head: int,
+    tail: int,
+    level: int,
+    depth_limit: int,
+    narrow_edges: int,
+    budget: int,
+) -> tuple[int, int, int, int, int]:
+    # The frontier's rows are listed first, so that the loop over their edges can look ahead.
+    spans = np.empty((min(narrow_edges, len(queue)) + _LOOK_AHEAD + 1, 2), indptr.dtype)
+    first_level, explored = level, int64(0)
+    while True:
+        n_spans, edges = 0, int64(0)
+        for place in range(head, tail):
+            node = uint64(queue[uint64(place)])
+            distance[node] = level
+            start, stop = indptr[node], indptr[node + _ONE]
+            spans[uint64(n_spans), 0], spans[uint64(n_spans), 1] = start, stop
+            n_spans += start < stop
+            edges += int64(stop - start)
+        explored += edges * (level > first_level)
+        if edges == 0 or edges > narrow_edges or level == depth_limit or explored > budget:
+            return head, tail, level, int(edges), int(explored)
+        head, level = tail, level + 1
+        for span in range(n_spans):
+            prefetch(indices, int64(spans[span + _LOOK_AHEAD, 0]))
+            entry, end = uint64(spans[span, 0]), uint64(spans[span, 1])
+            while entry < end:
+                target = uint64(indices[entry])
+                entry += _ONE
+                if not visited[target >> _SHIFT] & _bit(target):
+                    visited[target >> _SHIFT] |= _bit(target)
+                    queue[uint64(tail)] = target
+                    tail += 1
+
+
+@kernel
+def _list_nodes(bitmap: HostArray, queue: HostArray) -> int:
+    size = 0
+    for word in range(len(bitmap)):
+        bits = bitmap[word]
+        while bits:
+            queue[size] = uint64(word * 64) + trailing_zeros(bits)
+            size += 1
+            bits &= bits - _ONE
+    return size
+
+
+@kernel
+def _push(indptr: HostArray, indices: HostArray, nodes: HostArray, marks: HostArray) -> None:
+    for place in range(len(nodes)):
+        prefetch(indices, int64(indptr[nodes[min(place + 4, len(nodes) - 1)]]))
+        node = uint64(nodes[place])
+        for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
+            target = uint64(indices[entry])
+            marks[target >> _SHIFT] |= _bit(target)
+
+
+@inlined
+def _unvisited(visited: HostArray, word: int, n_nodes: int) -> uint64:
+    inside = ~uint64(0) >> uint64(max(word * 64 + 64 - n_nodes, 0))
+    return uint64(~visited[word] & inside)
+
+
+@kernel
+def _pull(
+    indptr: HostArray,
+    indices: HostArray,
+    visited: HostArray,
+    found: HostArray,
+    start: int,
+    stop: int,
+) -> None:
+    n_nodes = len(indptr) - 1
+    for word in range(start, stop):
+        ahead = min(word + 1, stop - 1)
+        waiting = _unvisited(visited, ahead, n_nodes)
+        while waiting:
+            prefetch(indices, int64(indptr[uint64(ahead * 64) + trailing_zeros(waiting)]))
+            waiting &= waiting - _ONE
+        waiting, reached = _unvisited(visited, word, n_nodes), uint64(0)
+        while waiting:
+            node = uint64(word * 64) + trailing_zeros(waiting)
+            waiting &= waiting - _ONE
+            for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
+                source = uint64(indices[entry])
+                if visited[source >> _SHIFT] & _bit(source):
+                    reached |= _bit(node)
+                    break
+        found[word] = reached
+
+
+@kernel
+def _settle(
+    indptr: HostArray, found: HostArray, distance: HostArray, level: int, start: int, stop: int
+) -> int:
+    edges = int64(0)
+    for word in range(start, stop):
+        bits = found[word]
+        while bits:
+            node = uint64(word * 64) + trailing_zeros(bits)
+            bits &= bits - _ONE
+            distance[node] = level
+            edges += _degree(indptr, node)
+    return int(edges)
+
+
+@kernel
+def _find_parents(
+    indptr: HostArray,
+    indices: HostArray,
+    distance: HostArray,
+    parent: HostArray,
+    start: int,
+    stop: int,
+) -> None:
+    for node in range(uint64(start), uint64(stop)):
+        prefetch(indices, int64(indptr[min(uint64(node + 16), uint64(stop))]))
+        parent[node] = -1
+        if distance[node] > 0:
+            for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
+                if distance[indices[entry]] == distance[node] - 1:
+                    parent[node] = indices[entry]  # rows ascend, so the first is the lowest
+                    break

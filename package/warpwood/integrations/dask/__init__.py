@@ -1,0 +1,16 @@
+"""Branch counts and histograms of rows that are spread over a Dask cluster.
+
+Each chunk becomes an array of integers on whichever engine its worker chooses, and the arrays are
+added up as a tree. Integer sums do not depend on order, so the result is that of one machine, bit
+for bit. Every step is a task in the graph, so Dask can redo the work of a worker that dies.
+"""
+
+try:
+    import dask.array  # noqa: F401
+except ImportError as error:
+    raise ImportError("this needs Dask; install it with `pip install 'warpwood[dask]'`") from error
+
+from warpwood.integrations.dask.counts import branch_counts
+from warpwood.integrations.dask.histograms import histogram
+
+__all__ = ["branch_counts", "histogram"]

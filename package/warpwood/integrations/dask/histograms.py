@@ -1,0 +1,55 @@
+"""Gradient histograms over a cluster."""
+
+import copy
+from typing import Any
+
+from dask import delayed
+
+from warpwood import arrays
+from warpwood.histograms.builder import HistogramBuilder
+from warpwood.histograms.fixed_point import Scale, count_exponents
+from warpwood.histograms.histogram import Histogram
+from warpwood.integrations.dask.chunks import (
+    Partial,
+    as_dask_array,
+    ready_to_rechunk,
+    row_chunks,
+    sum_over_chunks,
+)
+
+
+def histogram(
+    binned: Any,
+    gradients: Any,
+    hessians: Any = None,
+    *,
+    n_bins: object = 256,
+    engine: str | None = None,
+) -> Histogram:
+    """`HistogramBuilder(binned, gradients, hessians).build()` of Dask arrays, frames or series.
+
+    Rows are matched by position, however each argument is chunked. A first pass over the gradients
+    and hessians finds the fixed-point scale that a single builder would choose.
+    """
+    matrix = ready_to_rechunk(as_dask_array(binned, "binned", ndim=2))
+    given = {"gradients": gradients} | ({} if hessians is None else {"hessians": hessians})
+    columns = []
+    for name, value in given.items():
+        column = ready_to_rechunk(as_dask_array(value, name, ndim=1))
+        arrays.check_length(column, name, len(matrix), "row of binned")
+        columns.append(row_chunks(column.rechunk(matrix.chunks[:1])))
+    scale = Scale.from_exponent_counts(sum_over_chunks(_chunk_exponents, columns, engine).total)
+    options = delayed({"n_bins": n_bins, "scale": scale, "engine": engine}, traverse=False)
+    result = sum_over_chunks(_chunk_histogram, [row_chunks(matrix), *columns], options)
+    total: Histogram = result.total
+    total.engine = result.engine
+    return total
+
+
+def _chunk_exponents(engine: str | None, *columns: Any) -> Partial:
+    return Partial(count_exponents(*columns, engine=engine))
+
+
+def _chunk_histogram(options: dict[str, Any], *columns: Any) -> Partial:
+    built = HistogramBuilder(*columns, **options).build()
+    return Partial(copy.copy(built), frozenset([built.engine]))  # a copy is on the host

@@ -1,0 +1,204 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import warpwood as ww
+from tests.forests.handmade import among, chain, forest_of, leaf, split
+from warpwood.forests import report
+from warpwood.forests.inputs import Inputs
+from warpwood.forests.nodes import Kind, Nodes
+from warpwood.forests.report import trees
+
+BROWSER_FLAGS = [
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update", "--window-size=1400,900"),
+]
+MARKUP = ["</script><img src=x onerror=alert(1)>", "<!--<script>", "\"'&amp;$style\x1b\ud800"]
+
+
+class Page(HTMLParser):
+    """A page's elements in order, each as its attributes with its tag and its own text."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self._open = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        element = dict(attributes, tag=tag, text="", parent=self._open[-1] if self._open else {})
+        self.elements.append(element)
+        if tag not in ("meta", "input"):
+            self._open.append(element)
+
+    def handle_endtag(self, tag):
+        self._open.pop()
+
+    def handle_data(self, data):
+        if self._open:
+            self._open[-1]["text"] += data
+
+    def find(self, tag, look=None):
+        return [e for e in self.elements if e["tag"] == tag and look in (None, e.get("class"))]
+
+    def texts(self, tag, look=None):
+        return [element["text"] for element in self.find(tag, look)]
+
+    def ribbons(self, look):
+        found = self.find("path", look)
+        return {int(e["parent"]["data-node"]): float(e.get("data-width", 0)) for e in found}
+
+    @property
+    def data(self):
+        return json.loads(self.texts("script")[0])
+
+
+@pytest.fixture
+def browse(tmp_path):
+    """Open a file in headless Chromium, and return the page as its script left it."""
+    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    if browser is None:
+        pytest.skip("no chromium is on PATH")
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    flags = [*BROWSER_FLAGS, *["--no-sandbox"] * as_root, f"--user-data-dir={tmp_path / 'profile'}"]
+
+    def load(path, fragment=""):
+        command = [browser, *flags, "--enable-logging=stderr", "--virtual-time-budget=2000"]
+        command += ["--dump-dom", path.as_uri() + fragment]
+        run = subprocess.run(
+            command, capture_output=True, encoding="utf-8", timeout=180, check=True
+        )
+        assert ":CONSOLE" not in run.stderr
+        return Page(run.stdout)
+
+    return load
+
+
+def write(path, counts, reference=None):
+    counts.report(path, reference)
+    return Page(path.read_text(encoding="utf-8"))
+
+
+def drifted_counts(names=("age", "city"), city="Oslo"):
+    """Current and reference counts of two trees, the second of which has moved."""
+    moved = split(0, 30.0, among(1, [0], leaf(1.5), leaf()), leaf())
+    steady = among(1, [0, 1], leaf(), leaf())
+    forest = forest_of(steady, moved, feature_names=names, categories={1: [city, "Lima"]})
+    now = ww.BranchCounts(forest, [1000, 500, 500, 1000, 200, 800, 200, 0], "numpy")
+    return now, ww.BranchCounts(forest, [4000, 2000, 2000, 4000, 2400, 1600, 2390, 10], "numpy")
+
+
+def full_trees(n_trees, depth):
+    """Complete trees in which no two thresholds are alike, which is the costliest to embed."""
+    rng, number = np.random.default_rng(0), np.tile(np.arange(2 ** (depth + 1) - 1), n_trees)
+    nodes = Nodes(
+        kind=np.where(number < 2**depth - 1, Kind.THRESHOLD, Kind.LEAF),
+        left=2 * number + 1,
+        right=2 * number + 2,
+        feature=rng.integers(40, size=len(number)),
+        threshold=rng.normal(0, 0.5, size=len(number)),
+        value=rng.normal(size=len(number)),
+    )
+    inputs = Inputs(n_features=40, feature_names=[f"a_long_name_of_column_{i}" for i in range(40)])
+    offsets = np.arange(n_trees + 1) * (2 ** (depth + 1) - 1)
+    return ww.Forest(nodes=nodes, tree_offsets=offsets, inputs=inputs)
+
+
+def test_the_tables_need_no_script_and_the_page_no_other_file(tmp_path):
+    page = write(tmp_path / "report.html", *drifted_counts())
+    assert page.texts("strong") == ["age", "80.0%", "1"]
+    assert page.texts("h2") == [
+        *("Feature drift", "Trees", "Splits that moved most", "Hot paths", "Dead paths")
+    ]
+    assert {"age > 30", "city in {Oslo, Lima}", "city != Oslo"} <= set(page.texts("code"))
+    assert not any("src" in e or not e.get("href", "#").startswith("#") for e in page.elements)
+    assert not re.search(r"https?:|url\(|@import", (tmp_path / "report.html").read_text("utf-8"))
+
+
+def test_without_a_reference_or_without_rows_there_is_no_drift_section(tmp_path):
+    counts, _ = drifted_counts()
+    for shown in (counts, ww.branch_counts(counts.forest, np.empty((0, 2)))):
+        assert write(tmp_path / "report.html", shown).texts("h2") == [
+            "Trees",
+            "Hot paths",
+            "Dead paths",
+        ]
+
+
+def test_widths_follow_traffic_with_the_reference_beside_the_current_rows(tmp_path, browse):
+    write(tmp_path / "report.html", *drifted_counts())
+    page = browse(tmp_path / "report.html")  # opens at the tree that moved most
+    current, reference = page.ribbons("current"), page.ribbons("reference")
+    full = current[0]
+    assert current == pytest.approx({0: full, 1: 0.2 * full, 2: 0.8 * full, 3: 0.2 * full})
+    assert [reference[node] / full for node in range(4)] == pytest.approx([1, 0.6, 0.4, 0.5975])
+    assert list(page.ribbons("dead")) == [4]
+    labels = ["all rows", "age ≤ 30", "city in {Oslo}", "city not in {Oslo}", "age > 30"]
+    assert page.texts("text", "test") == labels
+    assert page.texts("text", "moved") == ["60% → 20%", "40% → 80%"]
+    assert "leaf 1.5" in page.texts("text", "end")
+
+
+def test_the_buttons_lead_to_other_trees(tmp_path, browse):
+    path = tmp_path / "report.html"
+    write(path, drifted_counts()[0])
+    unguarded = re.sub("<meta http-equiv.*", "", path.read_text("utf-8"))  # or it runs no click
+    path.write_text(f"{unguarded}<script>document.getElementById('next').click()</script>", "utf-8")
+    page = browse(path)
+    assert [cell["href"] for cell in page.find("a", "chosen")] == ["#from-1-0"]
+    assert (sorted(page.ribbons("current")), page.ribbons("reference")) == ([0, 1, 2, 3], {})
+
+
+def test_names_stay_text(tmp_path, browse):
+    plain = write(tmp_path / "plain.html", *drifted_counts())
+    marked = write(tmp_path / "marked.html", *drifted_counts(MARKUP[:2], MARKUP[2]))
+    assert [e["tag"] for e in marked.elements] == [e["tag"] for e in plain.elements]
+    page = browse(tmp_path / "marked.html")
+    assert (page.find("img"), page.texts("strong")[0]) == ([], MARKUP[0])
+    first_lines = [title.splitlines()[0] for title in page.texts("title")]
+    assert f"{MARKUP[0]} ≤ 30" in first_lines
+    assert "<!--<script> in {\"'&amp;$style\\x1b\\ud800}" in first_lines
+
+
+def test_a_link_opens_a_deep_tree_at_its_node(tmp_path, browse):
+    counts = ww.branch_counts(chain(3000), np.arange(2500.0)[:, None])
+    write(tmp_path / "report.html", counts)
+    (dead,) = counts.unvisited()
+    page = browse(tmp_path / "report.html", f"#tree-0-{dead.node}")
+    assert dead.node in page.ribbons("dead")
+    assert len(page.find("rect", "target")) == 1
+    assert "x[0] > 2499" in page.texts("text", "test")
+    assert len(page.texts("text", "test")) < 30
+
+
+def test_a_thousand_trees_take_under_five_megabytes(tmp_path, browse):
+    forest, rng = full_trees(1000, 8), np.random.default_rng(1)
+    now, before = (ww.branch_counts(forest, rng.normal(m, 1, (3000, 40))) for m in (0.3, 0))
+    now = ww.BranchCounts(forest, now.visits * 10**6, "numpy")
+    write(tmp_path / "report.html", now, before)
+    assert (tmp_path / "report.html").stat().st_size < 5_000_000
+    page = browse(tmp_path / "report.html", "#from-999-0")
+    assert len(page.find("option")) == 1000
+    assert len(page.ribbons("current")) > 20
+
+
+def test_what_the_tables_link_to_survives_the_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "MAX_BYTES", 130_000)
+    monkeypatch.setattr(trees, "MAX_TREES", 80)
+    forest, rng = full_trees(200, 7), np.random.default_rng(2)
+    now, before = (ww.branch_counts(forest, rng.normal(m, 1, (500, 40))) for m in (1, 0))
+    page = write(tmp_path / "report.html", now, before)
+    assert (tmp_path / "report.html").stat().st_size <= 130_000
+    data = page.data
+    numbers = np.array(data["number"])
+    tree_of = np.array(data["trees"])[np.cumsum(numbers == 0) - 1]
+    assert (len(data["trees"]), min(data["shape"]) < -1) == (80, True)
+    assert data["rows"] == now.visits[forest.tree_offsets[tree_of] + numbers].tolist()
+    links = {link["href"] for link in page.find("a")}
+    assert len(links) > 60
+    assert links <= {f"#tree-{t}-{node}" for t, node in zip(tree_of, numbers, strict=True)}
