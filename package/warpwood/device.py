@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 from warpwood.errors import EngineUnavailableError, InputError
 from warpwood.runtime import cuda
@@ -15,6 +15,12 @@ Engine: TypeAlias = Literal["cuda", "numba", "numpy"]
 ENGINES: tuple[Engine, ...] = ("cuda", "numba", "numpy")
 
 _Result = TypeVar("_Result")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    _Engines = typing_extensions.TypeVar("_Engines", default=Any)
+else:
+    _Engines = TypeVar("_Engines")
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,10 @@ def named_engine(engine: str | None) -> Engine | None:
     raise InputError(f"{origin} must be 'auto', 'cuda', 'numba' or 'numpy', not {engine!r}")
 
 
-class Operation:
+class Operation(Generic[_Engines]):
     """The engines of one operation, in `_numpy`, `_numba` and `_cuda` under `package`.
+
+    The type parameter is the `Protocol` that each of those modules meets.
 
     Work is counted in the operation's own unit, such as edges or cells. `small` is what NumPy
     does in about a millisecond; `gpu_from` is where the GPU, transfers included, beats Numba.
@@ -89,13 +97,13 @@ class Operation:
         self.package = package
         self.small = small
         self.gpu_from = gpu_from
-        self._loaded: dict[Engine, Any] = {}
+        self._loaded: dict[Engine, _Engines] = {}
         self._work_on_numpy = 0
 
-    def module(self, engine: Engine) -> Any:
+    def module(self, engine: Engine) -> _Engines:
         """The engine's module, imported on first use."""
         if engine not in self._loaded:
-            self._loaded[engine] = import_module(f"{self.package}._{engine}")
+            self._loaded[engine] = cast("_Engines", import_module(f"{self.package}._{engine}"))
         return self._loaded[engine]
 
     def choose(self, engine: str | None, work: int, *, on_device: bool = False) -> Engine:
