@@ -103,6 +103,14 @@ class Forest:
         """None if the model was trained on unnamed columns."""
         return self.inputs.feature_names
 
+    @cached_property
+    def has_covers(self) -> bool:
+        """Whether `nodes.cover` can weigh every split, as SHAP values without a background need."""
+        # A tree of one leaf has nothing to weigh, so its cover may be anything.
+        roots = self.nodes.cover[(self.depth == 0) & self.nodes.is_split]
+        covers = np.concatenate([roots, self.nodes.cover[self.depth > 0]])
+        return bool((roots > 0).all() and ((covers >= 0) & (covers < np.inf)).all())
+
     def span(self, t: int) -> slice:
         """Where tree t lies in any per-node array. Negative numbers count from the end."""
         t = scalars.integer(t, "the tree", low=-self.n_trees, high=self.n_trees - 1) % self.n_trees
@@ -155,7 +163,7 @@ class Forest:
     def fingerprint(self) -> str:
         """Equal for the same model, however it was loaded, and whatever `missing=` was."""
         metadata, columns = self.to_parts()
-        del metadata["inputs"]["missing"]
+        del metadata["inputs"]["missing"], columns["cover"]
         # Loaders take logarithms, whose last bit may differ between machines.
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             columns["value"] = columns["value"].astype(np.float32)
@@ -196,6 +204,7 @@ class Forest:
             inputs = dict(metadata["inputs"])
             inputs["categories"] = dict(inputs["categories"])
             inputs["cut_names"] = {key: CutNames(**text) for key, text in inputs["cut_names"]}
+            columns = {"cover": np.full(len(columns["kind"]), np.nan), **columns}  # it is optional
             return cls(
                 nodes=Nodes(**{name: columns[name] for name in ARRAY_NAMES}),
                 tree_offsets=columns["tree_offsets"],

@@ -57,7 +57,7 @@ def _column(dtype: type, blank: float) -> Any:
 class Nodes:
     """Read-only arrays with one entry per node. `Forest` checks that they form trees.
 
-    Every array is copied. One left out is filled with its blank (-1, 0 or False), as are the
+    Every array is copied. One left out is filled with its blank (-1, 0, NaN or False), as are the
     entries that mean nothing for a node's kind.
     """
 
@@ -83,6 +83,9 @@ class Nodes:
     #: What the library calls this leaf: distinct within a tree, and below its node count. -1
     #: unless a leaf. Left out, it is the node's own number.
     leaf_id: HostArray = _column(np.int32, -1)
+    #: float64: how much of the training data reached the node, in the measure that the library's
+    #: own SHAP values use. NaN where the model does not say. It is not checked, and routes no row.
+    cover: HostArray = _column(np.float64, np.nan)
     #: float64 (n_nodes, width), read at leaves only. A flat array is taken as one column.
     value: HostArray
     #: float64, strictly rising within a set. Usually small whole numbers, but they may be huge,
@@ -160,6 +163,7 @@ _USED_AT: dict[str, tuple[Kind, ...]] = {
     **dict.fromkeys(("threshold", "stated_threshold", "strict", "zero_missing"), (Kind.THRESHOLD,)),
     **dict.fromkeys(("rounding", "members_left"), (Kind.SET,)),
     "leaf_id": (Kind.LEAF,),
+    "cover": (Kind.LEAF, *_SPLITS),
 }
 
 
@@ -180,7 +184,8 @@ def owned(value: object, name: str, dtype: type, *, ndim: int = 1) -> HostArray:
     whole = np.dtype(dtype).kind != "f"
     if array.size and array.dtype.kind not in ("biu" if whole else "biuf"):
         raise InputError(f"{name} must hold {np.dtype(dtype)} values, not {array.dtype}")
-    copy: HostArray = array.astype(dtype, order="C")
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        copy: HostArray = array.astype(dtype, order="C")
     if whole and array.dtype != dtype and (wrapped := copy != array).any():
         arrays.refuse_first(array, wrapped, name, f"it must fit {np.dtype(dtype)}")
     return copy

@@ -4,6 +4,7 @@ LightGBM numbers splits and leaves apart. The nodes here take Treelite's numbers
 preorder with the right child first, and the leaves keep LightGBM's as their ids.
 """
 
+from contextlib import suppress
 from itertools import chain
 
 import numpy as np
@@ -35,12 +36,15 @@ def read(trees: list[_Tree], n_features: int) -> tuple[Nodes, HostArray]:
     splits = columns.runs(offsets[:-1], n_splits)
     leaves = columns.runs(offsets[:-1] + n_splits, n_leaves)
     at_splits, owner, members = _splits(trees, n_splits)
-    at_leaves = {"value": leaf_value, "leaf_id": columns.runs(np.zeros_like(n_leaves), n_leaves)}
-    spread = {}
+    at_leaves = {
+        "value": leaf_value,
+        "leaf_id": columns.runs(np.zeros_like(n_leaves), n_leaves),
+        "cover": _covers(trees, "leaf_count", n_leaves),
+    }
+    spread: columns.Columns = {}
     for places, part in ((splits, at_splits), (leaves, at_leaves)):
         for name, values in part.items():
-            spread[name] = np.zeros(offsets[-1], values.dtype)
-            spread[name][places] = values
+            spread.setdefault(name, np.zeros(offsets[-1], values.dtype))[places] = values
     nodes = Nodes(**spread, **columns.sets(offsets[-1], splits[owner], members))
     checked = Forest(nodes=nodes, tree_offsets=offsets, inputs=Inputs(n_features=n_features))
     return _in_preorder(checked), offsets
@@ -73,6 +77,7 @@ def _splits(
         "zero_missing": missing == _ZERO_MISSING,
         "rounding": np.full(len(feature), Rounding.TRUNCATE),
         "members_left": is_set,
+        "cover": _covers(trees, "internal_count", n_splits),
     }
     return at_splits, sets[owner], members
 
@@ -133,6 +138,16 @@ def _in_preorder(forest: Forest) -> Nodes:
     per_node = nodes.to_arrays() | {"left": number[left], "right": number[right]}
     members = per_node.pop("members")[columns.runs(nodes.set_offsets[order], nodes.set_size[order])]
     return Nodes(members=members, **{name: array[order] for name, array in per_node.items()})
+
+
+def _covers(trees: list[_Tree], name: str, lengths: HostArray) -> HostArray:
+    """No prediction needs them, so a tree loads without."""
+    covers = np.full(lengths.sum(), np.nan)
+    for tree, own in zip(trees, np.split(covers, lengths.cumsum()[:-1]), strict=True):
+        if len(words := tree.get(name, "").split()) == len(own):
+            with suppress(ValueError):
+                own[:] = list(map(float, words))
+    return covers
 
 
 def _counts(trees: list[_Tree], name: str, *, low: int) -> HostArray:

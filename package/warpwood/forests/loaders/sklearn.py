@@ -179,16 +179,18 @@ def _forest(
     features = [tree.feature.clip(0) for tree in trees]
     if subsets is not None:
         features = [subset[own] for subset, own in zip(subsets, features, strict=True)]
-    left, right, threshold, missing_left = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("children_left", "children_right", "threshold", "missing_go_to_left")
-    )
+
+    def joined(name: str) -> HostArray:
+        return np.concatenate([getattr(tree, name) for tree in trees])
+
+    left, threshold = joined("children_left"), joined("threshold")
     shape = {
         "kind": columns.kinds(left == -1),
         "left": left,
-        "right": right,
+        "right": joined("children_right"),
         "feature": np.concatenate(features),
-        "missing_left": missing_left != 0,
+        "missing_left": joined("missing_go_to_left") != 0,
+        "cover": joined("weighted_n_node_samples"),
         "value": np.concatenate(values),
     }
     nodes = Nodes(**columns.with_comparisons(shape, threshold, strict=False, float32=True))

@@ -55,6 +55,7 @@ def read(model: Any) -> tuple[Nodes, HostArray, dict[int, CategoryNames]]:
         threshold=stored["num_threshold"],
         missing_left=missing_left,
         members_left=~missing_left,
+        cover=stored["count"],
         value=stored["value"],
         **columns.sets(len(kind), np.concatenate(owners), np.concatenate(members)),
     )

@@ -12,7 +12,6 @@ from warpwood.forests.nodes import Kind, Nodes, Rounding, offsets_of
 _LEAF, _NUMERICAL, _CATEGORICAL = range(3)
 _EQUAL, _LESS, _LESS_EQUAL, _GREATER, _GREATER_EQUAL = range(1, 6)
 _POOLS = ("leaf_vector", "category_list")  # each node has a range of these, not one entry
-_STATISTICS = ("<u8", "u1", "<f8", "u1", "<f8", "u1")
 _MAX_VALUES_PER_STORED = 1000
 
 
@@ -39,11 +38,20 @@ def read_one(file: Cursor, threshold_dtype: str, leaf_dtype: str) -> Columns:
     for name, array in tree.items():
         if name not in _POOLS and len(array) != n_nodes:
             raise InputError(f"a tree of {n_nodes:,} nodes has {len(array):,} entries in {name}")
-    for dtype in _STATISTICS:
-        file.counted_array(dtype)
+    data_count, sum_hess, _ = (_statistic(file, dtype, n_nodes) for dtype in ("<u8", "<f8", "<f8"))
+    # Treelite imports sum_hess from just those libraries that weigh their SHAP values by it.
+    tree["cover"] = data_count if np.isnan(sum_hess).all() else sum_hess
     skip_extensions(file)  # the tree's
     skip_extensions(file)  # its nodes'
     return tree
+
+
+def _statistic(file: Cursor, dtype: str, n_nodes: int) -> HostArray:
+    """An optional number for each node, with NaN where there is none."""
+    values, present = file.counted_array(dtype), file.counted_array("u1")
+    if len(values) == len(present) == n_nodes:
+        return np.where(present, values, np.nan)
+    return np.full(n_nodes, np.nan)
 
 
 def skip_extensions(file: Cursor) -> None:
@@ -98,6 +106,7 @@ def join(trees: list[Columns], reach: HostArray) -> tuple[Nodes, HostArray]:
         "missing_left": (stored["default_left"] != 0) != swapped,
         "rounding": np.where(equal, exact, floor),
         "members_left": equal | (stored["category_list_right_child"] == 0),
+        "cover": stored["cover"],
         "value": value,
     }
     strict = (operator == _LESS) | (operator == _GREATER_EQUAL)

@@ -18,7 +18,7 @@ _TREE = "<ii12xi124x"  # num_roots, num_nodes, size_leaf_vector
 _NODE = np.dtype(
     [("parent", "<i4"), ("left", "<i4"), ("right", "<i4"), ("split", "<u4"), ("number", "<f4")]
 )
-_STATISTICS_BYTES = 16  # per node
+_STATISTICS = np.dtype([("gain", "<f4"), ("cover", "<f4"), ("weight", "<f4"), ("unused", "<i4")])
 _DEFAULT_LEFT = 1 << 31
 _OBJECTIVE_AFTER_HEADER = re.compile(rb"(?s).{136}.\0{7}[a-z]+:[a-z]")
 
@@ -61,8 +61,7 @@ def _tree(file: Cursor, major: int) -> dict[str, Any]:
         raise InputError(
             "legacy XGBoost trees with several roots or leaf vectors are not supported"
         )
-    nodes = file.array(_NODE, n_nodes)
-    file.skip(n_nodes * _STATISTICS_BYTES)
+    nodes, statistics = file.array(_NODE, n_nodes), file.array(_STATISTICS, n_nodes)
     return {
         "tree_param": {"num_nodes": n_nodes},
         "left_children": nodes["left"],
@@ -70,4 +69,5 @@ def _tree(file: Cursor, major: int) -> dict[str, Any]:
         "split_indices": nodes["split"] % _DEFAULT_LEFT,
         "default_left": nodes["split"] >= _DEFAULT_LEFT,
         "split_conditions": nodes["number"],
+        "sum_hessian": statistics["cover"],
     }

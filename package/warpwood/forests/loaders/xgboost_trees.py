@@ -1,5 +1,7 @@
 """The node arrays of XGBoost's trees, which keep XGBoost's own numbers."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from warpwood.arrays import INT32_MAX, HostArray
@@ -45,6 +47,7 @@ def read(trees: list[Section], weights: HostArray, n_outputs: int) -> tuple[Node
         "feature": feature,
         "missing_left": default_left,
         "rounding": np.full(len(kind), Rounding.FLOOR_FLOAT32, np.uint8),
+        "cover": np.concatenate(list(map(_covers, trees, sizes))),
         "value": value,
     }
     tests = columns.with_comparisons(shape, condition, strict=True, float32=True)
@@ -54,6 +57,14 @@ def read(trees: list[Section], weights: HostArray, n_outputs: int) -> tuple[Node
 def _split_types(tree: Section, size: int) -> HostArray:
     """Files from before XGBoost 1.3 have none."""
     return tree.integers("split_type") if "split_type" in tree else np.zeros(size, np.int64)
+
+
+def _covers(tree: Section, size: int) -> HostArray:
+    """No prediction needs them, so a tree loads without."""
+    with suppress(InputError):
+        if len(covers := tree.floats("sum_hessian")) == size:
+            return as_float32(covers)
+    return np.full(size, np.nan, np.float32)
 
 
 def _leaf_values(
