@@ -36,6 +36,7 @@ def assert_recounts(forest, X, trees):
     counts = ww.branch_counts(forest, X, engine="numpy")
     for t, tree in enumerate(trees):
         assert counts[t].tolist() == [node.n_rows for node in tree]
+        assert counts[t].tolist() == forest.nodes.cover[forest.span(t)].tolist()
 
 
 @pytest.mark.sanitize

@@ -98,4 +98,5 @@ def _flattened(nodes: list[Node], bins: Bins, learning_rate: float) -> Nodes:
         threshold=np.array([edges[split.feature][split.bin] if split else 0 for split in splits]),
         missing_left=np.array([split is not None and split.missing_left for split in splits]),
         value=learning_rate * np.array([node.step for node in nodes]),
+        cover=np.array([node.n_rows for node in nodes]),
     )
