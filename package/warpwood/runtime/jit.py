@@ -1,7 +1,6 @@
 """The decorator for Numba kernels, and the machine instructions that Numba does not expose.
 
-Only `_numba` modules import this one, since importing it loads Numba. Numba's cache does not
-notice edits here: delete the `__pycache__` folders after changing an intrinsic.
+Only `_numba` modules import this one, since importing it loads Numba.
 """
 
 from collections.abc import Callable
@@ -12,16 +11,17 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic as _numba_intrinsic
 
+from warpwood.runtime.kernel_cache import KernelCache
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on first call, release the GIL, and cache on disk where some folder is writable."""
-    options = {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Numba found no writable cache folder
-        return cast(_Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = KernelCache(dispatcher)
+    return cast(_Function, dispatcher)
 
 
 def inlined(function: _Function) -> _Function:

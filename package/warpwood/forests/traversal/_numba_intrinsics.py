@@ -1,4 +1,4 @@
-"""Single instructions for `_numba_kernels.py`, whose disk cache does not notice edits here."""
+"""Single instructions for `_numba_kernels.py`."""
 
 from typing import Any
 
