@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -40,7 +41,7 @@ def unprobed(monkeypatch):
 def operation(monkeypatch):
     """An operation on a machine that has Numba."""
     monkeypatch.setattr(device, "_why_no_numba", lambda: None)
-    monkeypatch.setattr(device, "import_module", lambda name: name)
+    monkeypatch.setattr(device, "load", lambda name: name)
     return device.Operation("somewhere", small=SMALL, gpu_from=GPU_FROM)
 
 
@@ -182,12 +183,42 @@ def test_an_unknown_engine_is_refused(operation, engine):
 @pytest.mark.emulated
 @pytest.mark.usefixtures("emulated")
 class TestAuto:
-    def test_small_jobs_never_load_a_compiled_engine(self, operation):
-        assert {operation.choose(None, SMALL) for _ in range(10_000)} == {"numpy"}
+    @pytest.fixture
+    def lasting(self, monkeypatch):
+        """`lasting(seconds)` is a job that takes that long by `auto`'s clock."""
+        clock = mock.Mock(return_value=0.0)
+        monkeypatch.setattr(device, "perf_counter", clock)
 
-    def test_many_middling_jobs_do(self, operation):
-        chosen = [operation.choose(None, 2 * SMALL) for _ in range(1000)]
-        assert (chosen[0], chosen[-1]) == ("numpy", "numba")
+        def job(seconds, engine):
+            clock.return_value += seconds
+            return engine
+
+        return lambda seconds: partial(job, seconds)
+
+    @pytest.mark.parametrize("work", [0, 1, 2 * SMALL])
+    def test_the_time_that_numpy_took_pays_for_loading(self, operation, lasting, work):
+        job = lasting(0.3 * device.LOAD_SECONDS)
+        assert [operation.run(None, work, job) for _ in range(5)] == ["numpy"] * 4 + ["numba"]
+
+    def test_work_that_looked_larger_than_it_was_does_not(self, operation, lasting):
+        assert {operation.run(None, 100 * SMALL, lasting(1e-5)) for _ in range(100)} == {"numpy"}
+
+    def test_nor_does_work_that_was_sent_to_numpy_by_name(self, operation, lasting):
+        operation.run("numpy", 1, lasting(10))
+        assert operation.choose(None, 1) == "numpy"
+
+    def test_nor_does_an_import(self, operation, lasting, monkeypatch):
+        def first_call(engine):
+            monkeypatch.setitem(sys.modules, "a_slow_library", sys)
+            lasting(10)(engine)
+
+        operation.run(None, 1, first_call)
+        assert operation.choose(None, 1) == "numpy"
+
+    def test_input_that_is_already_on_the_card_needs_less_work(self, operation, lasting):
+        assert operation.run(None, 2 * SMALL, lasting(0)) == "numpy"
+        assert operation.run(None, 2 * SMALL, lasting(0), resident=True) == "cuda"
+        assert operation.run(None, SMALL, lasting(0), resident=True) == "numpy"
 
     def test_a_loaded_engine_takes_small_jobs_too(self, operation):
         assert operation.module("numba") == "somewhere._numba"

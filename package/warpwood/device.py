@@ -1,18 +1,24 @@
 """Detect the GPU on first use, and choose the engine for each piece of work."""
 
 import os
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 from warpwood.errors import EngineUnavailableError, InputError
 from warpwood.runtime import cuda
+from warpwood.runtime.loading import load
 
 Engine: TypeAlias = Literal["cuda", "numba", "numpy"]
 ENGINES: tuple[Engine, ...] = ("cuda", "numba", "numpy")
+
+SMALL_SECONDS = 0.001  # NumPy's time for an operation's `small` work
+LOAD_SECONDS = 0.3  # about what loading a compiled engine from its cache takes
 
 _Result = TypeVar("_Result")
 if TYPE_CHECKING:
@@ -25,17 +31,48 @@ else:
 
 @dataclass(frozen=True)
 class DeviceInfo:
-    """What can run in this process."""
+    """What can run in this process. Get one from `device.info`.
+
+    Parameters
+    ----------
+    gpu_available : bool
+        Whether the current GPU can run all of warpwood's kernels.
+    reason : str or None
+        Why no GPU works, and the cure.
+    name : str or None
+        The card's name.
+    memory : int or None
+        The card's memory in bytes.
+    engines : tuple of str
+        The engines that can run, fastest first.
+
+    Examples
+    --------
+    >>> ww.device.info().engines[-1]
+    'numpy'
+    """
 
     gpu_available: bool
-    reason: str | None  # why no GPU works, and the cure
+    reason: str | None
     name: str | None
-    memory: int | None  # the card's memory in bytes
+    memory: int | None
     engines: tuple[Engine, ...]
 
 
 def info() -> DeviceInfo:
-    """Describe the current GPU, or say why there is none. The first call starts CUDA."""
+    """Describe the current GPU, or say why there is none. The first call starts CUDA.
+
+    Returns
+    -------
+    DeviceInfo
+        The card or the reason, and the engines that can run.
+
+    Examples
+    --------
+    >>> info = ww.device.info()
+    >>> info.gpu_available == ("cuda" in info.engines)
+    True
+    """
     reason = cuda.why_unavailable()
     engines = tuple(engine for engine in ENGINES if why_unavailable(engine) is None)
     if reason is not None:
@@ -54,7 +91,7 @@ def why_unavailable(engine: Engine) -> str | None:
 @cache
 def _why_no_numba() -> str | None:
     try:
-        import_module("numba")
+        load("numba")
     except (ImportError, OSError) as error:
         return f"Numba cannot be imported ({error}). Install it with `pip install numba`."
     return None
@@ -90,24 +127,27 @@ class Operation(Generic[_Engines]):
     does in about a millisecond; `gpu_from` is where the GPU, transfers included, beats Numba.
     """
 
-    # Loading a compiled engine from its cache costs about as much as this many small jobs.
-    _LOAD_COST = 300
-
     def __init__(self, package: str, *, small: int, gpu_from: int) -> None:
         self.package = package
         self.small = small
         self.gpu_from = gpu_from
         self._loaded: dict[Engine, _Engines] = {}
-        self._work_on_numpy = 0
+        self._seconds_on_numpy = 0.0
 
     def module(self, engine: Engine) -> _Engines:
         """The engine's module, imported on first use."""
         if engine not in self._loaded:
-            self._loaded[engine] = cast("_Engines", import_module(f"{self.package}._{engine}"))
+            self._loaded[engine] = cast("_Engines", load(f"{self.package}._{engine}"))
         return self._loaded[engine]
 
-    def choose(self, engine: str | None, work: int, *, on_device: bool = False) -> Engine:
-        """The engine for `work`, whose main input is on the GPU if `on_device`."""
+    def choose(
+        self, engine: str | None, work: int, *, on_device: bool = False, resident: bool = False
+    ) -> Engine:
+        """The engine for `work`, which should then be done inside `timed`.
+
+        The main input is on the GPU if `on_device`. It is `resident` if it is on the host, but an
+        earlier call left a copy on the GPU, so that there is no upload to pay for.
+        """
         named = named_engine(engine)
         if named is not None:
             return named
@@ -116,7 +156,7 @@ class Operation(Generic[_Engines]):
             return "cuda"
         worth_loading = self._worth_loading(work)
         gpu_pays = work >= self.gpu_from and (worth_loading or "cuda" in self._loaded)
-        if gpu_pays and why_unavailable("cuda") is None:
+        if (gpu_pays or (resident and work > self.small)) and why_unavailable("cuda") is None:
             return "cuda"
         return self._host_engine(worth_loading)
 
@@ -127,16 +167,27 @@ class Operation(Generic[_Engines]):
         compute: Callable[[Engine], _Result],
         *,
         on_device: bool = False,
+        resident: bool = False,
     ) -> _Result:
         """Call `compute` with the chosen engine, and again on the CPU if `may_fall_back`."""
-        chosen = self.choose(engine, work, on_device=on_device)
+        chosen = self.choose(engine, work, on_device=on_device, resident=resident)
         try:
-            return compute(chosen)
+            with self.timed(engine, chosen):
+                return compute(chosen)
         except MemoryError as error:
             if not self.may_fall_back(engine, error, on_device=on_device):
                 raise
         # Outside the handler, so that the traceback no longer holds the failed attempt's buffers.
         return compute(self.fall_back())
+
+    @contextmanager
+    def timed(self, engine: str | None, chosen: Engine) -> Iterator[None]:
+        """If `auto` chose NumPy, count the block's time towards loading a compiled engine."""
+        began, n_modules = perf_counter(), len(sys.modules)
+        yield
+        # An import, such as SciPy's, is paid for once and says nothing about the calls to come.
+        if chosen == "numpy" and named_engine(engine) is None and len(sys.modules) == n_modules:
+            self._seconds_on_numpy += perf_counter() - began
 
     @staticmethod
     def may_fall_back(engine: str | None, error: MemoryError, *, on_device: bool) -> bool:
@@ -151,11 +202,8 @@ class Operation(Generic[_Engines]):
         return engine
 
     def _worth_loading(self, work: int) -> bool:
-        """One large job pays for loading a compiled engine, and so do many middling ones."""
-        if work <= self.small:
-            return False
-        self._work_on_numpy += work
-        return self._work_on_numpy >= self._LOAD_COST * self.small
+        """One large job pays for loading a compiled engine, and so do many small ones."""
+        return work * SMALL_SECONDS > (LOAD_SECONDS - self._seconds_on_numpy) * self.small
 
     def _host_engine(self, worth_loading: bool) -> Engine:
         wanted = worth_loading or "numba" in self._loaded

@@ -69,11 +69,14 @@ def test_cached_buffers_are_built_once_per_device_and_never_pickled(emulated):
     def buffer(cache=cache):
         return cache.get("key", lambda: emulated.asarray(np.arange(3)))
 
+    assert not cache.is_resident
     with emulator.traffic() as seen:
         first = buffer()
+        assert cache.is_resident
         assert buffer() is first
     assert (seen.copies_to_device, seen.synchronisations) == (1, 1)
     with emulated.cuda.Device(1):
+        assert not cache.is_resident
         assert buffer().device.id == 1
     assert buffer() is first
     assert pickle.dumps(cache) == pickle.dumps(cuda.DeviceCache())

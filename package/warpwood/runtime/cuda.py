@@ -190,7 +190,7 @@ class DeviceCache:
     """Device buffers that an immutable object builds once per GPU. Pickles as empty."""
 
     def __init__(self) -> None:
-        self._values: dict[Hashable, Any] = {}
+        self._values: dict[tuple[_Session, int, Hashable], Any] = {}
 
     def get(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
         key = (session, current_device(), key)
@@ -200,6 +200,12 @@ class DeviceCache:
             self._values.setdefault(key, built)  # of two racing threads, the first wins
         value: _Value = self._values[key]
         return value
+
+    @property
+    def is_resident(self) -> bool:
+        """Whether anything is kept on the current GPU. Never starts CUDA."""
+        devices = {key[1] for key in list(self._values) if key[0] is session}
+        return bool(devices) and current_device() in devices
 
     def __reduce__(self) -> tuple[type["DeviceCache"], tuple[()]]:
         return DeviceCache, ()

@@ -79,7 +79,8 @@ class Stream:
 
     def _run(self, job: Job[_Result], batch: rows.Batch) -> _Result:
         values = arrays.placed(batch.values, device=self.works_on_device)
-        return job(TRAVERSAL.module(self.engine), batch.forest, values)
+        with TRAVERSAL.timed(self._asked, self.engine):
+            return job(TRAVERSAL.module(self.engine), batch.forest, values)
 
     @property
     def works_on_device(self) -> bool:
