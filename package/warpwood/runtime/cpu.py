@@ -16,6 +16,7 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from warpwood.errors import InputError
+from warpwood.runtime.quota import usable_cpus
 from warpwood.scalars import integer
 
 MAX_THREADS = 1024
@@ -40,9 +41,7 @@ def n_threads() -> int:
                 f"WARPWOOD_NUM_THREADS must be an integer from 1 to {MAX_THREADS}, not {setting!r}"
             )
         return int(setting)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return usable_cpus()
 
 
 def workers_for(shares: int) -> int:
@@ -57,7 +56,25 @@ def workers_for(shares: int) -> int:
 
 @contextmanager
 def threads(n: int) -> Iterator[None]:
-    """Use `n` CPU threads for the calls that this thread makes inside the block."""
+    """Use `n` CPU threads for the calls that this thread makes inside the block.
+
+    Parameters
+    ----------
+    n : int
+        From 1 to 1024. It is an upper limit, since small work wakes fewer threads, and it
+        overrides `WARPWOOD_NUM_THREADS` and the number of CPUs that the process may use.
+
+    Returns
+    -------
+    context manager
+        For a `with` statement.
+
+    Examples
+    --------
+    >>> with ww.threads(1):
+    ...     ww.bfs(ww.generators.grid(2, 2), 0).to_dict()
+    {0: 0, 1: 1, 2: 1, 3: 2}
+    """
     token = _override.set(integer(n, "the number of threads", low=1, high=MAX_THREADS))
     try:
         yield
