@@ -78,7 +78,11 @@ class TestNoGpu:
 
     @pytest.mark.parametrize(
         "failure",
-        ["raise ImportError('\\n=====\\nlibcudart.so is missing')", "import libcudart"],
+        [
+            "raise ImportError('\\n=====\\nlibcudart.so is missing')",
+            "import libcudart",
+            "raise ValueError('libcudart')",
+        ],
     )
     def test_a_cupy_that_does_not_load(self, monkeypatch, tmp_path, failure):
         (tmp_path / "cupy.py").write_text(failure)
@@ -113,6 +117,10 @@ class TestNoGpu:
         monkeypatch.setattr(stand_in, "RawKernel", mock.Mock(side_effect=error))
         assert_no_gpu(*phrases)
 
+    def test_a_cupy_that_is_too_old(self, monkeypatch):
+        monkeypatch.setattr(stand_in, "__version__", "12.3.0")
+        assert_no_gpu("CuPy 12.3.0 is older than 13.2", "reinstall")
+
     def test_auto_carries_on_without_one(self, monkeypatch, operation):
         monkeypatch.setitem(sys.modules, "cupy", None)
         assert operation.choose(None, GPU_FROM) == "numba"
@@ -123,6 +131,43 @@ class TestNoGpu:
         for engine, work in (("numpy", GPU_FROM), ("numba", GPU_FROM), (None, GPU_FROM - 1)):
             operation.choose(engine, work)
         assert not cuda.session.probed
+
+
+@pytest.mark.emulated
+@pytest.mark.usefixtures("emulated")
+class TestOtherCards:
+    @pytest.mark.parametrize(
+        ("capability", "nvrtc", "phrases"),
+        [
+            ((6, 1), (12, 4), ["compute capability 6.1", "need 7.0"]),
+            ((6, 1), (13, 0), ["compute capability 6.1", "need 7.0"]),
+            ((7, 0), (13, 0), ["NVRTC 13.0 does not compile", 'the extra ".[cuda12]"']),
+            ((8, 0), (11, 8), ["NVRTC 11.8 is older than 12.0", "reinstall"]),
+        ],
+    )
+    def test_auto_passes_over_one_that_is_unfit(self, operation, capability, nvrtc, phrases):
+        with emulator.card(capability=capability, nvrtc=nvrtc):
+            assert_no_gpu(*phrases)
+            assert operation.choose(None, GPU_FROM) == "numba"
+
+    @pytest.mark.parametrize(("capability", "nvrtc"), [((7, 0), (12, 0)), ((7, 5), (13, 0))])
+    def test_the_oldest_that_are_fit(self, capability, nvrtc):
+        with emulator.card(capability=capability, nvrtc=nvrtc):
+            assert device.info().gpu_available
+
+    def test_each_card_of_a_machine_is_judged_by_itself(self, monkeypatch):
+        with emulator.card():
+            assert device.info().gpu_available
+            monkeypatch.setattr(emulator.machine, "capability", (6, 0))
+            with stand_in.cuda.Device(1):
+                assert_no_gpu("compute capability 6.0")
+            assert device.info().gpu_available
+
+    def test_a_compiler_that_lacks_the_headers_of_elementwise_kernels(self, monkeypatch):
+        failure = mock.Mock(side_effect=RuntimeError("cannot open vector_types.h"))
+        monkeypatch.setattr(stand_in, "ElementwiseKernel", failure)
+        with emulator.card():
+            assert_no_gpu("NVRTC", "vector_types.h")
 
 
 @pytest.mark.nvrtc

@@ -1,17 +1,23 @@
-"""Compile every kernel as CuPy would, for each architecture. This needs no driver."""
+"""Compile every kernel as CuPy would, for each architecture. This needs no driver.
+
+`make test-oldest-cuda` runs this file under the oldest CuPy and NVRTC, for the oldest card.
+"""
 
 import io
+import os
 import re
 from collections import defaultdict
 
 import pytest
 
 from tests.emulator import discovery
-from warpwood.runtime.launcher import COMPILER_OPTIONS
+from warpwood.runtime import probe
+from warpwood.runtime.signatures import COMPILER_OPTIONS
 
 pytestmark = pytest.mark.nvrtc
 
-ARCHITECTURES = (75, 80, 90, 120)
+OLDEST = bool(os.environ.get("WARPWOOD_OLDEST_CUDA"))
+ARCHITECTURES = ("{}{}".format(*probe.OLDEST_CARD),) if OLDEST else (75, 80, 90, 120)
 WITHOUT_SPILLS = (80, 90)
 _ARRAY, _INDEXER = 1, 2  # CuPy's kinds of kernel argument
 
@@ -24,17 +30,18 @@ def cupy():
     return module
 
 
-def compile_for(cupy, architecture, source, instances=None):
+def compile_for(cupy, architecture, source, instances, options):
     """Each compiled function's spilled bytes. A warning is an error."""
     options = (
-        *cupy._core.core.assemble_cupy_compiler_options(COMPILER_OPTIONS),
+        *cupy._core.core.assemble_cupy_compiler_options(options),
         "-ftz=true",
         f"-arch=sm_{architecture}",
         "--device-as-default-execution-space",
         "--ptxas-options=-v",
         "--diag-suppress=177",  # not every file uses all of common.cuh
-        "--no-cache",  # the driver's cache would answer with no report
     )
+    if cupy.cuda.nvrtc.getVersion() >= (12, 9):
+        options += ("--no-cache",)  # the driver's cache would answer with no report
     program = cupy.cuda.compiler._NVRTCProgram(source, name_expressions=instances, method="cubin")
     log = io.StringIO()
     cubin, _ = program.compile(options, log)
@@ -44,8 +51,8 @@ def compile_for(cupy, architecture, source, instances=None):
     return {name: int(n_bytes) for name, n_bytes in reports}
 
 
-def check(cupy, architecture, source, names, *, mangled):
-    spills = compile_for(cupy, architecture, source, names if mangled else None)
+def check(cupy, architecture, source, names, *, mangled, options=COMPILER_OPTIONS):
+    spills = compile_for(cupy, architecture, source, names if mangled else None, options)
     assert len(spills) >= len(names)
     if architecture in WITHOUT_SPILLS:
         spilled = {name: n_bytes for name, n_bytes in spills.items() if n_bytes}
@@ -77,12 +84,20 @@ def test_every_elementwise_kernel_compiles(cupy, architecture):
     groups = defaultdict(list)
     for declared in discovery.elementwise_kernels():
         kernel = declared.build(cupy)
-        groups[kernel.preamble].append(kernel)
+        groups[kernel.preamble, kernel.kwargs.get("options", ())].append(kernel)
     headers = "".join(f"#include <{name}>\n" for name in cupy._core.core._cupy_header_list)
     assert groups
-    for preamble, kernels in groups.items():
+    for (preamble, options), kernels in groups.items():
         source = headers + preamble + "".join(generated_code(cupy, kernel) for kernel in kernels)
-        check(cupy, architecture, source, kernels, mangled=False)
+        check(cupy, architecture, source, kernels, mangled=False, options=options)
+
+
+@pytest.mark.skipif(not OLDEST, reason="for `make test-oldest-cuda`")
+def test_these_are_the_oldest_that_the_probe_accepts():
+    import cupy
+
+    assert cupy.__version__ == "{}.{}.0".format(*probe.OLDEST_CUPY)
+    assert cupy.cuda.nvrtc.getVersion() == probe.OLDEST_NVRTC
 
 
 def test_a_spill_is_noticed(cupy):

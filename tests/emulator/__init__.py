@@ -13,10 +13,12 @@ from tests.emulator.compiler import why_unavailable
 from tests.emulator.launch import KernelFault, launches
 from tests.emulator.machine import Traffic, machine
 from tests.emulator.stand_in import cupy
+from tests.emulator.timeline import StreamFault
 from warpwood.runtime import cuda
 
 __all__ = [
     "KernelFault",
+    "StreamFault",
     "card",
     "emulate",
     "environment",
@@ -54,11 +56,13 @@ def environment():
 
 
 @contextmanager
-def card(*, multiprocessors=None, shared_bytes=None):
+def card(*, multiprocessors=None, shared_bytes=None, capability=None, nvrtc=None):
     """Inside `emulate()`: another card. sm_75 has `shared_bytes=65536`."""
     limits = {
         "multiprocessors": multiprocessors or machine.multiprocessors,
         "shared_bytes": shared_bytes or machine.shared_bytes,
+        "capability": capability or machine.capability,
+        "nvrtc": nvrtc or machine.nvrtc,
     }
     with (
         mock.patch.multiple(machine, **limits),

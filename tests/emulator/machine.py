@@ -3,6 +3,8 @@
 import threading
 from dataclasses import dataclass, field
 
+from tests.emulator.timeline import timeline
+
 N_DEVICES = 2
 CARD_NAME = "warpwood CUDA emulator (CPU)"
 CARD_MEMORY = 16 * 2**30
@@ -18,6 +20,8 @@ class Traffic:
     bytes_to_host: int = 0
     synchronisations: int = 0  # every wait for the device, that of a blocking copy included
     streams: set = field(default_factory=set)  # the `ptr` of each stream that ran a kernel
+    bytes_within_device: int = 0  # assigned from one device array to another
+    bytes_pinned: int = 0  # allocated
 
 
 class _PerThread(threading.local):
@@ -30,6 +34,9 @@ class Machine:
     def __init__(self):
         self.multiprocessors = 2
         self.shared_bytes = 227 * 1024  # per block, as on an H100
+        self.capability = (9, 0)
+        self.nvrtc = (13, 0)
+        self.null_stream = None  # the stand-in's
         self.memory_limit = CARD_MEMORY
         self.memory_used = 0
         self.steps_per_launch = 2 * 10**9
@@ -51,7 +58,21 @@ class Machine:
             traffic.copies_to_host += 1
             traffic.bytes_to_host += n_bytes
 
-    def synchronised(self):
+    def copied_within_device(self, n_bytes):
+        for traffic in self.watchers:
+            traffic.bytes_within_device += n_bytes
+
+    def pinned(self, n_bytes):
+        for traffic in self.watchers:
+            traffic.bytes_pinned += n_bytes
+
+    @property
+    def stream(self):
+        return self.thread.streams.get(self.thread.device_id, self.null_stream)
+
+    def synchronised(self, clock=None):
+        """The host waits for the current stream, or for all that `clock` has seen."""
+        timeline.host_waits(timeline.clock(self.stream) if clock is None else clock)
         for traffic in self.watchers:
             traffic.synchronisations += 1
 

@@ -3,26 +3,16 @@
 import os
 import sys
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from warpwood.errors import EngineUnavailableError, InputError
-from warpwood.runtime.signatures import read_source
+from warpwood.runtime import loading, probe
 
 _Value = TypeVar("_Value")
-
-_INSTALL = 'reinstall warpwood with the extra for your driver: ".[cuda13]" or ".[cuda12]"'
-_NO_DEVICE = 100  # cudaErrorNoDevice
-_NOT_INITIALISED = 3  # cudaErrorInitializationError: what a forked child of a CUDA process gets
-_OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
-_FORKED = (
-    "CUDA cannot be used in a process forked after CUDA started. "
-    "Start workers with the 'spawn' or 'forkserver' method."
-)
-_FULL = "The GPU has no free memory. `nvidia-smi` shows which processes hold it."
-_PROBE = 'extern "C" __global__ void probe(int* answer) { *answer = 1; }'
 
 # Launches so far, by kernel name.
 launch_counts: Counter[str] = Counter()
@@ -42,7 +32,8 @@ class _Session:
 
     def __init__(self) -> None:
         self.probed = False
-        self.reason: str | None = None
+        self.reason: str | None = None  # why no GPU at all can be used
+        self.unfit: dict[int, str | None] = {}  # why not, for each card that has been tried
         self.cards: dict[int, Card] = {}
         self.compiled: dict[Hashable, Any] = {}
         self.lock = threading.RLock()
@@ -56,9 +47,8 @@ def _after_fork() -> None:
     parent, session = session, _Session()
     # Kept alive: unloading the parent's kernels would call into CUDA, which a child cannot do.
     session.compiled["parent"] = parent
-    if parent.probed or parent.reason:
-        started = parent.reason in (None, _FULL)
-        session.probed, session.reason = True, _FORKED if started else parent.reason
+    if parent.probed:
+        session.probed, session.reason = True, parent.reason or probe.FORKED
 
 
 if hasattr(os, "register_at_fork"):
@@ -78,58 +68,27 @@ def why_unavailable() -> str | None:
     if not session.probed:
         with session.lock:
             if not session.probed:
-                session.reason = _probe()
-                session.probed = session.reason != _FULL  # memory may come free later
-    return session.reason
+                session.reason, session.probed = _why_no_cuda(), True
+    return session.reason or _why_unfit(sys.modules["cupy"])
 
 
-def _probe() -> str | None:
+def _why_no_cuda() -> str | None:
     try:
-        import cupy
-    except ImportError as error:
-        if error.name == "cupy":
-            return f"CuPy is not installed. To use a GPU, {_INSTALL}."
-        return f"CuPy is installed but does not load ({_gist(error)}). To mend it, {_INSTALL}."
-    return _why_no_device(cupy) or _why_no_launch(cupy)
+        with loading.importing:
+            import cupy
+    except Exception as error:  # a CuPy built for another NumPy raises ValueError, for one
+        return probe.why_no_import(error)
+    return probe.why_too_old(cupy) or probe.why_no_device(cupy)
 
 
-def _why_no_device(cp: Any) -> str | None:
-    try:
-        if cp.cuda.runtime.getDeviceCount() > 0:
-            return None
-    except RuntimeError as error:
-        status = getattr(error, "status", None)
-        if status == _NOT_INITIALISED:
-            return f"CUDA did not start ({_gist(error)}). {_FORKED}"
-        if status != _NO_DEVICE:
-            return (
-                f"No NVIDIA driver was found, or it is too old for this CuPy ({_gist(error)}). "
-                "Install or update the driver, until `nvidia-smi` lists the card."
-            )
-    return (
-        "The NVIDIA driver sees no CUDA device. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, "
-        "and give a container the card with `--gpus all`."
-    )
-
-
-def _why_no_launch(cp: Any) -> str | None:
-    """Counting devices proves little: a missing compiler shows only at the first compile."""
-    try:
-        answer = cp.empty(1, dtype="int32")
-        cp.RawKernel(_PROBE, "probe")((1,), (1,), (answer,))
-        answer.get()
-    except Exception as error:  # whatever stops one tiny kernel stops them all
-        if is_out_of_memory(error) or getattr(error, "status", None) == _OUT_OF_MEMORY:
-            return _FULL
-        if hasattr(error, "status"):
-            return f"The GPU runs no kernel ({_gist(error)}). Check the card with `nvidia-smi`."
-        return f"The CUDA compiler, NVRTC, does not work ({_gist(error)}). To get it, {_INSTALL}."
-    return None
-
-
-def _gist(error: BaseException) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip("= \t")]
-    return lines[0] if lines else type(error).__name__
+def _why_unfit(cp: Any) -> str | None:
+    device = cp.cuda.runtime.getDevice()
+    if device not in session.unfit:
+        reason = probe.why_unfit(cp, device)
+        if reason == probe.FULL:  # memory may come free later
+            return reason
+        session.unfit[device] = reason
+    return session.unfit[device]
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -162,7 +121,11 @@ def synchronize() -> None:
 
 
 def adopt(value: Any, name: str) -> Any:
-    """A CuPy view of any library's device array, with no copy."""
+    """A CuPy view of any library's device array, with no copy.
+
+    Another library may overwrite its array on a stream of its own as soon as we return, so our
+    stream is waited for when the view, and every view of it, is dropped.
+    """
     cp = cupy()
     if isinstance(value, cp.ndarray):
         array = value
@@ -174,8 +137,14 @@ def adopt(value: Any, name: str) -> Any:
             array = cp.from_dlpack(value) if hasattr(value, "__dlpack__") else cp.asarray(value)
         except (TypeError, ValueError, BufferError, NotImplementedError) as error:
             raise InputError(f"{name} cannot be read as a device array: {error}") from error
+        weakref.finalize(array, _wait_for, cp.cuda.get_current_stream(), session).atexit = False
     check_current_device(array, name)
     return array
+
+
+def _wait_for(stream: Any, owner: _Session) -> None:
+    if owner is session:  # else this is a forked child
+        stream.synchronize()
 
 
 def check_current_device(array: Any, name: str) -> None:
@@ -231,10 +200,7 @@ class Elementwise:
     operation: str
 
     def build(self, cp: Any) -> Any:
-        preamble = read_source("common.cuh")
-        return cp.ElementwiseKernel(
-            self.inputs, self.outputs, self.operation, self.name, preamble=preamble
-        )
+        return probe.elementwise_kernel(cp, self.inputs, self.outputs, self.operation, self.name)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         launch_counts[self.name] += 1

@@ -14,6 +14,7 @@ import numpy as np
 
 from warpwood.runtime import cuda
 from warpwood.runtime.signatures import (
+    COMPILER_OPTIONS,
     DTYPES,
     TYPE_NAMES,
     Parameter,
@@ -21,8 +22,6 @@ from warpwood.runtime.signatures import (
     parse_signatures,
     read_source,
 )
-
-COMPILER_OPTIONS = ("--std=c++17",)
 
 Grid = int | tuple[int, ...]
 

@@ -11,19 +11,19 @@ from contextlib import ExitStack
 from importlib import import_module
 from types import ModuleType
 
-_importing = threading.RLock()
+importing = threading.RLock()
 _forking = threading.local()
 
 
 def load(name: str) -> ModuleType:
-    with _importing:
+    with importing:
         return import_module(name)
 
 
 def _hold_locks() -> None:
     """Take them in the order that a thread which loads an engine does."""
     _forking.held = held = ExitStack()
-    held.enter_context(_importing)
+    held.enter_context(importing)
     if "warpwood.runtime.jit" in sys.modules:
         held.enter_context(import_module("numba.core.compiler_lock").global_compiler_lock)
         held.enter_context(import_module("llvmlite.binding.ffi").lib._lock)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+COMPILER_OPTIONS = ("--std=c++17",)
+
 # The names that common.cuh gives to the types a kernel may take.
 DTYPES: dict[str, np.dtype[Any]] = {
     "bool": np.dtype(np.bool_),

@@ -1,10 +1,11 @@
-"""Stream a host matrix through the GPU in chunks, so that copying and computing overlap.
+"""Move host arrays to the GPU in chunks, so that copying and computing overlap.
 
-Two lanes of pinned and device buffers take turns. While the current stream computes on one lane's
-chunk, the CPU fills the other lane and a second stream uploads it.
+The bus reads only pinned memory at full speed, so two pinned buffers take turns: the CPU fills one
+while the other is uploaded. An array that is pinned already is uploaded from where it lies.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import cycle
 from typing import Any
 
@@ -48,37 +49,78 @@ def stream_rows(
 
 
 def upload(array: HostArray) -> Array:
-    """`array` on the GPU. CuPy's own upload fills pinned memory on one thread, and then waits."""
+    """`array` on the GPU. The caller may change `array` as soon as this returns."""
     cp = cuda.cupy()
-    if array.nbytes < UPLOAD_FROM_BYTES or not array.flags.forc:
-        return cp.asarray(array)
-    if not array.flags.c_contiguous:
+    if array.flags.fnc:
         return upload(array.T).T
-    uploaded, done = cp.empty(array.size, dtype=array.dtype), 0
+    pinned = _is_pinned(array)
+    if not pinned and (array.nbytes < UPLOAD_FROM_BYTES or not array.flags.c_contiguous):
+        return cp.asarray(array)  # which stages it whole, on one thread
+    uploaded = cp.empty(array.shape, dtype=array.dtype)
+    if pinned:
+        uploaded.set(array, stream=cp.cuda.get_current_stream())
+        cuda.synchronize()
+    else:
+        _upload_in_chunks(array.reshape(-1), uploaded.reshape(-1))
+    return uploaded
 
-    def keep(chunk: Array, _: None) -> None:
-        nonlocal done
-        uploaded[done : done + len(chunk)] = chunk.reshape(-1)
-        done += len(chunk)
 
-    stream_rows(array.reshape(-1, 1), keep)
-    return uploaded.reshape(array.shape)
+def _upload_in_chunks(source: HostArray, target: Array) -> None:
+    cp = cuda.cupy()
+    stream, step = cp.cuda.get_current_stream(), CHUNK_BYTES // source.itemsize
+    starts = range(0, len(source), step)
+    turns = [(pinned_like(source[:step]), cp.cuda.Event(disable_timing=True)) for _ in starts[:2]]
+    try:
+        for start, (buffer, sent) in zip(starts, cycle(turns)):
+            chunk = source[start : start + step]
+            if start >= 2 * step:
+                sent.synchronize()
+            _copy(chunk, buffer[: len(chunk)])
+            target[start : start + step].set(buffer[: len(chunk)], stream=stream)
+            sent.record(stream)
+    finally:
+        cuda.synchronize()  # before the buffers go back to their pool
+
+
+def pinned_like(like: HostArray) -> HostArray:
+    """A flat array of this size and dtype: pinned if the host allows it, and else just slower."""
+    cp = cuda.cupy()
+    try:
+        return np.frombuffer(cp.cuda.alloc_pinned_memory(like.nbytes), like.dtype, like.size)
+    except (cp.cuda.runtime.CUDARuntimeError, MemoryError):
+        return np.empty(like.size, like.dtype)
+
+
+def _is_pinned(array: HostArray) -> bool:
+    """Whether `array` is one run of pinned memory, as those from `cupyx.empty_pinned` are."""
+    if not (array.size and array.flags.c_contiguous):
+        return False
+    runtime, first = cuda.cupy().cuda.runtime, array.ctypes.data
+    ends = (first, first + array.nbytes - 1)
+    return all(runtime.pointerGetAttributes(end).type == runtime.memoryTypeHost for end in ends)
 
 
 class _Buffer:
-    """Equal room in pinned memory and on the device."""
+    """Equal room on the device and, once it is needed, in pinned memory."""
 
     def __init__(self, like: HostArray) -> None:
-        cp = cuda.cupy()
-        self.device = cp.empty(like.size, dtype=like.dtype)
-        self.pinned = np.frombuffer(cp.cuda.alloc_pinned_memory(like.nbytes), like.dtype, like.size)
+        self._like = like
+        self._device = cuda.cupy().empty(like.size, dtype=like.dtype)
 
-    def shaped_like(self, like: HostArray) -> tuple[HostArray, Array]:
-        size, shape = like.size, like.shape
-        return self.pinned[:size].reshape(shape), self.device[:size].reshape(shape)
+    @cached_property
+    def _pinned(self) -> HostArray:
+        return pinned_like(self._like)
+
+    def on_device(self, like: HostArray) -> Array:
+        return self._device[: like.size].reshape(like.shape)
+
+    def on_host(self, like: HostArray) -> HostArray:
+        return self._pinned[: like.size].reshape(like.shape)
 
 
 class _Lane:
+    """While the current stream computes on one lane's chunk, a second uploads the other's."""
+
     def __init__(self, uploads: Any, rows: HostArray, out: HostArray | None) -> None:
         cp = cuda.cupy()
         self._uploads, self._work = uploads, cp.cuda.get_current_stream()
@@ -94,8 +136,10 @@ class _Lane:
     ) -> None:
         by_column = abs(rows.strides[0]) < abs(rows.strides[1])
         source = rows.T if by_column else rows
-        pinned, chunk = self._input.shaped_like(source)
-        _copy(source, pinned)
+        pinned, chunk = source, self._input.on_device(source)
+        if not _is_pinned(source):
+            pinned = self._input.on_host(source)
+            _copy(source, pinned)
         chunk.set(pinned, stream=self._uploads)
         self._uploaded.record(self._uploads)
         self._work.wait_event(self._uploaded)
@@ -103,7 +147,7 @@ class _Lane:
         if out is None or self._output is None:
             compute(chunk, None)
         else:
-            pinned, result = self._output.shaped_like(out)
+            pinned, result = self._output.on_host(out), self._output.on_device(out)
             compute(chunk, result)
             result.get(stream=self._work, out=pinned, blocking=False)
             self._awaited = pinned, out

@@ -28,10 +28,13 @@ _runtime = _module(
     streams.getDeviceCount,
     streams.getDevice,
     streams.getDeviceProperties,
+    memory.pointerGetAttributes,
+    memoryTypeHost=memory.HOST,
 )
 _cuda = _module(
     "cupy.cuda",
     _runtime,
+    _module("cupy.cuda.nvrtc", streams.getVersion),
     _module("cupy.cuda.memory", memory.OutOfMemoryError),
     memory.alloc_pinned_memory,
     memory.set_allocator,
@@ -54,5 +57,5 @@ cupy = _module(
         if function.__module__ == functions.__name__ and name[0] != "_" and name != "ufunc"
     ),
     **{name: functions.ufunc(name) for name in functions.UFUNCS},
-    __version__="0+emulator",
+    __version__="14.2.0+emulator",
 )

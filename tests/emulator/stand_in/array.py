@@ -8,8 +8,9 @@ import numpy as np
 
 from tests.emulator.compiler import FLUSHES_DENORMALS
 from tests.emulator.machine import machine
-from tests.emulator.stand_in.memory import Allocation, MemoryPointer
+from tests.emulator.stand_in.memory import HOST, Allocation, MemoryPointer, pointerGetAttributes
 from tests.emulator.stand_in.streams import Device
+from tests.emulator.timeline import timeline
 
 SCALARS = (bool, int, float, np.bool_, np.number)
 _DLPACK_CUDA = 2
@@ -26,9 +27,9 @@ def allocate(shape, dtype, order="C", *, written):
     return view_of(memory, np.ndarray(shape, dtype, memory.bytes, order=order))
 
 
-def view_of(memory, values):
+def view_of(memory, values, base=None):
     array = object.__new__(ndarray)
-    array._memory, array._values = memory, values
+    array._memory, array._values, array.base = memory, values, base
     return array
 
 
@@ -53,6 +54,7 @@ def values_of(array):
         raise TypeError(f"Unsupported type {type(array)}")
     if array.size and array._memory.device_id != machine.thread.device_id:
         raise ValueError("The device where the array resides is different from the current device")
+    timeline.uses(machine.stream, array._memory)
     return array._values
 
 
@@ -124,7 +126,7 @@ class Capsule:
 
 
 class ndarray:
-    __slots__ = ("__weakref__", "_memory", "_values")
+    __slots__ = ("__weakref__", "_memory", "_values", "base")
     __array_ufunc__ = None
     __hash__ = None
 
@@ -188,6 +190,7 @@ class ndarray:
             raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
         if isinstance(value, ndarray):
             value = converted(values_of(value), self.dtype)
+            machine.copied_within_device(value.nbytes)
         index = _numpy_index(index)
         values_of(self)[index] = value
         self._memory.mark_written(self._values, index)
@@ -195,13 +198,14 @@ class ndarray:
     def _derived(self, values):
         """A view if NumPy made one, else a new array."""
         if np.may_share_memory(values, self._memory.bytes):
-            return view_of(self._memory, values)
+            return view_of(self._memory, values, self if self.base is None else self.base)
         return stored(values)
 
     def get(self, stream=None, order="C", out=None, blocking=True):
         machine.copied_to_host(self.nbytes)
+        timeline.uses(stream := stream or machine.stream, self._memory)
         if blocking:
-            machine.synchronised()
+            stream.synchronize()
         if out is None:
             return self._values.copy(order)
         self._check_host_twin(out)
@@ -216,7 +220,9 @@ class ndarray:
             raise RuntimeError("Cannot set to non-contiguous array")
         machine.copied_to_device(self.nbytes)
         self._values[...] = arr
-        self._memory.mark_written(self._values)
+        self._memory.mark_written(self._values, stream=stream)
+        if pointerGetAttributes(arr.ctypes.data).type == HOST:
+            timeline.uploads(stream or machine.stream, self._memory, arr)
 
     def _check_host_twin(self, host):
         if not isinstance(host, np.ndarray):

@@ -9,6 +9,7 @@ from tests.emulator import launch
 from tests.emulator.machine import machine
 from tests.emulator.stand_in.array import SCALARS, allocate, ndarray, stored, values_of
 from tests.emulator.stand_in.streams import get_current_stream
+from tests.emulator.timeline import timeline
 
 _SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024
 _C_TYPES = {
@@ -57,6 +58,8 @@ class RawKernel:
         if not 0 <= shared_mem <= self.max_dynamic_shared_size_bytes:
             raise CUDADriverError(f"{self.name}: {shared_mem} dynamic shared bytes are too many")
         machine.launched_on(get_current_stream())
+        for array in (each for each in args if isinstance(each, ndarray)):
+            timeline.uses(machine.stream, array._memory)
         launch.load(self.code, self.name).launch(
             (max(width, 1), max(height, 1)), n_threads, list(map(_raw_argument, args)), shared_mem
         )
@@ -126,8 +129,8 @@ __global__ void {name}({declarations}, long long _size) {{
 class ElementwiseKernel:
     _BLOCK, _MOST_BLOCKS = 128, 4
 
-    def __init__(self, in_params, out_params, operation, name="kernel", *, preamble=""):
-        self.name = name
+    def __init__(self, in_params, out_params, operation, name="kernel", *, preamble="", **kwargs):
+        self.name, self.kwargs = name, kwargs
         self._parameters = _Parameter.parse(in_params, False) + _Parameter.parse(out_params, True)
         self.nin = sum(not parameter.is_output for parameter in self._parameters)
         if any(parameter.name == "i" for parameter in self._parameters):

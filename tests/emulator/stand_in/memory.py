@@ -1,17 +1,21 @@
 """Device memory: host memory with a gap on each side, and a record of what is still unwritten."""
 
 import weakref
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from tests.emulator.launch import Buffer
 from tests.emulator.machine import machine
+from tests.emulator.timeline import timeline
 
 ALIGNMENT = 512  # of CuPy's pool
 POISON = 0xA5
 
 _live = weakref.WeakSet()
+_pinned = weakref.WeakValueDictionary()  # by address
+UNREGISTERED, HOST = 0, 1  # cudaMemoryType
 
 
 class OutOfMemoryError(MemoryError):
@@ -36,6 +40,7 @@ class Allocation:
         self.ptr, self.size = padded.ctypes.data + skip, size
         self.device_id = machine.thread.device_id
         self.buffer = Buffer(self.ptr, size)
+        self.users, self.upload = {}, None  # for the timeline
         self.unwritten = None
         if not written:
             self.bytes.fill(POISON)
@@ -48,8 +53,9 @@ class Allocation:
     def __del__(self, machine=machine):  # globals may be gone at exit
         machine.memory_used -= self.charged
 
-    def mark_written(self, view, index=...):
+    def mark_written(self, view, index=..., stream=None):
         """Record that `view[index]` has been set, where `view` lies in this allocation."""
+        timeline.overwrites(stream or machine.stream, self)
         if self.unwritten is not None and view.size:
             offset = view.ctypes.data - self.ptr
             marks = np.ndarray(
@@ -96,4 +102,13 @@ class PinnedMemoryPointer(bytearray):
 
 def alloc_pinned_memory(size):
     # CuPy rounds up to a power of two, so np.frombuffer needs a count.
-    return PinnedMemoryPointer([POISON]) * max(ALIGNMENT, 1 << (int(size) - 1).bit_length())
+    memory = PinnedMemoryPointer([POISON])
+    memory *= max(ALIGNMENT, 1 << (int(size) - 1).bit_length())
+    machine.pinned(size)
+    _pinned[memory.ptr] = memory
+    return memory
+
+
+def pointerGetAttributes(ptr):
+    inside = any(start <= ptr < start + len(memory) for start, memory in _pinned.items())
+    return SimpleNamespace(type=HOST if inside else UNREGISTERED)

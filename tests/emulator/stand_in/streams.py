@@ -1,8 +1,10 @@
-"""Devices, streams and events. All work is done at once, so these only keep the books."""
+"""Devices, streams and events. All work is done at once, so these only keep the timeline."""
 
+from collections import Counter
 from itertools import count
 
 from tests.emulator.machine import CARD_MEMORY, CARD_NAME, N_DEVICES, machine
+from tests.emulator.timeline import timeline
 
 
 class CUDARuntimeError(RuntimeError):
@@ -32,9 +34,13 @@ def getDeviceProperties(device):
         "multiProcessorCount": machine.multiprocessors,
         "sharedMemPerBlockOptin": machine.shared_bytes,
         "sharedMemPerMultiprocessor": machine.shared_bytes + 1024 * (machine.shared_bytes > 65536),
-        "major": 0,
-        "minor": 0,
+        "major": machine.capability[0],
+        "minor": machine.capability[1],
     }
+
+
+def getVersion():
+    return machine.nvrtc
 
 
 class Device:
@@ -60,20 +66,20 @@ class Device:
         return self
 
     def synchronize(self):
-        machine.synchronised()
+        machine.synchronised(timeline.everything())
 
 
 class Event:
     done = True
 
     def __init__(self, block=False, disable_timing=False, interprocess=False):
-        pass
+        self._clock = Counter()
 
     def record(self, stream=None):
-        pass
+        self._clock = timeline.clock(stream or machine.stream)
 
     def synchronize(self):
-        machine.synchronised()
+        machine.synchronised(self._clock)
 
 
 class Stream:
@@ -83,6 +89,7 @@ class Stream:
     def __init__(self, null=False, non_blocking=False, ptds=False, priority=None):
         self.ptr = 0 if null else next(self._handles)
         self.device_id = -1 if null else getDevice()
+        self.is_non_blocking = non_blocking
         self._outer = []
 
     def __enter__(self):
@@ -99,7 +106,7 @@ class Stream:
         return self
 
     def synchronize(self):
-        machine.synchronised()
+        machine.synchronised(timeline.clock(self))
 
     def record(self, event=None):
         event = event or Event(disable_timing=True)
@@ -109,9 +116,10 @@ class Stream:
     def wait_event(self, event):
         if not isinstance(event, Event):
             raise TypeError(f"{event!r} is not an event")
+        timeline.stream_waits(self, event._clock)
 
 
-Stream.null = Stream(null=True)
+Stream.null = machine.null_stream = Stream(null=True)
 
 
 def get_current_stream(device_id=-1):
