@@ -13,6 +13,7 @@ dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 pd = pytest.importorskip("pandas")
 ensemble = pytest.importorskip("sklearn.ensemble")
+chunks = pytest.importorskip("warpwood.io.chunks")
 on_dask = ww.integrations.dask
 
 N_ROWS = 600
@@ -145,11 +146,9 @@ def test_bad_input_is_refused(model, X, columns):
 
 
 def test_partial_sums_are_added_as_a_tree(model, X, monkeypatch):
-    widths, add = [], on_dask.chunks._add
-    monkeypatch.setattr(
-        on_dask.chunks, "_add", lambda *parts: widths.append(len(parts)) or add(*parts)
-    )
-    monkeypatch.setattr(on_dask.chunks, "FAN_IN", 4)
+    widths, add = [], chunks._add
+    monkeypatch.setattr(chunks, "_add", lambda *parts: widths.append(len(parts)) or add(*parts))
+    monkeypatch.setattr(chunks, "FAN_IN", 4)
     assert_counts(on_dask.branch_counts(model, da.from_array(X, (38, 5))), model, X)
     assert widths == [4] * 5
 

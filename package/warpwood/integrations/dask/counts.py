@@ -10,7 +10,7 @@ from warpwood.errors import InputError
 from warpwood.forests import counts
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import load_forest
-from warpwood.integrations.dask.chunks import (
+from warpwood.io.chunks import (
     Partial,
     as_dask_array,
     is_frame,
