@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-install test-bounds test-numpy-only test-oldest lint mutants bench gpu-check gpu-rehearsal large-check
+.PHONY: demo test test-install test-bounds test-numpy-only test-oldest test-oldest-cuda lint mutants bench gpu-check gpu-rehearsal large-check
 
 demo: $(VENV)/.base
 	$(BIN)/warpwood demo
@@ -26,7 +26,12 @@ test-oldest:
 	sed -nE '/^dependencies/,/^]/s/ *"([a-z]+)>=([0-9.]+)",/\1==\2/p' pyproject.toml > build/oldest.txt
 	$(MAKE) test VENV=.venv-oldest PIP_ARGS="--constraint build/oldest.txt"
 
-# A wheel, and an install from a git URL, each run the demo outside the checkout.
+# Every kernel, compiled by the oldest CuPy and NVRTC that runtime/probe.py accepts. Needs no GPU.
+test-oldest-cuda: .venv-oldest-cuda/.ready
+	WARPWOOD_OLDEST_CUDA=1 LD_LIBRARY_PATH="$$(echo $(<D)/lib/*/site-packages/nvidia/cuda_nvrtc/lib)" \
+		$(<D)/bin/pytest -q tests/test_nvrtc.py $(ARGS)
+
+# A wheel, an upgrade of it and an install from a git URL, each run outside the checkout.
 test-install:
 	$(PYTHON) -m tools.install_check
 
@@ -38,7 +43,7 @@ lint: $(VENV)/.lint
 mutants: $(VENV)/.test
 	$(BIN)/python -m tools.mutants $(ARGS)
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench .venv-lleaves/.ready
 	$(BIN)/python -m tools.bench $(ARGS)
 
 gpu-check:
@@ -49,6 +54,17 @@ gpu-rehearsal: $(VENV)/.test
 
 large-check: $(VENV)/.base
 	$(BIN)/python -m tools.large_check $(ARGS)
+
+.venv-oldest-cuda/.ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable . pytest "numpy==2.0.*" \
+		cupy-cuda12x==13.2.0 nvidia-cuda-nvrtc-cu12==12.0.76
+	touch $@
+
+# lleaves needs an older llvmlite than Numba does. Where it does not install, its benchmark skips.
+.venv-lleaves/.ready:
+	$(PYTHON) -m venv $(@D)
+	-$(@D)/bin/python -m pip install --quiet lleaves==1.3.0 "llvmlite==0.44.*" && touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
