@@ -5,6 +5,7 @@ pyarrow is imported only for tables and files.
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.rows import columns, dense, sparse
-from warpwood.forests.rows.unseen import Unseen
+from warpwood.forests.rows.unseen import UnknownNames, Unseen
 from warpwood.io.progress import progress_bar
 
 
@@ -27,6 +28,8 @@ class Batch(NamedTuple):
     values: Array
     #: The forest to send them through, which differs for sparse rows.
     forest: Forest
+    #: By feature: the category names that the model has never seen. They are NaN in `values`.
+    unknown: Mapping[int, UnknownNames] = MappingProxyType({})
 
 
 def known_length(X: Any) -> int | None:
@@ -37,8 +40,10 @@ def known_length(X: Any) -> int | None:
     return None
 
 
-def read_batches(forest: Forest, X: Any, *, progress: bool) -> Generator[Batch, None, None]:
-    """All the rows of `X`, in order."""
+def read_batches(
+    forest: Forest, X: Any, *, progress: bool, warn_unseen: bool = True
+) -> Generator[Batch, None, None]:
+    """All the rows of `X`, in order. A caller that reports unknown names needs no warning."""
     own_bar = _is_path(X)  # a file knows how much of it has been read
     reader = _Reader(forest, progress and own_bar)
     with progress_bar("Rows", known_length(X), enabled=progress and not own_bar) as advance:
@@ -46,7 +51,8 @@ def read_batches(forest: Forest, X: Any, *, progress: bool) -> Generator[Batch, 
             for batch in reader.batches(part, name, forest.preprocessing):
                 yield batch
                 advance(len(batch.values))
-    reader.unseen.warn()
+    if warn_unseen:
+        reader.unseen.warn()
 
 
 def _named_parts(X: Any) -> Iterable[tuple[str, Any]]:
@@ -164,7 +170,7 @@ class _Reader:
 
         if steps is None:
             parts = tables.batches(self._forest, table, self.unseen, progress=self._progress)
-            return (Batch(values, self._forest) for values in parts)
+            return (Batch(values, self._forest, unknown) for values, unknown in parts)
         step = self._piece_rows(steps)
         pieces = pipeline.table_pieces(steps, table, step, progress=self._progress)
         return self._transformed(pieces, steps)

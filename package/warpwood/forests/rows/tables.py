@@ -13,7 +13,7 @@ from warpwood.forests.rows import categories
 from warpwood.forests.rows.categories import Categories
 from warpwood.forests.rows.columns import check_width, rows_per_batch, used_features
 from warpwood.forests.rows.frames import Frame
-from warpwood.forests.rows.unseen import Unseen
+from warpwood.forests.rows.unseen import UnknownNames, Unseen
 from warpwood.io.columns import Column
 from warpwood.io.tables import Kind, Table
 from warpwood.io.text import listed
@@ -44,7 +44,10 @@ def is_named(table: Table, names: Sequence[str]) -> bool:
     return table.names is not None
 
 
-def batches(forest: Forest, table: Table, unseen: Unseen, *, progress: bool) -> Iterator[HostArray]:
+def batches(
+    forest: Forest, table: Table, unseen: Unseen, *, progress: bool
+) -> Iterator[tuple[HostArray, dict[int, UnknownNames]]]:
+    """The used columns of each batch, and its unknown names by feature."""
     positions = match_columns(table, forest.feature_names, forest.n_features)
     not_numbers = []
     # A file's first rows say less about which features are categorical than the model does.
@@ -65,13 +68,16 @@ def batches(forest: Forest, table: Table, unseen: Unseen, *, progress: bool) -> 
         for start in range(0, batch.n_rows, step):
             parts = [batch.columns[position].slice(start, step) for position in readers]
             lost = np.zeros(len(parts[0]), dtype=bool)
+            unknown: dict[int, UnknownNames] = {}
             values = [
-                reader.read(part, lost, unseen)
+                reader.read(part, unknown, unseen)
                 for reader, part in zip(readers.values(), parts, strict=True)
             ]
+            for found in unknown.values():
+                lost[found.rows] = True
             unseen.n_rows += int(np.count_nonzero(lost))
             exact = np.result_type(np.float32, *{column.dtype for column in values})
-            yield np.stack(values, dtype=exact).T
+            yield np.stack(values, dtype=exact).T, unknown
 
 
 def _refuse_numbers_that_may_be_names(forest: Forest, table: Table) -> None:
@@ -92,7 +98,7 @@ class _Reader:
         self, forest: Forest, table: Table, position: int, feature: int, names: CategoryNames | None
     ) -> None:
         self._in_file = not isinstance(table, Frame)
-        self._name = table.describe(position)
+        self._feature, self._name = feature, table.describe(position)
         self._place = f"{table.name}, {self._name},"
         self._own_codes = forest.inputs.frame_codes
         self._cut_names = forest.inputs.cut_names.get(feature)
@@ -106,7 +112,7 @@ class _Reader:
                 self._categories = known
                 self.kind = Kind.NUMBER if known.are_small_numbers else Kind.TEXT
 
-    def read(self, column: Column, lost: HostArray, unseen: Unseen) -> HostArray:
+    def read(self, column: Column, found: dict[int, UnknownNames], unseen: Unseen) -> HostArray:
         if self._categories is None:
             return categories.numbers(column, self._place, own_codes=self._own_codes)
         coded, known = categories.coded(column, self._place), self._categories
@@ -114,6 +120,7 @@ class _Reader:
             known = Categories(self._cut_names.restored(coded.dictionary.to_pylist()))
         codes, unknown, example = known.recode(coded, self._in_file)
         if unknown.any():
-            lost |= unknown
+            rows = np.flatnonzero(unknown)
+            found[self._feature] = UnknownNames(rows, coded.take(rows))
             unseen.examples.setdefault(self._name, example)
         return codes

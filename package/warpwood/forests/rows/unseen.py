@@ -1,8 +1,18 @@
 """One warning for all the unknown category names in a stream of rows."""
 
 import warnings
+from typing import Any, NamedTuple
 
+from warpwood.arrays import HostArray
 from warpwood.io.text import quoted
+
+
+class UnknownNames(NamedTuple):
+    """The rows of a batch in which one feature holds a name that the model has never seen."""
+
+    rows: HostArray
+    #: An Arrow array: the name in each of those rows.
+    names: Any
 
 
 class Unseen:

@@ -10,6 +10,7 @@ from warpwood.arrays import Array
 from warpwood.device import Engine
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
+from warpwood.forests.rows import Batch
 from warpwood.forests.traversal.dispatch import Stream
 from warpwood.runtime import cuda
 
@@ -48,11 +49,17 @@ def predict(forest: Forest, X: Any, *, raw: bool = False, engine: str | None = N
 
 
 def count_leaves(
-    forest: Forest, X: Any, *, engine: str | None = None, progress: bool = False
+    forest: Forest,
+    X: Any,
+    *,
+    engine: str | None = None,
+    progress: bool = False,
+    watch: Callable[[Batch], None] = lambda batch: None,
 ) -> tuple[Array, int, Engine]:
     """Visits to each leaf, the number of rows, and the engine that ran.
 
     The visits are int64 over all of `forest.nodes`, zero except at leaves, on the GPU if `X` is.
+    `watch` is shown each batch.
     """
     stream = Stream(_checked(forest), X, engine, progress=progress)
     visits, n_rows = None, 0
@@ -60,6 +67,7 @@ def count_leaves(
         counted = stream.run(lambda module, *arguments: module.count(*arguments), batch)
         visits = counted if visits is None else visits + counted
         n_rows += len(batch.values)
+        watch(batch)
     if visits is None:
         visits = np.zeros(forest.n_nodes, dtype=np.int64)
     return arrays.placed(visits, device=stream.on_device), n_rows, stream.engine

@@ -26,10 +26,13 @@ LOOK_AHEAD_BATCHES = 10_000
 class Stream:
     """The batches of `X` and the engine for them. `X` lives where its first batch does."""
 
-    def __init__(self, forest: Forest, X: Any, engine: str | None, progress: bool) -> None:
+    def __init__(
+        self, forest: Forest, X: Any, engine: str | None, progress: bool, warn_unseen: bool = True
+    ) -> None:
         self._asked = engine
         auto = device.named_engine(engine) is None
-        self._source = _awaited(rows.read_batches(forest, X, progress=progress))
+        batches = rows.read_batches(forest, X, progress=progress, warn_unseen=warn_unseen)
+        self._source = _awaited(batches)
         self._ahead = [first] if (first := next(self._source, None)) is not None else []
         self.on_device = first is not None and arrays.on_device(first.values)
         self.n_rows = rows.known_length(X)
@@ -43,7 +46,7 @@ class Stream:
     def _look_ahead(self, steps_per_row: int) -> int:
         work = size = 0
         while self._ahead:
-            last, forest = self._ahead[-1]
+            last = self._ahead[-1].values
             work, size = work + len(last) * steps_per_row, size + last.nbytes
             if (
                 work >= LOOK_AHEAD_STEPS
@@ -52,7 +55,7 @@ class Stream:
             ):
                 return max(work, LOOK_AHEAD_STEPS)
             # The caller may refill its buffer for the next batch.
-            self._ahead[-1] = rows.Batch(last.copy(), forest)
+            self._ahead[-1] = self._ahead[-1]._replace(values=last.copy())
             if (following := next(self._source, None)) is None:
                 break
             self._ahead.append(following)
