@@ -1,18 +1,14 @@
 // Breadth-first search over CSR: the distance of every node from the nearest source.
 //
-// The host queues bfs_wide_step and bfs_plan in turn, without waiting. The planner, one block, runs
-// narrow levels itself and picks the next wide step: push from the frontier's queue, or pull from
-// the unvisited nodes (Beamer, Asanovic and Patterson, "Direction-Optimizing Breadth-First Search").
-// Kernel boundaries are the only grid-wide synchronisation.
-#include "common.cuh"
+// A planner, one block, runs narrow levels itself and picks the next wide step: push from the
+// frontier's queue, or pull from the unvisited nodes (Beamer, Asanovic and Patterson,
+// "Direction-Optimizing Breadth-First Search"). bfs_plan is the first planner. After that the last
+// block to finish each bfs_wide_step plans the next, so the host queues them without waiting.
+#include "advance.cuh"
+#include "last_block.cuh"
 
 enum Step { PUSH, PULL, GATHER, NARROW, DONE };
 
-constexpr i32 EDGES_PER_THREAD = 4;  // loads in flight, when pushing and when scanning a row
-constexpr i32 SOLO_EDGES = 16;       // how far a lane scans a row before its warp joins in
-
-// A tally counts a frontier's nodes in its low `node_bits` and their edges above. Nodes with no
-// edges are left out. One atomicAdd thus gives a queue entry its place and its running edge total.
 struct State {
     i64 step;      // what bfs_wide_step does next
     u64 frontier;  // the tally of the nodes at distance `level - 1`
@@ -21,83 +17,20 @@ struct State {
     i64 explored_edges;
     i64 side;  // which of the two visited bitmaps is current
     i64 steps_taken[DONE];
-};
-
-// The frontier's edges are numbered end to end. Entry q owns those from edges_before[q] on, and
-// edge number e is indices[e + shift[q]].
-template <typename Offset>
-struct Queue {
-    Offset* edges_before;
-    Offset* shift;
+    u32 finished_blocks;
 };
 
 template <typename Offset>
-struct Search {
-    const Offset* indptr;
-    const i32* indices;
-    i32 n_nodes;
-    i32 node_bits;
+struct Search : Frontiers<Offset> {
     u32* bitmaps;
-    Offset* queues;
     i32* distance;
 
-    __device__ i64 n_words() const { return ((i64)n_nodes + WARP - 1) / WARP; }
+    __device__ i64 n_words() const { return ((i64)this->n_nodes + WARP - 1) / WARP; }
     __device__ u32* visited(i64 side) const { return bitmaps + side * n_words(); }
-    __device__ u64 tally_of(Offset degree) const { return ((u64)degree << node_bits) + (degree != 0); }
-    __device__ i32 nodes_in(u64 tally) const { return (i32)(tally & ((1ull << node_bits) - 1)); }
-    __device__ i64 edges_in(u64 tally) const { return (i64)(tally >> node_bits); }
-    __device__ Queue<Offset> queue(i64 level) const {
-        Offset* start = queues + (level & 1) * 2 * n_nodes;
-        return {start, start + n_nodes};
-    }
 
-    // Append each lane's nodes (-1 for none) with one atomic for the warp. All lanes must call.
-    template <i32 Count>
-    __device__ void enqueue(const i32 (&nodes)[Count], i64 level, u64* tally) const {
-        Offset first[Count] = {}, degree[Count] = {};
-        u64 mine = 0;
-#pragma unroll
-        for (i32 k = 0; k < Count; ++k) {
-            if (nodes[k] >= 0) {
-                first[k] = indptr[nodes[k]];
-                degree[k] = indptr[nodes[k] + 1] - first[k];
-            }
-            mine += tally_of(degree[k]);
-        }
-        const u64 through_me = warp_inclusive_sum(mine);
-        u64 before = 0;
-        if (lane_index() == WARP - 1 && through_me) before = atomicAdd(tally, through_me);
-        before = __shfl_sync(ALL_LANES, before, WARP - 1) + through_me - mine;
-        const Queue<Offset> next = queue(level);
-#pragma unroll
-        for (i32 k = 0; k < Count; ++k) {
-            if (degree[k] == 0) continue;
-            next.edges_before[nodes_in(before)] = (Offset)edges_in(before);
-            next.shift[nodes_in(before)] = first[k] - (Offset)edges_in(before);
-            before += tally_of(degree[k]);
-        }
-    }
-
-    // A thread owns EDGES_PER_THREAD consecutive edges of the frontier, whichever nodes they leave.
-    // So a leaf shares a thread, and a hub spreads over as many warps and blocks as its degree needs.
-    __device__ void push(u64 frontier, i64 level, i64 side, u64* found) const {
-        const Queue<Offset> current = queue(level - 1);
-        const i32 n_entries = nodes_in(frontier);
-        const i64 n_edges = edges_in(frontier);
+    __device__ void push(Team team, u64 frontier, i64 level, i64 side, u64* found) const {
         u32* seen = visited(side);
-        const i64 n_items = (n_edges + EDGES_PER_THREAD - 1) / EDGES_PER_THREAD;
-        for (i64 item = thread_in_grid(); warp_has_item(item, n_items); item += threads_in_grid()) {
-            const i64 edge = item * EDGES_PER_THREAD;
-            i32 entry = 0;
-            for (i32 span = n_entries; span > 1; span -= span / 2) {
-                if (current.edges_before[entry + span / 2] <= edge) entry += span / 2;
-            }
-            i32 nodes[EDGES_PER_THREAD];
-#pragma unroll
-            for (i32 k = 0; k < EDGES_PER_THREAD; ++k) {
-                if (entry + 1 < n_entries && current.edges_before[entry + 1] == edge + k) ++entry;
-                nodes[k] = edge + k < n_edges ? indices[edge + k + current.shift[entry]] : -1;
-            }
+        this->advance(team, frontier, level, found, [&](i32 (&nodes)[EDGES_PER_THREAD]) {
             u32 words[EDGES_PER_THREAD];
 #pragma unroll
             for (i32 k = 0; k < EDGES_PER_THREAD; ++k) {
@@ -114,8 +47,7 @@ struct Search {
                 if (words[k] >> (nodes[k] & (WARP - 1)) & 1) nodes[k] = -1;
                 else distance[nodes[k]] = (i32)level;
             }
-            enqueue(nodes, level, found);
-        }
+        });
     }
 
     // Queue the nodes that the last pull found: where the two bitmaps differ. A thread owns a word.
@@ -125,57 +57,11 @@ struct Search {
             while (__any_sync(ALL_LANES, bits)) {
                 const i32 nodes[1] = {bits ? (i32)(word * WARP) + __ffs(bits) - 1 : -1};
                 bits &= bits - 1;
-                enqueue(nodes, level, found);
+                this->enqueue(nodes, level, found);
             }
         }
     }
 };
-
-// The first of indices[start], indices[start + stride], ... (EDGES_PER_THREAD of them, below `stop`)
-// that passes `test`, or -1.
-template <typename Test>
-__device__ inline i32 first_of_few(const i32* indices, i64 start, i64 stop, i32 stride, Test test) {
-    i32 nodes[EDGES_PER_THREAD];
-#pragma unroll
-    for (i32 k = 0; k < EDGES_PER_THREAD; ++k) {
-        nodes[k] = start + k * stride < stop ? indices[start + k * stride] : -1;
-    }
-    i32 first = -1;
-#pragma unroll
-    for (i32 k = EDGES_PER_THREAD - 1; k >= 0; --k) {
-        if (nodes[k] >= 0 && test(nodes[k])) first = nodes[k];
-    }
-    return first;
-}
-
-// Each lane's lowest neighbour in indices[start, stop) for which test(neighbour, key) holds, or -1.
-// A lane tries the start of its row alone; the warp finishes long rows together. All lanes must call.
-template <typename Test>
-__device__ inline i32 lowest_match(const i32* indices, i64 start, i64 stop, i32 key, Test test) {
-    i32 match = -1;
-    for (const i64 solo_stop = min(stop, start + SOLO_EDGES); start < solo_stop && match < 0;
-         start += EDGES_PER_THREAD) {
-        match = first_of_few(indices, start, stop, 1, [&](i32 node) { return test(node, key); });
-    }
-    for (u32 owners = __ballot_sync(ALL_LANES, match < 0 && start < stop); owners; owners &= owners - 1) {
-        const i32 owner = __ffs(owners) - 1;
-        const i64 row_stop = __shfl_sync(ALL_LANES, stop, owner);
-        const i32 row_key = __shfl_sync(ALL_LANES, key, owner);
-        u32 lowest = ~0u;  // -1, which as unsigned loses to every node
-        for (i64 next = __shfl_sync(ALL_LANES, start, owner); next < row_stop;
-             next += WARP * EDGES_PER_THREAD) {
-            lowest = first_of_few(indices, next + lane_index(), row_stop, WARP,
-                                  [&](i32 node) { return test(node, row_key); });
-            if (__any_sync(ALL_LANES, lowest != ~0u)) break;
-        }
-#pragma unroll
-        for (i32 step = WARP / 2; step > 0; step /= 2) {
-            lowest = min(lowest, __shfl_xor_sync(ALL_LANES, lowest, step));
-        }
-        if (lane_index() == owner) match = (i32)lowest;
-    }
-    return match;
-}
 
 // A warp owns a word of the bitmap, and a lane one node. An unvisited node's visited predecessors
 // are all in the frontier, so it tests one visited bitmap and writes the other.
@@ -215,7 +101,7 @@ template <typename Offset>
 __global__ void bfs_seed(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits,
                          i64* state_words, u32* bitmaps, Offset* queues, i32* distance,
                          const i32* sources, i32 n_sources) {
-    const Search<Offset> search{indptr, indices, n_nodes, node_bits, bitmaps, queues, distance};
+    const Search<Offset> search{{indptr, indices, n_nodes, node_bits, queues}, bitmaps, distance};
     for (i64 item = thread_in_grid(); warp_has_item(item, n_sources); item += threads_in_grid()) {
         const i32 nodes[1] = {item < n_sources ? sources[item] : -1};
         if (nodes[0] >= 0) {
@@ -226,17 +112,15 @@ __global__ void bfs_seed(const Offset* indptr, const i32* indices, i32 n_nodes, 
     }
 }
 
-// One block. It closes the step that just ran, runs levels itself while they are narrow, and leaves
-// the next wide step in the state. Every thread holds the same copy of the state.
+struct Limits {
+    i32 depth, narrow_edges, narrow_levels, pull_ratio;
+};
+
+// One block closes the step that just ran, runs levels itself while they are narrow, and leaves the
+// next wide step in the state. Every thread holds the same copy of the state.
 template <typename Offset>
-__global__ void __launch_bounds__(1024, 1)
-bfs_plan(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits, i64* state_words,
-         u32* bitmaps, Offset* queues, i32* distance, i32 depth_limit, i32 narrow_edges,
-         i32 narrow_levels, i32 pull_ratio) {
-    const Search<Offset> search{indptr, indices, n_nodes, node_bits, bitmaps, queues, distance};
-    State* state = reinterpret_cast<State*>(state_words);
+__device__ inline void plan(const Search<Offset>& search, State* state, Limits limits) {
     const i32 last_step = (i32)state->step;
-    if (last_step == DONE) return;
     u64 frontier = state->found;
     const i32 first_level = (i32)state->level + (last_step != GATHER);
     const i32 side = (i32)state->side ^ (last_step == PULL);
@@ -246,11 +130,11 @@ bfs_plan(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits, i
     __syncthreads();  // the tallies are zero, and all have read the state before it is rewritten
 
     i32 level = first_level;
-    for (; last_step != PULL && level <= depth_limit && level - first_level < narrow_levels; ++level) {
-        if (frontier == 0 || search.edges_in(frontier) > narrow_edges) break;
+    for (; last_step != PULL && level <= limits.depth && level - first_level < limits.narrow_levels; ++level) {
+        if (frontier == 0 || search.edges_in(frontier) > limits.narrow_edges) break;
         // Three tallies take turns: one is filled, one still read by slow warps, one cleared.
         if (threadIdx.x == 0) tallies[(level + 1) % 3] = 0;
-        search.push(frontier, level, side, &tallies[level % 3]);
+        search.push(this_block(), frontier, level, side, &tallies[level % 3]);
         __syncthreads();  // the next queue and its tally are complete
         frontier = tallies[level % 3];
         explored += search.edges_in(frontier);
@@ -258,10 +142,10 @@ bfs_plan(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits, i
     if (threadIdx.x != 0) return;
 
     // A pull reads a word for every 32 nodes, however few edges are left.
-    const i64 pull_cost = indptr[n_nodes] - explored + n_nodes;
+    const i64 pull_cost = search.indptr[search.n_nodes] - explored + search.n_nodes;
     i32 step = last_step == PULL ? GATHER : PUSH;
-    if (search.edges_in(frontier) * pull_ratio > pull_cost) step = PULL;
-    if (frontier == 0 || level > depth_limit) step = DONE;
+    if (search.edges_in(frontier) * limits.pull_ratio > pull_cost) step = PULL;
+    if (frontier == 0 || level > limits.depth) step = DONE;
     else state->steps_taken[step] += 1;
     state->steps_taken[NARROW] += level - first_level;
     state->step = step;
@@ -272,17 +156,34 @@ bfs_plan(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits, i
     state->side = side;
 }
 
+template <typename Offset>
+__global__ void __launch_bounds__(1024, 1)
+bfs_plan(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits, i64* state_words,
+         u32* bitmaps, Offset* queues, i32* distance, i32 depth_limit, i32 narrow_edges,
+         i32 narrow_levels, i32 pull_ratio) {
+    const Search<Offset> search{{indptr, indices, n_nodes, node_bits, queues}, bitmaps, distance};
+    plan(search, reinterpret_cast<State*>(state_words),
+         {depth_limit, narrow_edges, narrow_levels, pull_ratio});
+}
+
 // The step that the planner chose, on the whole grid.
 template <typename Offset>
 __global__ void __launch_bounds__(256, 4)
 bfs_wide_step(const Offset* indptr, const i32* indices, i32 n_nodes, i32 node_bits, i64* state_words,
               u32* bitmaps, Offset* queues, i32* distance, const Offset* in_indptr,
-              const i32* in_indices) {
-    const Search<Offset> search{indptr, indices, n_nodes, node_bits, bitmaps, queues, distance};
+              const i32* in_indices, i32 depth_limit, i32 narrow_edges, i32 narrow_levels,
+              i32 pull_ratio) {
+    const Search<Offset> search{{indptr, indices, n_nodes, node_bits, queues}, bitmaps, distance};
     State* state = reinterpret_cast<State*>(state_words);
-    if (state->step == PUSH) search.push(state->frontier, state->level, state->side, &state->found);
+    if (state->step == DONE) return;
+    if (state->step == PUSH) {
+        search.push(whole_grid(), state->frontier, state->level, state->side, &state->found);
+    }
     if (state->step == PULL) pull(search, in_indptr, in_indices, state->level, state->side, &state->found);
     if (state->step == GATHER) search.gather(state->level - 1, &state->found);
+    if (is_last_block(&state->finished_blocks)) {
+        plan(search, state, {depth_limit, narrow_edges, narrow_levels, pull_ratio});
+    }
 }
 
 // Each node's lowest predecessor one level closer. A thread owns a node.

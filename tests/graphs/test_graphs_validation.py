@@ -60,7 +60,7 @@ def assert_answers(graph, G, engine):
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr("warpwood.graphs.paths.bfs._cuda.PLANNER_BLOCK", 32)
-    monkeypatch.setattr("warpwood.graphs.centrality.pagerank._cuda.PULL_BLOCK", 32)
+    monkeypatch.setattr("warpwood.graphs.primitives.spmv._cuda.PULL_BLOCK", 32)
 
 
 @seeded

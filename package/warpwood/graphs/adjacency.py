@@ -1,13 +1,21 @@
 """A graph's edges in both directions and in both memories, each built once and kept."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
+
+import numpy as np
 
 from warpwood import arrays
+from warpwood.arrays import Array
 from warpwood.graphs.csr import Csr
 from warpwood.runtime import cuda
 
 _Value = TypeVar("_Value")
+
+
+class Placement(TypedDict):
+    on_device: bool
+    resident: bool
 
 
 class Adjacency:
@@ -32,6 +40,11 @@ class Adjacency:
         value: _Value = self._host[key]
         return value
 
+    @property
+    def placement(self) -> Placement:
+        """Where the graph is, as `Operation.run` asks."""
+        return {"on_device": self.on_device, "resident": self._device.is_resident}
+
     def successors(self, *, reverse: bool = False, device: bool = False) -> Csr:
         """Where each node's edges lead, or would lead if they were turned round."""
         if self.on_device:
@@ -52,6 +65,29 @@ class Adjacency:
         mirror.kept("incoming", lambda: self.csr, device=self.on_device)
         return mirror
 
+    def degrees(self, direction: str, *, weighted: bool) -> Array:
+        """Each node's edges "out", "in" or "all", as NetworkX counts them: int64, or float64."""
+        edges = self.successors(device=self.on_device)
+        if self.symmetric:  # a self-loop is stored once, but has two ends
+            owners = edges.edge_rows()
+            loops = arrays.namespace(owners).flatnonzero(owners == edges.indices)
+            totals = _row_totals(edges, weighted)
+            weights = edges.weights if weighted else None
+            totals[owners[loops]] += 1 if weights is None else weights[loops]
+            return totals
+        sides = [False, True] if direction == "all" else [direction == "in"]
+        return sum(
+            _row_totals(self.successors(reverse=side, device=self.on_device), weighted)
+            for side in sides
+        )
+
+    def edges_once(self) -> Csr:
+        """The successors on the host, with an undirected edge in its lower end's row alone."""
+        edges = self.successors()
+        if not self.symmetric:
+            return edges
+        return self.kept("upper triangle", edges.upper_triangle)
+
     def count_self_loops(self) -> int:
         def count() -> int:
             xp = arrays.namespace(self.csr.indices)
@@ -61,6 +97,10 @@ class Adjacency:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self.csr, self.symmetric)
+
+
+def _row_totals(edges: Csr, weighted: bool) -> Array:
+    return edges.total_weights() if weighted else edges.degrees().astype(np.int64)
 
 
 def _restore(csr: Csr, symmetric: bool) -> Adjacency:

@@ -1,17 +1,14 @@
 """Compressed sparse rows in canonical form, built on the host or on the GPU."""
 
-import numbers
 import sys
-from contextlib import suppress
-from dataclasses import dataclass
-from decimal import Decimal
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from warpwood import arrays
-from warpwood.arrays import Array
+from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.runtime import cpu, cuda
 
@@ -19,6 +16,9 @@ from warpwood.runtime import cpu, cuda
 MAX_NARROW_EDGES = arrays.INT32_MAX
 # Edges handled at a time on the host, where a whole pass would need large temporaries.
 CHUNK = 1 << 18
+
+# How the weights of repeated edges merge.
+REPEATS = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
 # An edge list is an (n_edges, 2) int32 array. With the source in the high word, its rows read as
 # int64 keys that sort into CSR order.
@@ -32,13 +32,15 @@ class Csr:
     indptr: Array  # int32, or int64 above MAX_NARROW_EDGES
     indices: Array  # int32
     weights: Array | None  # float64
+    summed_repeats: bool = False  # some weight is a sum, which suits flows but not lengths
 
     def __post_init__(self) -> None:
         for array in (self.indptr, self.indices, self.weights):
             arrays.frozen(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Csr, (self.indptr, self.indices, self.weights)  # unpickled arrays are frozen too
+        # Through the constructor, so that unpickled arrays are frozen too.
+        return Csr, (self.indptr, self.indices, self.weights, self.summed_repeats)
 
     @property
     def n_nodes(self) -> int:
@@ -55,12 +57,27 @@ class Csr:
     def degrees(self) -> Array:
         return self.indptr[1:] - self.indptr[:-1]
 
+    def total_weights(self) -> Array:
+        """The sum of each row's weights as float64; without weights, its length."""
+        if self.weights is None:
+            return self.degrees().astype(np.float64)
+        if self.on_device:
+            offsets = self.indptr.astype(np.int64)
+            return _merge_runs(offsets[:-1], offsets[1:], self.weights, np.int32(0))
+        totals, filled = np.zeros(self.n_nodes), self.degrees() > 0
+        totals[filled] = np.add.reduceat(self.weights, self.indptr[:-1][filled])
+        return totals
+
+    def unsigned(self) -> tuple[HostArray, HostArray]:
+        """`indptr` and `indices` as unsigned views, which spare Numba its test for negatives."""
+        return self.indptr.view(f"u{self.indptr.itemsize}"), self.indices.view(np.uint32)
+
     def placed(self, *, device: bool) -> "Csr":
         if device == self.on_device:
             return self
         move = partial(arrays.placed, device=device)
         weights = None if self.weights is None else move(self.weights)
-        return Csr(move(self.indptr), move(self.indices), weights)
+        return Csr(move(self.indptr), move(self.indices), weights, self.summed_repeats)
 
     def to_scipy(self, values: Array) -> Any:
         """A host matrix that holds `values` and shares this structure."""
@@ -70,11 +87,29 @@ class Csr:
 
     def edge_rows(self) -> Array:
         """The row of each entry."""
+        return _owners(self.indptr, self.n_entries)
+
+    def induced(self, nodes: Array) -> "Csr":
+        """The edges among ascending `nodes`, renumbered. Reads only their rows."""
         xp = arrays.namespace(self.indptr)
-        if not self.on_device:
-            return np.repeat(np.arange(self.n_nodes, dtype=np.int32), self.degrees())
-        entries = xp.arange(self.n_entries, dtype=self.indptr.dtype)
-        return xp.searchsorted(self.indptr[1:], entries, side="right").astype(np.int32)
+        starts = self.indptr[nodes]
+        offsets = _running_totals(self.indptr[nodes + 1] - starts)
+        n_read = int(offsets[-1])
+        entries = (starts - offsets[:-1])[_owners(offsets, n_read)] + xp.arange(n_read)
+        renumbered = xp.full(self.n_nodes, -1, dtype=np.int32)
+        renumbered[nodes] = xp.arange(len(nodes), dtype=np.int32)
+        targets = renumbered[self.indices[entries]]
+        stays = targets >= 0
+        indices = targets[stays]
+        indptr = _running_totals(stays)[offsets].astype(offset_dtype(len(indices)))
+        weights = None if self.weights is None else self.weights[entries[stays]]
+        return Csr(indptr, indices, weights, self.summed_repeats)
+
+    def upper_triangle(self) -> "Csr":
+        stays = self.edge_rows() <= self.indices
+        indptr = _running_totals(stays)[self.indptr].astype(self.indptr.dtype)
+        weights = None if self.weights is None else self.weights[stays]
+        return Csr(indptr, self.indices[stays], weights, self.summed_repeats)
 
     def edge_list(self, *, room_to_mirror: bool = False) -> Array:
         edges = new_edge_list(arrays.namespace(self.indptr), self.n_entries, room_to_mirror)
@@ -87,19 +122,39 @@ class Csr:
             edges = new_edge_list(cuda.cupy(), self.n_entries, room_to_mirror=False)
             edges[:, SOURCE] = self.indices
             edges[:, TARGET] = self.edge_rows()
-            return from_edge_list(edges, self.weights, self.n_nodes)
-        values = np.ones(self.n_entries, dtype=bool) if self.weights is None else self.weights
-        by_column = cpu.interruptibly(self.to_scipy(values).tocsc, self.n_entries)
-        return _from_scipy(by_column, weighted=self.weights is not None)
+            mirror = from_edge_list(edges, self.weights, self.n_nodes)
+        else:
+            values = np.ones(self.n_entries, dtype=bool) if self.weights is None else self.weights
+            by_column = cpu.interruptibly(self.to_scipy(values).tocsc, self.n_entries)
+            mirror = _from_scipy(by_column, weighted=self.weights is not None)
+        return mirror.noting_sums(self.summed_repeats)
+
+    def noting_sums(self, summed: bool) -> "Csr":
+        """The same rows, marked if an earlier step `summed` repeats into their weights."""
+        return replace(self, summed_repeats=True) if summed else self
 
 
-def _offset_dtype(n_entries: int) -> type[np.signedinteger[Any]]:
+def _running_totals(counts: Array) -> Array:
+    totals = arrays.namespace(counts).zeros(len(counts) + 1, dtype=np.int64)
+    totals[1:] = counts.cumsum(dtype=np.int64)
+    return totals
+
+
+def _owners(offsets: Array, n_entries: int) -> Array:
+    """For each entry, the int32 number of the run that `offsets` puts it in."""
+    if not arrays.on_device(offsets):
+        return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+    entries = cuda.cupy().arange(n_entries, dtype=offsets.dtype)
+    return cuda.cupy().searchsorted(offsets[1:], entries, side="right").astype(np.int32)
+
+
+def offset_dtype(n_entries: int) -> type[np.signedinteger[Any]]:
     return np.int32 if n_entries <= MAX_NARROW_EDGES else np.int64
 
 
 def _from_scipy(matrix: Any, *, weighted: bool) -> Csr:
     return Csr(
-        matrix.indptr.astype(_offset_dtype(matrix.nnz), copy=False),
+        matrix.indptr.astype(offset_dtype(matrix.nnz), copy=False),
         matrix.indices.astype(np.int32, copy=False),
         matrix.data if weighted else None,
     )
@@ -109,21 +164,31 @@ def new_edge_list(xp: Any, n_edges: int, room_to_mirror: bool) -> Array:
     return xp.empty((n_edges * (2 if room_to_mirror else 1), 2), dtype=np.int32)
 
 
-def from_edge_list(edges: Array, weights: Array | None, n_nodes: int) -> Csr:
-    """Merge repeats: once if unweighted, else by adding. Reorders `edges` in place."""
+def check_repeats(repeats: object) -> str:
+    if isinstance(repeats, str) and repeats in REPEATS:
+        return repeats
+    raise InputError(f"repeats must be 'sum', 'min' or 'max', not {repeats!r}")
+
+
+def from_edge_list(edges: Array, weights: Array | None, n_nodes: int, repeats: str = "sum") -> Csr:
+    """Merge repeats: once if unweighted, else as `repeats` says. Reorders `edges` in place."""
+    keys = edges.view(np.int64).reshape(-1)
     if weights is None:
-        keys = edges.view(np.int64).reshape(-1)
         _sort(keys)
         return _from_sorted_keys(_without_repeats(keys), None, n_nodes)
-    if arrays.on_device(edges):
-        return _merge_weighted_on_device(edges.view(np.int64).reshape(-1), weights, n_nodes)
-    from scipy.sparse import coo_array
+    if repeats == "sum" and not arrays.on_device(edges):
+        from scipy.sparse import coo_array
 
-    matrix = coo_array((weights, (edges[:, SOURCE], edges[:, TARGET])), shape=(n_nodes, n_nodes))
-    return _from_scipy(cpu.interruptibly(matrix.tocsr, len(edges)), weighted=True)
+        matrix = coo_array((weights, (edges[:, SOURCE], edges[:, TARGET])), shape=(n_nodes,) * 2)
+        merged = _from_scipy(cpu.interruptibly(matrix.tocsr, len(edges)), weighted=True)
+    else:
+        merged = _from_sorted_keys(*_merge_by_sorting(keys, weights, repeats), n_nodes)
+    return merged.noting_sums(repeats == "sum" and merged.n_entries < len(edges))
 
 
-def from_undirected_edge_list(edges: Array, weights: Array | None, n_nodes: int) -> Csr:
+def from_undirected_edge_list(
+    edges: Array, weights: Array | None, n_nodes: int, repeats: str = "sum"
+) -> Csr:
     """As `from_edge_list`, for edges in the first half of a list with room to mirror them."""
     xp = arrays.namespace(edges)
     half = len(edges) // 2
@@ -134,7 +199,7 @@ def from_undirected_edge_list(edges: Array, weights: Array | None, n_nodes: int)
     # Repeats are added before mirroring, so that both directions get the very same sum.
     edges[half:, SOURCE] = xp.minimum(edges[:half, SOURCE], edges[:half, TARGET])
     edges[half:, TARGET] = xp.maximum(edges[:half, SOURCE], edges[:half, TARGET])
-    upper = from_edge_list(edges[half:], weights, n_nodes)
+    upper = from_edge_list(edges[half:], weights, n_nodes, repeats)
     assert upper.weights is not None
     rows = upper.edge_rows()
     mirrored = rows != upper.indices
@@ -142,8 +207,9 @@ def from_undirected_edge_list(edges: Array, weights: Array | None, n_nodes: int)
     both = edges[: len(both_weights)]
     both[:, SOURCE] = xp.concatenate([rows, upper.indices[mirrored]])
     both[:, TARGET] = xp.concatenate([upper.indices, rows[mirrored]])
+    summed = upper.summed_repeats
     del upper, rows, mirrored
-    return from_edge_list(both, both_weights, n_nodes)
+    return from_edge_list(both, both_weights, n_nodes).noting_sums(summed)
 
 
 def _sort(keys: Array) -> None:
@@ -187,107 +253,38 @@ def _from_sorted_keys(keys: Array, weights: Array | None, n_nodes: int) -> Csr:
     xp = arrays.namespace(keys)
     indptr = xp.searchsorted(keys, xp.arange(n_nodes + 1, dtype=np.int64) << 32)
     targets = keys.view(np.int32).reshape(-1, 2)[:, TARGET].copy()
-    return Csr(indptr.astype(_offset_dtype(len(keys))), targets, weights)
+    return Csr(indptr.astype(offset_dtype(len(keys))), targets, weights)
 
 
-_sum_runs = cuda.Elementwise(
-    "sum_repeated_edges",
-    "int64 start, int64 stop, raw float64 weights",
-    "float64 total",
-    "total = 0; for (i64 edge = start; edge < stop; ++edge) total += weights[edge]",
+# `rule` counts through REPEATS. NaN spreads under each, as it does in NumPy.
+_merge_runs = cuda.Elementwise(
+    "merge_runs",
+    "int64 start, int64 stop, raw float64 weights, int32 rule",
+    "float64 merged",
+    """
+    merged = rule == 0 ? 0 : weights[start];
+    for (i64 edge = start; edge < stop; ++edge) {
+        const double weight = weights[edge];
+        if (rule == 0) merged += weight;
+        else if (isnan(weight) || (rule == 1 ? weight < merged : weight > merged)) merged = weight;
+    }
+    """,
 )
 
 
-def _merge_weighted_on_device(keys: Array, weights: Array, n_nodes: int) -> Csr:
-    cp = cuda.cupy()
-    order = cp.argsort(keys)
+def _merge_by_sorting(keys: Array, weights: Array, repeats: str) -> tuple[Array, Array]:
+    xp = arrays.namespace(keys)
+    order = cpu.interruptibly(lambda: np.argsort(keys), len(keys)) if xp is np else xp.argsort(keys)
     keys, weights = keys[order], weights[order]
-    starts = cp.flatnonzero(_run_starts(keys))
-    if len(starts) < len(keys):
-        stops = cp.concatenate([starts[1:], cp.full(1, len(keys), dtype=np.int64)])
-        keys, weights = keys[starts], _sum_runs(starts, stops, weights)
-    return _from_sorted_keys(keys, weights, n_nodes)
-
-
-def from_arrays(indptr: object, indices: object, weights: object | None) -> Csr:
-    """Check and copy a caller's arrays. Rows may be unsorted and hold repeats."""
-    targets = arrays.integer_array(indices, "indices")
-    device = arrays.on_device(targets)
-    offsets = arrays.placed(arrays.integer_array(indptr, "indptr"), device=device)
-    _check_offsets(offsets, len(targets))
-    arrays.check_range(targets, "indices", len(offsets) - 1)
-    csr = Csr(
-        arrays.contiguous(offsets, _offset_dtype(len(targets)), copy=True),
-        arrays.contiguous(targets, np.int32, copy=True),
-        edge_weights(weights, len(targets), device=device, copy=True),
-    )
-    return csr if _rows_ascend(csr) else from_edge_list(csr.edge_list(), csr.weights, csr.n_nodes)
-
-
-def edge_weights(weights: object | None, n_edges: int, *, device: bool, copy: bool) -> Array | None:
-    if weights is None:
-        return None
-    values = arrays.as_array(weights, "weights", ndim=1)
-    if values.dtype == object:  # a database's decimals, or a pandas column of Python numbers
-        values = np.array([_weight(*entry) for entry in enumerate(values)], dtype=np.float64)
-    values = arrays.real_array(values, "weights")
-    arrays.check_length(values, "weights", n_edges, per="edge")
-    return arrays.contiguous(arrays.placed(values, device=device), np.float64, copy=copy)
-
-
-def _weight(row: int, value: object) -> float:
-    if isinstance(value, float | numbers.Real | Decimal):
-        with suppress(OverflowError, ValueError, TypeError):
-            return float(value)
-    raise InputError(f"weights[{row}] is {value!r:.80}, but weights must hold real numbers")
+    starts = xp.flatnonzero(_run_starts(keys))
+    if len(starts) == len(keys):
+        return keys, weights
+    if xp is np:
+        return keys[starts], REPEATS[repeats].reduceat(weights, starts)
+    stops = xp.concatenate([starts[1:], xp.full(1, len(keys), dtype=np.int64)])
+    return keys[starts], _merge_runs(starts, stops, weights, np.int32(list(REPEATS).index(repeats)))
 
 
 def check_node_count(n_nodes: int) -> None:
     if n_nodes >= arrays.INT32_MAX:
         raise InputError(f"a graph holds under {arrays.INT32_MAX:,} nodes, not {n_nodes:,}")
-
-
-def _check_offsets(indptr: Array, n_entries: int) -> None:
-    if len(indptr) == 0:
-        raise InputError("indptr is empty, but needs one entry per node and one more")
-    check_node_count(len(indptr) - 1)
-    first, last = int(indptr[0]), int(indptr[-1])
-    if (first, last) != (0, n_entries):
-        raise InputError(
-            f"indptr runs from {first} to {last}, but must run from 0 to {n_entries}, "
-            "the length of indices"
-        )
-    falls = indptr[1:] < indptr[:-1]
-    if bool(falls.any()):
-        arrays.refuse_first(indptr[:-1], falls, "indptr", "the next is less; it must never fall")
-
-
-def _rows_ascend(csr: Csr) -> bool:
-    in_order = arrays.namespace(csr.indices).empty(csr.n_entries + 1, dtype=bool)
-    in_order[1:-1] = csr.indices[1:] > csr.indices[:-1]
-    in_order[csr.indptr] = True  # where a row starts or ends
-    return bool(in_order.all())
-
-
-def check_symmetric(csr: Csr) -> None:
-    mirror = csr.transposed()
-    differs = csr.indices != mirror.indices
-    if not bool((csr.indptr == mirror.indptr).all()) or bool(differs.any()):
-        keys = [arrays.to_host(side.edge_list()).view(np.int64) for side in (csr, mirror)]
-        source, target = divmod(int(np.setdiff1d(keys[0], keys[1])[0]), 1 << 32)
-        problem = f"it has the edge {source} -> {target} and not the reverse"
-    elif csr.weights is None:
-        return
-    else:
-        xp = arrays.namespace(csr.weights)
-        both_nan = xp.isnan(csr.weights) & xp.isnan(mirror.weights)
-        differs = (csr.weights != mirror.weights) & ~both_nan
-        if not bool(differs.any()):
-            return
-        entry = int(arrays.to_host(differs).argmax())
-        source, target = int(csr.edge_rows()[entry]), int(csr.indices[entry])
-        problem = f"the edge {source} -> {target} and its reverse differ in weight"
-    raise InputError(
-        f"directed=False needs a symmetric matrix, but {problem}. "
-        "Pass directed=True, then call to_undirected()"
-    )

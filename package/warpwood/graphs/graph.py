@@ -1,8 +1,7 @@
 """The Graph: immutable CSR with labelled nodes."""
 
 import os
-import sys
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ import numpy as np
 from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
-from warpwood.graphs import csr
+from warpwood.graphs import csr, exports
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.building.edges import encode_edges
-from warpwood.graphs.building.matrices import matrix_rows
-from warpwood.graphs.labels import Labels, label_array
+from warpwood.graphs.building import compressed, edges, frames, matrices, networkx
+from warpwood.graphs.labels import Labels
+from warpwood.graphs.results.node_scores import NodeScores
+from warpwood.io.text import counted
 
 
 class Graph:
@@ -22,6 +22,14 @@ class Graph:
 
     Callers speak in labels; results are arrays by position in `labels`. The transpose and the
     GPU buffers are built on first need and kept, so reuse a Graph across calls.
+
+    Examples
+    --------
+    >>> g = ww.Graph.from_edges(["a", "b"], ["b", "c"])
+    >>> g
+    <Graph: 3 nodes, 2 edges, directed>
+    >>> len(g), "b" in g, list(g)
+    (3, True, ['a', 'b', 'c'])
     """
 
     def __init__(self, adjacency: Adjacency, labels: Labels) -> None:
@@ -37,18 +45,76 @@ class Graph:
         *,
         directed: bool = True,
         nodes: Any | None = None,
+        repeats: str = "sum",
     ) -> "Graph":
-        """Build from two columns of ids: lists, or NumPy, Arrow, pandas, Polars or GPU arrays.
+        """Build a graph from two columns of node ids.
 
-        The nodes are those that occur, sorted, unless `nodes` lists them all. Repeated edges count
-        once, or add up if weighted; if undirected, a-b and b-a are repeats.
+        Parameters
+        ----------
+        sources, targets : column
+            The two ends of each edge: lists, or NumPy, Arrow, pandas, Polars or GPU arrays.
+        weights : column, optional
+            A number for each edge.
+        directed : bool
+            If False, a-b and b-a are the same edge.
+        nodes : collection, optional
+            Every node, in the order wanted. By default, those that occur, sorted.
+        repeats : {"sum", "min", "max"}
+            How the weights of a repeated edge merge. Without weights, it counts once.
+
+        Returns
+        -------
+        Graph
+            It is on the GPU if `sources` is.
+
+        Examples
+        --------
+        >>> ww.Graph.from_edges(["a", "a"], ["b", "b"], [5, 3], repeats="min").weights
+        array([3.])
         """
-        directed = scalars.flag(directed, "directed")
-        labels, edges = encode_edges(sources, targets, nodes, room_to_mirror=not directed)
-        n_edges = len(edges) if directed else len(edges) // 2
-        values = csr.edge_weights(weights, n_edges, device=arrays.on_device(edges), copy=False)
-        build = csr.from_edge_list if directed else csr.from_undirected_edge_list
-        return cls(Adjacency(build(edges, values, labels.size), symmetric=not directed), labels)
+        options: dict[str, Any] = {"directed": directed, "nodes": nodes, "repeats": repeats}
+        return cls(*edges.convert(sources, targets, weights, **options))
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        source: Hashable,
+        target: Hashable,
+        weight: Hashable | None = None,
+        *,
+        directed: bool = True,
+        repeats: str = "sum",
+    ) -> "Graph":
+        """Build a graph from a table with one edge in each row.
+
+        Parameters
+        ----------
+        frame : table
+            A pandas, Polars or Arrow table, or a dictionary of columns.
+        source, target : str
+            The names of the columns that hold the two ends.
+        weight : str, optional
+            The name of a column of weights, none of which may be missing.
+        directed : bool
+            If False, a-b and b-a are the same edge.
+        repeats : {"sum", "min", "max"}
+            How the weights of a repeated edge merge.
+
+        Returns
+        -------
+        Graph
+            Its nodes are those that occur, sorted.
+
+        Examples
+        --------
+        >>> payments = {"payer": ["ann", "ann"], "payee": ["bo", "bo"], "amount": [5, 7]}
+        >>> ww.Graph.from_frame(payments, "payer", "payee", "amount").weights
+        array([12.])
+        """
+        return cls(
+            *frames.convert(frame, source, target, weight, directed=directed, repeats=repeats)
+        )
 
     @classmethod
     def from_csr(
@@ -60,63 +126,103 @@ class Graph:
         directed: bool = True,
         labels: Any | None = None,
     ) -> "Graph":
-        """Build from a copy of CSR arrays. The nodes are 0..n-1 unless `labels` names them.
+        """Build a graph from a copy of CSR arrays on the host or the GPU.
 
-        Rows may be unsorted and hold repeats. Undirected arrays must be symmetric.
+        Parameters
+        ----------
+        indptr, indices : array of int
+            Node i's successors are `indices[indptr[i]:indptr[i + 1]]`, in any order.
+        weights : array, optional
+            A number for each of `indices`. Those of a repeated edge add up.
+        directed : bool
+            If False, the arrays must be symmetric.
+        labels : collection, optional
+            The name of each node. By default they are 0..n-1.
+
+        Returns
+        -------
+        Graph
+
+        Examples
+        --------
+        >>> ww.Graph.from_csr([0, 2, 2, 2], [2, 1], labels=["x", "y", "z"]).neighbors("x")
+        ['y', 'z']
         """
-        return cls._from_rows(csr.from_arrays(indptr, indices, weights), directed, labels)
+        successors = compressed.from_arrays(indptr, indices, weights)
+        return cls(*compressed.with_labels(successors, directed, labels))
 
     @classmethod
     def from_scipy(cls, matrix: Any, *, directed: bool = True) -> "Graph":
-        """Build from a square SciPy sparse matrix, or a cupyx CSR matrix on the GPU.
+        """Build a graph from an adjacency matrix.
 
-        Every stored entry is an edge, a stored zero too. A matrix of ones is unweighted.
+        Parameters
+        ----------
+        matrix : sparse matrix
+            A square SciPy matrix, or a cupyx one on the GPU. Every stored entry is an edge, a
+            stored zero too. A matrix of ones is unweighted.
+        directed : bool
+            If False, the matrix must be symmetric.
+
+        Returns
+        -------
+        Graph
+            Its nodes are 0..n-1.
+
+        Examples
+        --------
+        >>> from scipy.sparse import csr_array
+        >>> ww.Graph.from_scipy(csr_array([[0, 2], [2, 0]]), directed=False)
+        <Graph: 2 nodes, 1 edge, undirected, weighted>
         """
-        return cls._from_rows(matrix_rows(matrix), directed, None)
+        return cls(*compressed.with_labels(matrices.matrix_rows(matrix), directed, None))
 
     @classmethod
-    def from_networkx(cls, G: Any, *, weight: Hashable | None = "weight") -> "Graph":
-        """Build from any NetworkX graph, keeping its node order. Parallel edges add up."""
-        from warpwood.graphs.building.networkx import adjacency_arrays
+    def from_networkx(
+        cls, G: Any, *, weight: Hashable | None = "weight", repeats: str = "sum"
+    ) -> "Graph":
+        """Build a graph from any NetworkX graph, keeping its node order.
 
-        if not is_networkx_graph(G):
-            raise InputError(f"G must be a NetworkX graph, not {type(G).__name__}")
-        if callable(weight):
-            raise InputError("weight must name an edge attribute or be None, not be a function")
-        nodes, indptr, indices, weights = adjacency_arrays(G, weight)
-        rows = csr.from_arrays(indptr, indices, weights)
-        if not G.is_directed() and hasattr(G, "_graph"):
-            csr.check_symmetric(rows)  # an undirected view of a digraph may have two weights
-        labels = Labels(len(nodes), label_array(nodes))
-        return cls(Adjacency(rows, symmetric=not G.is_directed()), labels)
+        Parameters
+        ----------
+        G : networkx.Graph
+            A graph, digraph, multigraph or view.
+        weight : hashable or None
+            The edge attribute that holds the weights. An edge without it weighs 1.
+        repeats : {"sum", "min", "max"}
+            How the weights of a multigraph's parallel edges merge.
 
-    @classmethod
-    def _from_rows(cls, rows: csr.Csr, directed: bool, labels: Any | None) -> "Graph":
-        if not scalars.flag(directed, "directed"):
-            csr.check_symmetric(rows)
-        names = Labels(rows.n_nodes)
-        if labels is not None:
-            names = Labels.checked(labels, "labels")
-            arrays.check_length(names.array, "labels", rows.n_nodes, per="node")
-        return cls(Adjacency(rows, symmetric=not directed), names)
+        Returns
+        -------
+        Graph
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> ww.Graph.from_networkx(nx.karate_club_graph())
+        <Graph: 34 nodes, 78 edges, undirected, weighted>
+        """
+        return cls(*networkx.convert(G, weight, csr.check_repeats(repeats)))
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes."""
         return self._adjacency.n_nodes
 
     @property
     def n_edges(self) -> int:
-        """An undirected edge or self-loop counts once."""
+        """The number of edges. An undirected edge or self-loop counts once."""
         if self.directed:
             return self._adjacency.n_entries
         return (self._adjacency.n_entries + self._adjacency.count_self_loops()) // 2
 
     @property
     def directed(self) -> bool:
+        """Whether edges have a direction."""
         return not self._adjacency.symmetric
 
     @property
     def on_device(self) -> bool:
+        """Whether the arrays, and those of results, are in GPU memory."""
         return self._adjacency.on_device
 
     @property
@@ -126,6 +232,7 @@ class Graph:
 
     @property
     def indptr(self) -> Array:
+        """Where each node's row starts in `indices`, and where the last one ends."""
         return self._adjacency.csr.indptr
 
     @property
@@ -135,36 +242,228 @@ class Graph:
 
     @property
     def weights(self) -> Array | None:
+        """The float64 weight of each of `indices`, or None."""
         return self._adjacency.csr.weights
 
+    def __len__(self) -> int:
+        return self.n_nodes
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._labels.at(slice(None)))
+
+    def __contains__(self, label: object) -> bool:
+        try:
+            return self._labels.position(label, "label") >= 0
+        except InputError:
+            return False
+
     def positions(self, labels: Iterable[Hashable]) -> HostArray:
-        """The int32 position of each label."""
+        """Find where some nodes stand in `labels` and in every result's arrays.
+
+        Parameters
+        ----------
+        labels : collection
+            Labels of nodes: a list, or a NumPy, Arrow, pandas or Polars column.
+
+        Returns
+        -------
+        ndarray of int32
+
+        Examples
+        --------
+        >>> ww.Graph.from_edges(["a", "b"], ["b", "c"]).positions(["c", "a"])
+        array([2, 0], dtype=int32)
+        """
         return self._labels.positions(labels, "labels")
 
+    def neighbors(self, label: Hashable, *, reverse: bool = False) -> list[Any]:
+        """List the nodes that one node's edges lead to.
+
+        Parameters
+        ----------
+        label : hashable
+            The node.
+        reverse : bool
+            List those whose edges lead to it instead.
+
+        Returns
+        -------
+        list
+            Labels, in order of position.
+
+        Examples
+        --------
+        >>> ww.Graph.from_edges(["a", "b"], ["b", "c"]).neighbors("b")
+        ['c']
+        """
+        node, reverse = self._labels.position(label, "label"), scalars.flag(reverse, "reverse")
+        rows = self._adjacency.successors(reverse=reverse, device=self.on_device)
+        start, stop = rows.indptr[node : node + 2].tolist()
+        return self._labels.at(arrays.to_host(rows.indices[start:stop]))
+
+    def degrees(self, direction: str = "out", weighted: bool = False) -> NodeScores:
+        """Count each node's edges. In an undirected graph a self-loop counts twice.
+
+        Parameters
+        ----------
+        direction : {"out", "in", "all"}
+            Which edges of a directed graph to count.
+        weighted : bool
+            Add up their weights instead.
+
+        Returns
+        -------
+        NodeScores
+            The scores are int64, or float64 if `weighted`.
+
+        Examples
+        --------
+        >>> ww.Graph.from_edges(["a", "b"], ["c", "c"], [2, 5]).degrees("in", weighted=True)["c"]
+        7.0
+        """
+        if not (isinstance(direction, str) and direction in ("out", "in", "all")):
+            raise InputError(f"direction must be 'out', 'in' or 'all', not {direction!r}")
+        totals = self._adjacency.degrees(direction, weighted=scalars.flag(weighted, "weighted"))
+        return NodeScores(totals, "cuda" if self.on_device else "numpy", self._labels)
+
+    def subgraph(self, labels: Iterable[Hashable]) -> "Graph":
+        """Take some nodes and the edges among them.
+
+        Parameters
+        ----------
+        labels : collection
+            The nodes to keep. Their order and any repeats do not matter.
+
+        Returns
+        -------
+        Graph
+            A copy, in the same memory, whose nodes keep their labels and their order.
+
+        Examples
+        --------
+        >>> ww.generators.grid(3, 3).subgraph([0, 1, 3, 4])
+        <Graph: 4 nodes, 4 edges, undirected>
+        """
+        nodes = np.unique(self.positions(labels))
+        whole = self._adjacency.successors(device=self.on_device)
+        part = whole.induced(arrays.placed(nodes, device=self.on_device))
+        return Graph(Adjacency(part, symmetric=not self.directed), self._labels.taken(nodes))
+
     def reverse(self) -> "Graph":
-        """The graph with every edge turned round."""
+        """Turn every edge round.
+
+        Returns
+        -------
+        Graph
+
+        Examples
+        --------
+        >>> ww.Graph.from_edges(["a"], ["b"]).reverse().neighbors("b")
+        ['a']
+        """
         return Graph(self._adjacency.reversed(), self._labels)
 
-    def to_undirected(self) -> "Graph":
-        """The graph without directions. The weights of a->b and b->a add up."""
+    def to_undirected(self, *, repeats: str = "sum") -> "Graph":
+        """Drop the edges' directions.
+
+        Parameters
+        ----------
+        repeats : {"sum", "min", "max"}
+            How the weights of a->b and b->a merge.
+
+        Returns
+        -------
+        Graph
+
+        Examples
+        --------
+        >>> ww.Graph.from_edges([0, 1], [1, 0], [2, 5]).to_undirected(repeats="max").weights
+        array([5., 5.])
+        """
+        repeats, directed = csr.check_repeats(repeats), self._adjacency.csr
         if not self.directed:
             return self
-        edges = self._adjacency.csr.edge_list(room_to_mirror=True)
-        rows = csr.from_undirected_edge_list(edges, self.weights, self.n_nodes)
-        return Graph(Adjacency(rows, symmetric=True), self._labels)
+        pairs = directed.edge_list(room_to_mirror=True)
+        both = csr.from_undirected_edge_list(pairs, self.weights, self.n_nodes, repeats)
+        adjacency = Adjacency(both.noting_sums(directed.summed_repeats), symmetric=True)
+        return Graph(adjacency, self._labels)
 
     def to_scipy(self) -> Any:
-        """A new `scipy.sparse.csr_array` by position, holding ones if there are no weights."""
+        """Make the adjacency matrix.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            A new matrix by position, which holds ones if there are no weights.
+
+        Examples
+        --------
+        >>> ww.Graph.from_edges(["a"], ["b"]).to_scipy().toarray()
+        array([[0., 1.],
+               [0., 0.]])
+        """
         rows = self._adjacency.successors()
         values = np.ones(rows.n_entries) if rows.weights is None else rows.weights
         return rows.to_scipy(values).copy()
 
+    def to_networkx(self) -> Any:
+        """Make a NetworkX graph with the same labels, in the same order.
+
+        Returns
+        -------
+        networkx.Graph or networkx.DiGraph
+            Any weights are in the edge attribute `weight`.
+
+        Examples
+        --------
+        >>> list(ww.Graph.from_edges(["a"], ["b"], [2]).to_networkx().edges(data=True))
+        [('a', 'b', {'weight': 2.0})]
+        """
+        return exports.to_networkx(self._adjacency, self._labels)
+
+    def to_arrow(self) -> Any:
+        """Make a table of the edges. An undirected edge is listed once.
+
+        Returns
+        -------
+        pyarrow.Table
+            Its columns are `source`, `target` and, if there are weights, `weight`.
+
+        Examples
+        --------
+        >>> ww.Graph.from_edges(["b"], ["a"], directed=False).to_arrow().to_pydict()
+        {'source': ['a'], 'target': ['b']}
+        """
+        return exports.to_arrow(self._adjacency, self._labels)
+
     def to_device(self) -> "Graph":
-        """The same graph on the current GPU. Its results are CuPy arrays."""
+        """Put the graph on the current GPU, so that its results are CuPy arrays.
+
+        Returns
+        -------
+        Graph
+
+        Examples
+        --------
+        >>> g = ww.generators.grid(2, 2)
+        >>> g = g.to_device() if ww.device.info().gpu_available else g
+        >>> g.degrees().scores.tolist()
+        [2, 2, 2, 2]
+        """
         return self._placed(device=True)
 
     def to_host(self) -> "Graph":
-        """The same graph in host memory. Its results are NumPy arrays."""
+        """Put the graph in host memory, so that its results are NumPy arrays.
+
+        Returns
+        -------
+        Graph
+
+        Examples
+        --------
+        >>> ww.generators.grid(2, 2).to_host().on_device
+        False
+        """
         return self._placed(device=False)
 
     def _placed(self, *, device: bool) -> "Graph":
@@ -172,7 +471,19 @@ class Graph:
         return Graph(Adjacency(rows, symmetric=not self.directed), self._labels)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a versioned file that `read_graph` loads without pickle."""
+        """Write a versioned file that `read_graph` loads without pickle.
+
+        Parameters
+        ----------
+        path : path
+            The file, which is written whole or not at all.
+
+        Examples
+        --------
+        >>> ww.generators.grid(2, 2).save("grid.ww")
+        >>> ww.read_graph("grid.ww")
+        <Graph: 4 nodes, 4 edges, undirected>
+        """
         from warpwood.graphs.storage import save_graph
 
         save_graph(path, self._adjacency.successors(), self.labels, directed=self.directed)
@@ -180,23 +491,5 @@ class Graph:
     def __repr__(self) -> str:
         traits = ["directed" if self.directed else "undirected"]
         traits += ["weighted"] * (self.weights is not None) + ["on the GPU"] * self.on_device
-        return f"<Graph: {self.n_nodes:,} nodes, {self.n_edges:,} edges, {', '.join(traits)}>"
-
-
-def is_networkx_graph(value: object) -> bool:
-    networkx = sys.modules.get("networkx")  # if it is not loaded, nobody has one of its graphs
-    return networkx is not None and isinstance(value, networkx.Graph)
-
-
-def as_graph(value: Any, *, weighted: bool) -> Graph:
-    """What an algorithm was given, as a Graph."""
-    if isinstance(value, Graph):
-        return value
-    if is_networkx_graph(value):
-        return Graph.from_networkx(value, weight="weight" if weighted else None)
-    if hasattr(value, "tocsr"):
-        return Graph.from_scipy(value)
-    raise InputError(
-        f"g must be a warpwood Graph, a NetworkX graph or a SciPy sparse matrix, "
-        f"not {type(value).__name__}"
-    )
+        sizes = [counted(self.n_nodes, "node"), counted(self.n_edges, "edge")]
+        return f"<Graph: {', '.join(sizes + traits)}>"

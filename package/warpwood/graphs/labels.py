@@ -1,7 +1,7 @@
 """The names of a graph's nodes, and the way from a name to its position."""
 
 import numbers
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Sized
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
@@ -14,6 +14,15 @@ from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 
 LABELS_PER_STEP = 1 << 18  # indexed between two chances to see Ctrl-C
+# From this many names, Arrow's hash table pays for being built anew on each call.
+ARROW_LOOKUP_FROM = 10_000
+LABELS_PER_ARROW_LOOKUP = 16
+
+
+class UnknownNodeError(InputError, KeyError):
+    """No node has this label. It is a KeyError too, since results are mappings."""
+
+    __str__ = InputError.__str__  # KeyError's would put the message in quotes
 
 
 def label_array(values: Sequence[Any]) -> HostArray:
@@ -69,6 +78,18 @@ class Labels:
         labels: list[Any] = self.array[positions].tolist()
         return labels
 
+    def taken(self, positions: HostArray) -> "Labels":
+        return Labels(
+            len(positions),
+            positions.astype(np.int64) if self._values is None else self.array[positions],
+        )
+
+    def to_pandas(self, positions: HostArray | slice, name: str) -> Any:
+        """A pandas Index. A tuple stays one label."""
+        import pandas as pd
+
+        return pd.Index(self.array[positions], name=name, tupleize_cols=False)
+
     def to_arrow(self, positions: HostArray | slice = slice(None)) -> Any:
         """An Arrow column. Labels that are not all integers or all strings become their text."""
         import pyarrow as pa
@@ -91,6 +112,8 @@ class Labels:
             labels = arrays.to_host(arrays.as_array(labels, name, ndim=1))
         if isinstance(labels, np.ndarray) and labels.dtype.kind in "iu":
             wanted = arrays.as_array(labels, name, ndim=1)
+        elif (found := self._find_column(labels)) is not None:
+            return found
         else:
             wanted = label_array(as_list(labels, name))
         try:
@@ -98,8 +121,37 @@ class Labels:
         except TypeError as error:
             raise InputError(f"{name} must be a node's label: {error}") from error
         if len(found) and found.min() < 0:
-            raise InputError(self._not_here(wanted[found < 0][:1].tolist()[0], name))
+            raise UnknownNodeError(self._not_here(wanted[found < 0][:1].tolist()[0], name))
         return found
+
+    def position(self, label: object, name: str) -> int:
+        return int(self.positions([label], name)[0])
+
+    def _find_column(self, labels: Any) -> HostArray | None:
+        """The positions of a long column of strings, if all are here, with no Python per row."""
+        least = max(ARROW_LOOKUP_FROM, self.size // LABELS_PER_ARROW_LOOKUP)
+        if not (isinstance(labels, Sized) and len(labels) >= least and self._strings is not None):
+            return None
+        import pyarrow.compute as pc
+
+        from warpwood.io.columns import to_numpy
+
+        column = as_arrow(labels)
+        if column is None or column.type != self._strings.type:
+            return None
+        found = pc.index_in(column, value_set=self._strings).combine_chunks()
+        return None if found.null_count else to_numpy(found).copy()
+
+    @cached_property
+    def _strings(self) -> Any | None:
+        """The labels as an Arrow column, if they are all strings."""
+        from warpwood.io.columns import from_strings
+
+        if self._values is not None and self.array.dtype == object:
+            labels = self.array.tolist()
+            with suppress(UnicodeError):  # lone surrogates, which Arrow cannot hold
+                return from_strings(labels) if set(map(type, labels)) == {str} else None
+        return None
 
     def find(self, wanted: HostArray) -> HostArray:
         """The position of each of `wanted`, integers or objects; -1 where it is not a label."""
@@ -147,6 +199,29 @@ def widened(ids: Array) -> Array:
     """A copy of integer ids as int64, or as uint64 if they need it."""
     huge = ids.dtype == np.uint64 and ids.size and int(ids.max()) >= 2**63
     return ids.astype(np.uint64 if huge else np.int64)
+
+
+def as_arrow(value: Any) -> Any | None:
+    """An Arrow, pandas or Polars column as a chunked array, unless that could change its ids."""
+    if not (hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")):
+        return None
+    import pyarrow as pa
+
+    try:
+        column = pa.chunked_array([value] if isinstance(value, pa.Array) else value)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return None
+    # Among Python objects Arrow guesses: "a" beside b"a" becomes bytes, and a tuple a list.
+    holds_objects = str(getattr(value, "dtype", "")).lower() == "object"
+    is_plain = column.type in (pa.string(), pa.large_string(), pa.int64())
+    if holds_objects and not is_plain:
+        return None
+    if pa.types.is_dictionary(column.type):
+        values = column.type.value_type
+        values = pa.large_string() if pa.types.is_string_view(values) else values
+        column = column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
+    is_text = column.type in (pa.string(), pa.string_view())
+    return column.cast(pa.large_string()) if is_text else column
 
 
 def as_list(values: Any, name: str) -> list[Any]:

@@ -4,13 +4,16 @@ import datetime
 import uuid
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.building import compressed
 from warpwood.graphs.csr import Csr
+from warpwood.graphs.labels import Labels
 from warpwood.io.archive import Archive, load_archive, save_archive
 from warpwood.io.files import PathLike
 from warpwood.io.memory import within_memory
@@ -18,8 +21,6 @@ from warpwood.io.memory import within_memory
 KIND = "graph"
 VERSION = 1
 MAX_LABEL_NESTING = 32
-
-_Graph = TypeVar("_Graph")
 
 # Labels that JSON lacks are stored as {tag: text}. A datetime is also a date, so it comes first.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -35,6 +36,8 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 
 def save_graph(path: PathLike, edges: Csr, labels: HostArray, *, directed: bool) -> None:
     metadata: dict[str, Any] = {"directed": directed}
+    if edges.summed_repeats:
+        metadata["summed_repeats"] = True
     arrays = {"indptr": edges.indptr, "indices": edges.indices}
     if edges.weights is not None:
         arrays["weights"] = edges.weights
@@ -45,8 +48,8 @@ def save_graph(path: PathLike, edges: Csr, labels: HostArray, *, directed: bool)
     save_archive(path, KIND, VERSION, metadata, arrays)
 
 
-def load_graph(path: PathLike, from_csr: Callable[..., _Graph]) -> _Graph:
-    """Read the arrays, and have `Graph.from_csr` check them as it would a caller's."""
+def load_graph(path: PathLike) -> tuple[Adjacency, Labels]:
+    """Read the arrays, and check them as a caller's would be."""
     archive = load_archive(path, KIND, VERSION)
     indptr = archive.array("indptr", np.int32, np.int64)
     indices = archive.array("indices", np.int32)
@@ -54,7 +57,9 @@ def load_graph(path: PathLike, from_csr: Callable[..., _Graph]) -> _Graph:
     with within_memory(archive.name):
         labels, directed = _labels(archive), archive.metadata.get("directed")
         try:
-            return from_csr(indptr, indices, weights, directed=directed, labels=labels)
+            edges = compressed.from_arrays(indptr, indices, weights)
+            summed = archive.metadata.get("summed_repeats") is True
+            return compressed.with_labels(edges.noting_sums(summed), directed, labels)
         except InputError as error:
             raise InputError(f"{archive.name} is damaged: {error}") from error
 

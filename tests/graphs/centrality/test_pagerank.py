@@ -21,17 +21,6 @@ def power_steps(G, steps, start=None, **options):
     return scores @ np.linalg.matrix_power(nx.google_matrix(G, **options), steps)
 
 
-@pytest.fixture
-def small_tasks(engine, monkeypatch):
-    """Thresholds that cut small graphs into many tasks, pieces and blocks."""
-    if engine == "numba":
-        monkeypatch.setattr("warpwood.graphs.centrality.pagerank._numba.EDGES_PER_CHUNK", 100)
-    if engine == "cuda":
-        sizes = {"EDGES_PER_PIECE": 40, "EDGES_PER_LANE": 1, "HOT_DEGREE": 4}
-        for name, value in (sizes | {"BLOCK": 64, "PULL_BLOCK": 64}).items():
-            monkeypatch.setattr(f"warpwood.graphs.centrality.pagerank._cuda.{name}", value)
-
-
 @pytest.mark.parametrize("has_weights", [False, True])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_fixed_steps_match_networkx(engine, small_tasks, shape, has_weights):
@@ -46,7 +35,7 @@ def test_fixed_steps_match_networkx(engine, small_tasks, shape, has_weights):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_rows_taken_by_length_match_networkx(monkeypatch, shape):
     pytest.importorskip("numba")
-    monkeypatch.setattr("warpwood.graphs.centrality.pagerank._numba.EDGES_PER_CHUNK", 1000)
+    monkeypatch.setattr("warpwood.graphs.primitives.spmv._numba.EDGES_PER_CHUNK", 1000)
     G = SHAPES[shape]()
     assert l1(ww.pagerank(G, iterations=3, engine="numba").scores, power_steps(G, 3)) < 1e-13
 
@@ -155,6 +144,14 @@ def test_zero_steps_return_the_start(engine):
 def test_the_empty_graph(engine):
     result = ww.pagerank(nx.Graph(), engine=engine)
     assert (result.to_dict(), result.top(3)) == ({}, [])
+
+
+def test_a_step_takes_two_launches(cp, launched):
+    ww.pagerank(ww.generators.grid(3, 3), iterations=5, engine="cuda")
+    assert {name: n for name, n in launched().items() if n > 1} == {
+        "pagerank_pull": 5,
+        "pagerank_update": 5,
+    }
 
 
 def test_scores_repeat_bit_for_bit(engine, small_tasks):

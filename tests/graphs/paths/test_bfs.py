@@ -32,11 +32,15 @@ def strategy(request, engine, monkeypatch):
     settings = {
         "cuda": {"NARROW_EDGES": narrow, "PULL_RATIO": ratio, "NARROW_LEVELS_PER_LAUNCH": 5},
         "numba": {"NARROW_EDGES": narrow, "PULL_RATIO": ratio, "NODES_PER_NARROW_EDGE": 10**6}
-        | {"WORDS_PER_TASK": 2, "EDGES_PER_CALL": 20},
-        "numpy": {"SHALLOW_LEVELS": ratio, "EDGES_PER_PIECE": narrow + 1},
+        | {"EDGES_PER_CALL": 20},
+        "numpy": {"SHALLOW_LEVELS": ratio},
     }[engine]
     if engine == "cuda":
-        settings |= {"PLANNER_BLOCK": 96, "BLOCK": 64, "FIRST_ROUNDS": 2}
+        settings |= {"PLANNER_BLOCK": 96, "BLOCK": 64, "FEWEST_STEPS": 2}
+    elif engine == "numba":
+        monkeypatch.setattr("warpwood.graphs.primitives.advance._numba.WORDS_PER_TASK", 2)
+    else:
+        monkeypatch.setattr("warpwood.graphs.primitives.advance._numpy.EDGES_PER_PIECE", narrow + 1)
     for name, value in settings.items():
         monkeypatch.setattr(OPERATION.module(engine), name, value)
 
@@ -78,7 +82,7 @@ def test_64_bit_offsets(engine, strategy, monkeypatch):
 @pytest.mark.parametrize("n_threads", [1, 3, 8])
 def test_thread_count_changes_nothing(n_threads, monkeypatch):
     pytest.importorskip("numba")
-    monkeypatch.setattr("warpwood.graphs.paths.bfs._numba.WORDS_PER_TASK", 1)
+    monkeypatch.setattr("warpwood.graphs.primitives.advance._numba.WORDS_PER_TASK", 1)
     graph = ww.generators.rmat(11, directed=True)
     with ww.threads(n_threads):
         assert_search(to_networkx(graph), "numba", [int(np.diff(graph.indptr).argmax())])
@@ -95,13 +99,22 @@ def test_thousands_of_levels(engine, monkeypatch):
 def test_a_long_thin_graph_needs_no_round_trip_per_level(cp, launched):
     result = ww.bfs(ww.generators.grid(2, 150).to_device(), 0)
     assert int(result.distances.max()) == 150
-    assert launched()["bfs_plan"] <= 10
+    assert launched() == {"bfs_clear": 1, "bfs_seed": 1, "bfs_plan": 1}
+
+
+@pytest.mark.parametrize("shape", ["grid", "scale free", "path"])
+def test_a_wide_search_takes_few_launches_beyond_its_levels(cp, launched, monkeypatch, shape):
+    monkeypatch.setattr("warpwood.graphs.paths.bfs._cuda.NARROW_EDGES", 0)
+    monkeypatch.setattr("warpwood.graphs.paths.bfs._cuda.PLANNER_BLOCK", 64)
+    monkeypatch.setattr("warpwood.graphs.paths.bfs._cuda.BLOCK", 64)
+    n_levels = ww.bfs(SHAPES[shape](), 0, engine="cuda").distances.max() + 1
+    assert n_levels <= launched().total() <= n_levels + 3 + max(4, n_levels // 4)
 
 
 def test_the_gpu_switches_direction_both_ways(cp, monkeypatch):
     from warpwood.graphs.paths.bfs import _cuda
 
-    monkeypatch.setattr(_cuda, "NARROW_EDGES", 6)
+    monkeypatch.setattr(_cuda, "NARROW_EDGES", 24)
     monkeypatch.setattr(_cuda, "PULL_RATIO", 4)
     G = SHAPES["two cores"]()
     adjacency = ww.Graph.from_networkx(G)._adjacency

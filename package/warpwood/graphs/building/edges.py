@@ -1,4 +1,4 @@
-"""Turn two columns of node ids into labels and an edge list of positions."""
+"""Turn two columns of node ids into labels and edges between their positions."""
 
 import numbers
 from collections.abc import Sequence
@@ -6,27 +6,52 @@ from typing import Any
 
 import numpy as np
 
-from warpwood import arrays
+from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.graphs import csr
-from warpwood.graphs.labels import Labels, as_list, label_array, widened
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.building.compressed import edge_weights
+from warpwood.graphs.labels import Labels, as_arrow, as_list, label_array, widened
 from warpwood.runtime import cpu
 
 # A column is an integer array on the host or the GPU, an Arrow chunked array of strings, or a
 # NumPy array of other objects.
 Column = Any
 
-_ENDS = (("sources", csr.SOURCE), ("targets", csr.TARGET))
 # Hashing or sorting one id takes as long as several of the items that `cpu.interruptibly` counts.
 _WORK_PER_ID = 8
 
 
-def encode_edges(
-    sources: object, targets: object, nodes: object | None, *, room_to_mirror: bool
+def convert(
+    sources: object,
+    targets: object,
+    weights: object | None,
+    *,
+    directed: bool,
+    nodes: object | None,
+    repeats: str,
+    names: Sequence[str] = ("sources", "targets", "weights"),
+) -> tuple[Adjacency, Labels]:
+    """`names` are what errors call the three columns."""
+    directed, repeats = scalars.flag(directed, "directed"), csr.check_repeats(repeats)
+    labels, edges = _encode_edges(sources, targets, nodes, names, room_to_mirror=not directed)
+    n_edges, device = len(edges) if directed else len(edges) // 2, arrays.on_device(edges)
+    values = edge_weights(weights, n_edges, device=device, copy=False, name=names[2])
+    build = csr.from_edge_list if directed else csr.from_undirected_edge_list
+    return Adjacency(build(edges, values, labels.size, repeats), symmetric=not directed), labels
+
+
+def _encode_edges(
+    sources: object,
+    targets: object,
+    nodes: object | None,
+    names: Sequence[str],
+    *,
+    room_to_mirror: bool,
 ) -> tuple[Labels, Array]:
     """The labels, and an edge list that lives where `sources` does."""
-    columns = [_id_column(sources, "sources"), _id_column(targets, "targets")]
+    columns = [_id_column(sources, names[0]), _id_column(targets, names[1])]
     n_edges = len(columns[0])
     arrays.check_length(columns[1], "targets", n_edges, per="source")
     device = arrays.on_device(columns[0])
@@ -34,7 +59,7 @@ def encode_edges(
         raise InputError("sources and targets must both be on the GPU, or both on the host")
     xp = arrays.namespace(columns[0])
     edges = csr.new_edge_list(xp, n_edges, room_to_mirror)
-    outputs = [edges[:n_edges, end] for _, end in _ENDS]
+    outputs = [edges[:n_edges, end] for end in (csr.SOURCE, csr.TARGET)]
     labels = _encode(columns, outputs) if n_edges else Labels(0)
     if nodes is not None:
         listed = Labels.checked(nodes, "nodes")
@@ -61,7 +86,7 @@ def _id_column(value: Any, name: str) -> Column:
 
     from warpwood.io.columns import from_strings
 
-    if (column := _as_arrow(value)) is not None:
+    if (column := as_arrow(value)) is not None:
         return _arrow_column(column, name)
     items = as_list(value, name)
     if set(map(type, items)) <= {str, np.str_}:
@@ -72,22 +97,6 @@ def _id_column(value: Any, name: str) -> Column:
     objects = label_array(items)
     _refuse_null_and_float(objects, name)
     return objects
-
-
-def _as_arrow(value: Any) -> Column | None:
-    """An Arrow, pandas or Polars column as a chunked array, unless that could change its ids."""
-    import pyarrow as pa
-
-    if not (isinstance(value, pa.Array | pa.ChunkedArray) or hasattr(value, "__arrow_c_stream__")):
-        return None
-    try:
-        column = pa.chunked_array([value] if isinstance(value, pa.Array) else value)
-    except (pa.ArrowException, OverflowError, UnicodeError):
-        return None
-    # Among Python objects Arrow guesses: "a" beside b"a" becomes bytes, and a tuple a list.
-    holds_objects = str(getattr(value, "dtype", "")).lower() == "object"
-    is_plain = column.type in (pa.string(), pa.large_string(), pa.int64())
-    return None if holds_objects and not is_plain else column
 
 
 def _integer_column(ids: Array, name: str) -> Array:
@@ -101,17 +110,13 @@ def _arrow_column(column: Any, name: str) -> Column:
 
     from warpwood.io.columns import to_numpy
 
-    if pa.types.is_dictionary(column.type):
-        values = column.type.value_type
-        values = pa.large_string() if pa.types.is_string_view(values) else values
-        column = column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
     if column.null_count:
         row = int(column.is_null().to_numpy().argmax())
         raise InputError(f"{name}[{row}] is null, but every edge needs both its nodes")
     if pa.types.is_integer(column.type):
         return to_numpy(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
-    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
-        return column.cast(pa.large_string())
+    if column.type == pa.large_string():
+        return column
     if len(column) and not (pa.types.is_temporal(column.type) or "binary" in str(column.type)):
         raise InputError(_wrong_type(name, column.type))
     return label_array(column.to_pylist())

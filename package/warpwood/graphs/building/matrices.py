@@ -7,6 +7,7 @@ import numpy as np
 from warpwood import arrays
 from warpwood.errors import InputError
 from warpwood.graphs import csr
+from warpwood.graphs.building import compressed
 
 
 def matrix_rows(matrix: Any) -> csr.Csr:
@@ -22,7 +23,7 @@ def matrix_rows(matrix: Any) -> csr.Csr:
     csr.check_node_count(n_nodes)
     if matrix.format in ("csr", "csc"):
         arrays.check_length(matrix.indptr, "indptr", n_nodes + 1, per="row, and one more")
-        rows = csr.from_arrays(matrix.indptr, matrix.indices, _values(matrix))
+        rows = compressed.from_arrays(matrix.indptr, matrix.indices, _values(matrix))
         rows = rows.transposed() if matrix.format == "csc" else rows
     else:
         rows = _from_coordinates(matrix if matrix.format == "coo" else matrix.tocoo(), n_nodes)
@@ -43,5 +44,5 @@ def _from_coordinates(matrix: Any, n_nodes: int) -> csr.Csr:
         arrays.check_length(ids, f"matrix.{name}", len(edges), per="value")
         arrays.check_range(ids, f"matrix.{name}", n_nodes)
         edges[:, end] = ids
-    weights = csr.edge_weights(_values(matrix), len(edges), device=device, copy=False)
+    weights = compressed.edge_weights(_values(matrix), len(edges), device=device, copy=False)
     return csr.from_edge_list(edges, weights, n_nodes)

@@ -5,10 +5,12 @@ and `array`, which are C. Rows go in blocks, whose objects stay in cache between
 """
 
 import math
+import sys
+import warnings
 from array import array
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, repeat
 from operator import contains
 from typing import Any, NoReturn, TypeAlias
@@ -17,6 +19,11 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.building import compressed
+from warpwood.graphs.csr import REPEATS
+from warpwood.graphs.labels import Labels, label_array
+from warpwood.io.text import listed
 
 # Each node's neighbours, mapped to the edge's attributes (in a multigraph: to those of each key).
 Rows: TypeAlias = list[dict[Any, Any]]
@@ -26,18 +33,53 @@ BLOCK_ENTRIES = 1 << 13
 TABLE_SLOTS_PER_NODE = 16
 
 
+def is_networkx_graph(value: object) -> bool:
+    networkx = sys.modules.get("networkx")  # if it is not loaded, nobody has one of its graphs
+    return networkx is not None and isinstance(value, networkx.Graph)
+
+
+def convert(G: Any, weight: Hashable | None, repeats: str) -> tuple[Adjacency, Labels]:
+    if not is_networkx_graph(G):
+        raise InputError(f"G must be a NetworkX graph, not {type(G).__name__}")
+    if callable(weight):
+        raise InputError("weight must name an edge attribute or be None, not be a function")
+    nodes, indptr, indices, weights = adjacency_arrays(G, weight, repeats)
+    if weight not in (None, "weight"):
+        _warn_if_absent(G, weight)
+    edges = compressed.from_arrays(indptr, indices, weights)
+    if not G.is_directed() and hasattr(G, "_graph"):
+        compressed.check_symmetric(edges)  # an undirected view of a digraph may have two weights
+    if repeats == "sum" and G.is_multigraph():
+        bundles = chain.from_iterable(row.values() for row in G._adj.values())
+        edges = edges.noting_sums(max(map(len, bundles), default=0) > 1)
+    return Adjacency(edges, symmetric=not G.is_directed()), Labels(len(nodes), label_array(nodes))
+
+
+def _warn_if_absent(G: Any, weight: Hashable) -> None:
+    names: dict[Hashable, None] = {}
+    attributes = None
+    for _, _, attributes in G.edges(data=True):
+        if weight in attributes:
+            return
+        names.update(dict.fromkeys(attributes))
+    if attributes is not None:
+        found = f"the attributes {listed(list(map(str, names)))}" if names else "no attributes"
+        message = f"no edge has the attribute {weight!r}, so each weighs 1; the edges have {found}"
+        warnings.warn(message, stacklevel=4)
+
+
 def adjacency_arrays(
-    G: Any, weight: Hashable | None
+    G: Any, weight: Hashable | None, repeats: str = "sum"
 ) -> tuple[list[Any], HostArray, HostArray, HostArray | None]:
     """The nodes, int64 offsets, int32 neighbours and float64 weights of a NetworkX graph.
 
     Neighbours are in insertion order. An edge without the attribute weighs 1 and parallel edges
-    add up; the weights are None if that leaves nothing to say.
+    merge as `repeats` says; the weights are None if that leaves nothing to say.
     """
     nodes = Nodes(list(G))
     rows = rows_of(G._adj, nodes.labels)
     indptr, indices = structure(rows, nodes)
-    return nodes.labels, indptr, indices, edge_weights(G, rows, indptr, weight)
+    return nodes.labels, indptr, indices, edge_weights(G, rows, indptr, weight, repeats)
 
 
 class Nodes:
@@ -106,12 +148,12 @@ def row_blocks(indptr: HostArray, size: int) -> Iterator[tuple[slice, slice]]:
 
 
 def edge_weights(
-    G: Any, rows: Rows, indptr: HostArray, weight: Hashable | None
+    G: Any, rows: Rows, indptr: HostArray, weight: Hashable | None, repeats: str = "sum"
 ) -> HostArray | None:
     """The weight of each entry of G's `rows`, or None if every edge is single and has none."""
     if weight is None and not G.is_multigraph():
         return None
-    read = _parallel_weights if G.is_multigraph() else _single_weights
+    read = partial(_parallel_weights, repeats=repeats) if G.is_multigraph() else _single_weights
     weights = None
     for block, entries in row_blocks(indptr, BLOCK_ENTRIES):
         try:
@@ -137,12 +179,17 @@ def _single_weights(edges: list[Any], weight: Hashable) -> HostArray | None:
         return _floats(edge.get(weight, 1) for edge in edges)
 
 
-def _parallel_weights(bundles: list[Any], weight: Hashable | None) -> HostArray | None:
+def _parallel_weights(
+    bundles: list[Any], weight: Hashable | None, repeats: str
+) -> HostArray | None:
     multiplicities = _unsigned(list(map(len, bundles)))
     each = None
     if weight is not None:
         plain = bundles if set(map(type, bundles)) <= {dict} else map(dict, bundles)
         each = _single_weights(list(chain.from_iterable(map(dict.values, plain))), weight)
+    if repeats != "sum":
+        starts = multiplicities.cumsum(dtype=np.int64) - multiplicities
+        return None if each is None else REPEATS[repeats].reduceat(each, starts)
     if each is None:
         return multiplicities if (multiplicities != 1).any() else None
     return np.bincount(np.repeat(np.arange(len(bundles)), multiplicities), each, len(bundles))

@@ -60,7 +60,7 @@ def read(path: PathLike, request: Request) -> Reading:
     """The graph, with an account of how the file was understood."""
     if archive_kind(path) is not None:
         request.refuse_columns(f"{path} is a saved graph")
-        saved = storage.load_graph(path, Graph.from_csr)
+        saved = Graph(*storage.load_graph(path))
         return Reading(_as_requested(saved, request), ["a saved graph"])
     with open_source(path) as source, within_memory(source.name):
         if matrix := find_matrix_header(source, request.table):

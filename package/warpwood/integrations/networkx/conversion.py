@@ -14,8 +14,8 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.graphs import csr
 from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.building import compressed
 from warpwood.graphs.building.networkx import Nodes, Rows, edge_weights, rows_of, structure
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.labels import Labels
@@ -97,11 +97,11 @@ class Conversion:
 
     def _graph_with(self, weights: HostArray | None) -> Graph:
         edges = self._successors
-        rows = csr.from_arrays(edges.indptr, edges.indices, weights)
+        rows = compressed.from_arrays(edges.indptr, edges.indices, weights)
         symmetric = not self._source.is_directed()
         if symmetric and _is_view(self._source):  # a view may show the two directions differently
             try:
-                csr.check_symmetric(rows)
+                compressed.check_symmetric(rows)
             except InputError as error:
                 raise NotImplementedError("the undirected view is not symmetric") from error
         return Graph(Adjacency(rows, symmetric=symmetric), Labels(rows.n_nodes))

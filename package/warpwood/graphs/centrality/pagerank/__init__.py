@@ -5,21 +5,29 @@ One step is  x <- alpha * (P'x + dangling * (mass of x on nodes with no way out)
 which is NetworkX's equation. Every engine pulls over the transpose and sums in a fixed order.
 """
 
-import math
-from typing import Any
+from typing import Any, Protocol
 
 from warpwood import arrays, scalars
+from warpwood.arrays import Array
 from warpwood.device import Engine, Operation
-from warpwood.errors import ConvergenceError, InputError
-from warpwood.graphs.centrality.pagerank.problem import Problem, distribution
+from warpwood.errors import InputError
+from warpwood.graphs.centrality.pagerank.problem import Problem, check_weights, steps_that_suffice
 from warpwood.graphs.centrality.pagerank.result import PageRankResult
-from warpwood.graphs.graph import as_graph, is_networkx_graph
+from warpwood.graphs.inputs import as_flow_graph
+from warpwood.graphs.primitives.iteration import not_converged
+from warpwood.graphs.primitives.spmv import TYPICAL_STEPS
+from warpwood.graphs.primitives.vectors import distribution
 
 __all__ = ["PageRankResult", "pagerank"]
 
+
+class Engines(Protocol):
+    def iterate(self, problem: Problem) -> tuple[Array, int, float]:
+        """The scores, the steps taken and the last residual."""
+
+
 # Work is nodes plus edges, times steps.
-OPERATION = Operation(__name__, small=400_000, gpu_from=1_000_000)
-_TYPICAL_STEPS = 30
+OPERATION: Operation[Engines] = Operation(__name__, small=400_000, gpu_from=1_000_000)
 
 
 def pagerank(
@@ -35,23 +43,47 @@ def pagerank(
     iterations: int | None = None,
     engine: str | None = None,
 ) -> PageRankResult:
-    """Score each node of `g` by the share of time that a random surfer spends on it.
+    """Score each node by the share of time that a random surfer spends on it.
 
-    The iteration stops at the first step that moves the scores by less than `tol` in L1. Unlike
-    in NetworkX, `tol` is not multiplied by the number of nodes. `iterations=k` runs exactly k
-    steps instead. `personalization`, `dangling` and `nstart` are mappings or Series by label, or
-    arrays by position; the last two default to the first, and that to uniform.
+    Parameters
+    ----------
+    g : Graph, NetworkX graph or sparse matrix
+    alpha : float
+        The chance of following an edge rather than restarting.
+    personalization : mapping by label, or array by position, optional
+        Where restarts land. It need not sum to 1, and is uniform by default.
+    dangling, nstart : mapping by label, or array by position, optional
+        Where the score of a node with no way out goes, and the first guess. Both default to
+        `personalization`.
+    weighted : bool
+        Follow edges in proportion to their weights.
+    tol : float
+        Stop at the first step that moves the scores by less than this in L1. Unlike NetworkX's,
+        it is not multiplied by the number of nodes.
+    max_iter : int, optional
+        Raise `ConvergenceError` after this many steps. By default, enough for `alpha` and `tol`.
+    iterations : int, optional
+        Run exactly this many steps instead.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+
+    Returns
+    -------
+    PageRankResult
+
+    Examples
+    --------
+    >>> ranks = ww.pagerank(ww.Graph.from_edges(["a", "b"], ["c", "c"]))
+    >>> round(ranks["c"], 3)
+    0.574
     """
-    weighted = scalars.flag(weighted, "weighted")
-    graph = as_graph(g, weighted=weighted)
+    graph, weighted = as_flow_graph(g, weighted)
     alpha = scalars.real(alpha, "alpha", low=0, high=1)
     tol = scalars.real(tol, "tol", low=0)
     max_steps = _step_limit(alpha, tol, max_iter, iterations)
     teleport = distribution(graph, personalization, "personalization")
     problem = Problem(
         graph._adjacency,
-        # Read without weights, a NetworkX multigraph still counts its parallel edges.
-        (weighted or is_networkx_graph(g)) and graph.weights is not None,
+        weighted,
         alpha,
         teleport,
         teleport if dangling is None else distribution(graph, dangling, "dangling"),
@@ -59,7 +91,8 @@ def pagerank(
         tol if iterations is None else 0.0,
         max_steps,
     )
-    problem.check_weights(graph._labels)
+    if weighted:
+        check_weights(graph)
 
     def compute(chosen: Engine) -> PageRankResult:
         if graph.n_nodes == 0:
@@ -67,16 +100,13 @@ def pagerank(
         else:
             scores, steps, residual = OPERATION.module(chosen).iterate(problem)
             if iterations is None and not residual < tol:
-                raise ConvergenceError(
-                    f"PageRank moved by {residual:.3g} in step {steps}, its last, but tol is "
-                    f"{tol:.3g}; raise max_iter or tol"
-                )
+                raise not_converged("PageRank", residual, steps, tol)
         scores = arrays.placed(scores, device=graph.on_device)
-        return PageRankResult(scores, steps, residual, chosen, graph._labels)
+        return PageRankResult(scores, chosen, graph._labels, steps, residual)
 
-    expected_steps = min(max_steps, _TYPICAL_STEPS) if iterations is None else max_steps
+    expected_steps = min(max_steps, TYPICAL_STEPS) if iterations is None else max_steps
     work = (graph.n_nodes + problem.graph.n_entries) * expected_steps
-    return OPERATION.run(engine, work, compute, on_device=graph.on_device)
+    return OPERATION.run(engine, work, compute, **graph._adjacency.placement)
 
 
 def _step_limit(alpha: float, tol: float, max_iter: int | None, iterations: int | None) -> int:
@@ -86,9 +116,4 @@ def _step_limit(alpha: float, tol: float, max_iter: int | None, iterations: int 
         return scalars.integer(iterations, "iterations")
     if max_iter is not None:
         return scalars.integer(max_iter, "max_iter")
-    if alpha == 1 or tol == 0:
-        raise InputError("with alpha=1 or tol=0 no number of steps is sure to do; give max_iter")
-    if alpha == 0:
-        return 2
-    # Step k moves the scores by at most 2 * alpha^(k-1); the rest is room for rounding.
-    return max(0, math.ceil((math.log(tol) - math.log(2)) / math.log(alpha))) + 10
+    return steps_that_suffice(alpha, tol)

@@ -5,20 +5,28 @@ unvisited nodes (Beamer, Asanovic and Patterson, "Direction-Optimizing Breadth-F
 """
 
 from collections.abc import Hashable, Iterable
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol
 
 from warpwood import arrays, scalars
+from warpwood.arrays import Array, HostArray
 from warpwood.device import Engine, Operation
-from warpwood.errors import InputError
-from warpwood.graphs.graph import as_graph
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.inputs import as_graph, source_positions
 from warpwood.graphs.paths.bfs.result import BfsResult
 
 __all__ = ["BfsResult", "bfs"]
 
+
+class Engines(Protocol):
+    def distances(
+        self, graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool
+    ) -> Array: ...
+
+    def parents(self, graph: Adjacency, distance: Array, reverse: bool) -> Array: ...
+
+
 # Work is nodes plus edges. The thresholds come from the benchmarks on small scale-free graphs.
-OPERATION = Operation(__name__, small=150_000, gpu_from=2_000_000)
+OPERATION: Operation[Engines] = Operation(__name__, small=150_000, gpu_from=2_000_000)
 
 
 def bfs(
@@ -31,20 +39,35 @@ def bfs(
     reverse: bool = False,
     engine: str | None = None,
 ) -> BfsResult:
-    """Search `g` from the label `source`, or from all of `sources` at once.
+    """Count the edges from the nearest source to every node. Weights are ignored.
 
-    `depth_limit` stops after that many levels, `parents` adds the search tree, and `reverse`
-    follows edges backwards. Weights are ignored. Every engine gives the same arrays.
+    Parameters
+    ----------
+    g : Graph, NetworkX graph or sparse matrix
+    source : hashable
+        The label of the node to start from.
+    sources : collection
+        Several labels to start from at once, in place of `source`.
+    depth_limit : int, optional
+        Stop after this many levels.
+    parents : bool
+        Also find the search tree.
+    reverse : bool
+        Follow edges backwards.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        Every engine gives the same arrays.
+
+    Returns
+    -------
+    BfsResult
+
+    Examples
+    --------
+    >>> ww.bfs(ww.Graph.from_edges(["a", "b"], ["b", "c"]), "a").to_dict()
+    {'a': 0, 'b': 1, 'c': 2}
     """
     graph = as_graph(g, weighted=False)
-    if (source is None) == (sources is None):
-        raise InputError("give either source, one node, or sources, a collection of nodes")
-    if sources is None:
-        starts = graph._labels.positions([source], "source")
-    else:
-        starts = np.unique(graph._labels.positions(sources, "sources"))
-        if len(starts) == 0:
-            raise InputError("sources is empty, but needs at least one node")
+    starts = source_positions(graph, source, sources)
     limit = graph.n_nodes
     if depth_limit is not None:
         limit = min(limit, scalars.integer(depth_limit, "depth_limit"))
@@ -59,9 +82,10 @@ def bfs(
             arrays.placed(distances, device=graph.on_device),
             None if tree is None else arrays.placed(tree, device=graph.on_device),
             chosen,
-            graph,
+            graph._labels,
+            adjacency,
             reverse,
         )
 
     work = adjacency.n_nodes + adjacency.n_entries
-    return OPERATION.run(engine, work, compute, on_device=graph.on_device)
+    return OPERATION.run(engine, work, compute, **graph._adjacency.placement)

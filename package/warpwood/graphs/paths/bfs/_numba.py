@@ -1,10 +1,7 @@
 """Direction-optimising BFS on the CPU.
 
-Narrow levels run on one thread from a queue, thousands to a call. Wide ones run on the pool over
-bitmaps: each worker pushes into a bitmap of its own, or pulls for its own words of the visited
-bitmap, so there are no atomics. A pull tests the visited bitmap and needs no frontier: an unvisited
-node's visited predecessors are all in it. Indices are unsigned, which spares Numba's test for
-negative ones.
+Narrow levels run on one thread from a queue, thousands to a call. Wide ones are pushed or pulled on
+the pool. A pull needs no frontier: an unvisited node's visited predecessors are all in it.
 """
 
 import numpy as np
@@ -13,19 +10,20 @@ from numpy import int64, uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
+from warpwood.graphs.primitives.advance import _numba as advance
+from warpwood.graphs.primitives.advance._numba import bit, degree
 from warpwood.runtime import cpu
-from warpwood.runtime.jit import inlined, kernel, prefetch, trailing_zeros
+from warpwood.runtime.jit import kernel, prefetch, trailing_zeros
 
 # Pull once the frontier has over 1/PULL_RATIO of the edges that are left (GAP's alpha is 15).
 PULL_RATIO = 15
 # A level is narrow up to this many edges, or one per NODES_PER_NARROW_EDGE nodes if that is more.
 NARROW_EDGES = 2048
 NODES_PER_NARROW_EDGE = 16
-WORDS_PER_TASK = 1024
 EDGES_PER_CALL = 1 << 24  # between looks at Ctrl-C
 
 _LOOK_AHEAD = 16
-_ONE, _SHIFT, _LOW_BITS = uint64(1), uint64(6), uint64(63)
+_ONE, _SHIFT = uint64(1), uint64(6)
 
 
 def distances(graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool) -> HostArray:
@@ -42,25 +40,21 @@ def distances(graph: Adjacency, sources: HostArray, depth_limit: int, reverse: b
 
 
 def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
-    incoming = _unsigned(graph.predecessors(reverse=reverse))
+    incoming = graph.predecessors(reverse=reverse).unsigned()
     parent = np.empty(graph.n_nodes, dtype=np.int32)
     cpu.run_ranges(
         lambda start, stop, _: _find_parents(*incoming, distance, parent, start, stop),
         graph.n_nodes,
-        WORDS_PER_TASK * 64,
+        advance.WORDS_PER_TASK * 64,
     )
     return parent
-
-
-def _unsigned(rows: Csr) -> tuple[HostArray, HostArray]:
-    return rows.indptr.view(f"u{rows.indptr.itemsize}"), rows.indices.view(np.uint32)
 
 
 class _Search:
     """The frontier is `queue[head:tail]` after a narrow level, and `frontier` after a wide one."""
 
     def __init__(self, rows: Csr, sources: HostArray) -> None:
-        self.indptr, self.indices = _unsigned(rows)
+        self.indptr, self.indices = rows.unsigned()
         self.n_words = -(-rows.n_nodes // 64)
         self.distance = np.full(rows.n_nodes, -1, dtype=np.int32)
         self.visited = np.zeros(self.n_words, dtype=np.uint64)
@@ -76,7 +70,7 @@ class _Search:
 
     def run_narrow_levels(self, narrow_edges: int, depth_limit: int) -> None:
         if self.frontier is not None:
-            self.head, self.tail = 0, _list_nodes(self.frontier, self.queue)
+            self.head, self.tail = 0, advance.list_nodes(self.frontier, self.queue)
             self.frontier = None
         self.head, self.tail, self.level, self.frontier_edges, explored = _narrow_levels(
             self.indptr, self.indices, self.visited, self.distance, self.queue,
@@ -86,24 +80,13 @@ class _Search:
 
     def push(self) -> None:
         if self.frontier is not None:
-            self.head, self.tail = 0, _list_nodes(self.frontier, self.queue)
+            self.head, self.tail = 0, advance.list_nodes(self.frontier, self.queue)
         nodes = self.queue[self.head : self.tail]
-        n_tasks = min(len(nodes), 1 + self.frontier_edges // (64 * WORDS_PER_TASK))
-        workers = cpu.workers_for(n_tasks)
-        marks = np.zeros((workers, self.n_words), dtype=np.uint64)
-        cpu.run_ranges(
-            lambda start, stop, worker: _push(
-                self.indptr, self.indices, nodes[start:stop], marks[worker]
-            ),
-            len(nodes),
-            -(-len(nodes) // n_tasks),
-            workers,
-        )
-        found = np.bitwise_or.reduce(marks, axis=0) & ~self.visited
+        found = advance.push(self.indptr, self.indices, nodes, self.frontier_edges) & ~self.visited
         self._advance(found, None)
 
     def pull(self, incoming: Csr) -> None:
-        self._advance(np.empty(self.n_words, dtype=np.uint64), _unsigned(incoming))
+        self._advance(np.empty(self.n_words, dtype=np.uint64), incoming.unsigned())
 
     def _advance(self, found: HostArray, incoming: tuple[HostArray, HostArray] | None) -> None:
         """Make `found` the frontier, after filling it by pulling if `incoming` is given."""
@@ -112,24 +95,14 @@ class _Search:
 
         def settle(start: int, stop: int, _worker: int) -> None:
             if incoming is not None:
-                _pull(*incoming, self.visited, found, start, stop)
+                advance.pull(*incoming, self.visited, found, start, stop)
             edges.append(_settle(self.indptr, found, self.distance, self.level, start, stop))
 
-        workers = cpu.workers_for(-(-self.n_words // WORDS_PER_TASK))
-        cpu.run_ranges(settle, self.n_words, WORDS_PER_TASK, workers)
+        workers = cpu.workers_for(-(-self.n_words // advance.WORDS_PER_TASK))
+        cpu.run_ranges(settle, self.n_words, advance.WORDS_PER_TASK, workers)
         self.visited |= found
         self.frontier, self.frontier_edges = found, sum(edges)
         self.explored_edges += self.frontier_edges
-
-
-@inlined
-def _bit(node: uint64) -> uint64:
-    return _ONE << (node & _LOW_BITS)
-
-
-@inlined
-def _degree(indptr: HostArray, node: uint64) -> int64:
-    return int64(indptr[node + _ONE] - indptr[node])
 
 
 @kernel
@@ -137,9 +110,9 @@ def _seed(indptr: HostArray, sources: HostArray, visited: HostArray, distance: H
     edges = int64(0)
     for source in sources:
         node = uint64(source)
-        visited[node >> _SHIFT] |= _bit(node)
+        visited[node >> _SHIFT] |= bit(node)
         distance[node] = 0
-        edges += _degree(indptr, node)
+        edges += degree(indptr, node)
     return int(edges)
 
 
@@ -179,66 +152,10 @@ def _narrow_levels(
             while entry < end:
                 target = uint64(indices[entry])
                 entry += _ONE
-                if not visited[target >> _SHIFT] & _bit(target):
-                    visited[target >> _SHIFT] |= _bit(target)
+                if not visited[target >> _SHIFT] & bit(target):
+                    visited[target >> _SHIFT] |= bit(target)
                     queue[uint64(tail)] = target
                     tail += 1
-
-
-@kernel
-def _list_nodes(bitmap: HostArray, queue: HostArray) -> int:
-    size = 0
-    for word in range(len(bitmap)):
-        bits = bitmap[word]
-        while bits:
-            queue[size] = uint64(word * 64) + trailing_zeros(bits)
-            size += 1
-            bits &= bits - _ONE
-    return size
-
-
-@kernel
-def _push(indptr: HostArray, indices: HostArray, nodes: HostArray, marks: HostArray) -> None:
-    for place in range(len(nodes)):
-        prefetch(indices, int64(indptr[nodes[min(place + 4, len(nodes) - 1)]]))
-        node = uint64(nodes[place])
-        for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
-            target = uint64(indices[entry])
-            marks[target >> _SHIFT] |= _bit(target)
-
-
-@inlined
-def _unvisited(visited: HostArray, word: int, n_nodes: int) -> uint64:
-    inside = ~uint64(0) >> uint64(max(word * 64 + 64 - n_nodes, 0))
-    return uint64(~visited[word] & inside)
-
-
-@kernel
-def _pull(
-    indptr: HostArray,
-    indices: HostArray,
-    visited: HostArray,
-    found: HostArray,
-    start: int,
-    stop: int,
-) -> None:
-    n_nodes = len(indptr) - 1
-    for word in range(start, stop):
-        ahead = min(word + 1, stop - 1)
-        waiting = _unvisited(visited, ahead, n_nodes)
-        while waiting:
-            prefetch(indices, int64(indptr[uint64(ahead * 64) + trailing_zeros(waiting)]))
-            waiting &= waiting - _ONE
-        waiting, reached = _unvisited(visited, word, n_nodes), uint64(0)
-        while waiting:
-            node = uint64(word * 64) + trailing_zeros(waiting)
-            waiting &= waiting - _ONE
-            for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
-                source = uint64(indices[entry])
-                if visited[source >> _SHIFT] & _bit(source):
-                    reached |= _bit(node)
-                    break
-        found[word] = reached
 
 
 @kernel
@@ -252,7 +169,7 @@ def _settle(
             node = uint64(word * 64) + trailing_zeros(bits)
             bits &= bits - _ONE
             distance[node] = level
-            edges += _degree(indptr, node)
+            edges += degree(indptr, node)
     return int(edges)
 
 

@@ -1,0 +1,1 @@
+"""What the algorithms return: arrays by position that also speak in labels."""
