@@ -8,14 +8,16 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import warpwood as ww
-from tests.workload import ROOT, Workload, assert_same, output_of, python
+from tests.workload import ROOT, assert_same, output_of, python, run_all
 from warpwood import device
+from warpwood.operations import Samples
 
 
 @pytest.fixture(params=["numpy", "numba", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -25,76 +27,81 @@ def real_engine(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
-def expected():
-    return Workload("numpy").run()
+SCALE = 12
 
 
-def test_eight_threads_share_fresh_objects(real_engine, expected):
-    workload, gate = Workload(real_engine), threading.Barrier(8)
+@cache
+def alone(engine):
+    with ww.threads(1):
+        return run_all(Samples(SCALE), engine)
+
+
+def _run_on(n_threads, samples, engine):
+    with ww.threads(n_threads):
+        return run_all(samples, engine)
+
+
+def test_eight_threads_share_fresh_objects(real_engine):
+    samples, gate = Samples(SCALE), threading.Barrier(8)
 
     def run(n_threads):
         gate.wait()
-        with ww.threads(n_threads):
-            return [workload.run() for _ in range(2)]
+        return [_run_on(n_threads, samples, real_engine) for _ in range(2)]
 
     with ThreadPoolExecutor(8) as pool:
         for answers in pool.map(run, [1, 2, 3, 4] * 2, timeout=300):
-            assert_same(answers[0], expected)
-            assert_same(answers[1], expected)
-
-
-def _run_on_three_threads(workload):
-    with ww.threads(3):
-        return workload.run()
+            assert_same(answers[0], alone(real_engine))
+            assert_same(answers[1], alone(real_engine))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 @pytest.mark.parametrize("name", ["numpy", "numba"])
-def test_workers_started_after_the_parent_has_computed(method, name, expected):
+def test_workers_started_after_the_parent_has_computed(method, name):
     if method not in multiprocessing.get_all_start_methods():
         pytest.skip(f"this system cannot {method}")
     if reason := device.why_unavailable(name):
         pytest.skip(reason)
-    workload = Workload(name)
-    assert_same(_run_on_three_threads(workload), expected)
+    arguments = (3, Samples(SCALE), name)
+    assert_same(_run_on(*arguments), alone(name))
     with multiprocessing.get_context(method).Pool(2) as pool:
-        for answers in pool.map_async(_run_on_three_threads, [workload] * 2).get(timeout=300):
-            assert_same(answers, expected)
+        for answers in pool.starmap_async(_run_on, [arguments] * 2).get(timeout=300):
+            assert_same(answers, alone(name))
 
 
 def test_objects_survive_pickling(engine):
-    workload = Workload(engine, scale=5)
-    counts = ww.branch_counts(workload.forest, workload.rows, engine=engine)
-    histogram, answers = workload.builder.build(), workload.run()
-    twin, twin_counts, twin_histogram = pickle.loads(pickle.dumps((workload, counts, histogram)))
-    assert_same(twin.run(), answers)
+    samples = Samples(4)
+    counts = ww.branch_counts(samples.forest, samples.rows, engine=engine)
+    histogram, answers = samples.builder(engine).build(), run_all(samples, engine)
+    twin, twin_counts, twin_histogram = pickle.loads(pickle.dumps((samples, counts, histogram)))
+    assert_same(run_all(twin, engine), answers)
     assert_array_equal((twin_counts + counts)[0], 2 * counts[0])
     assert not np.any((twin_histogram - histogram).sum_gradients)
 
 
 ENDLESS = {
-    "pagerank": "ww.pagerank(w.graph, iterations=10**12, engine=w.engine)",
-    "boost": "ww.boost(w.rows, w.target, n_trees=10**6, engine=w.engine)",
-    "branch_counts": "ww.branch_counts(w.forest, itertools.repeat(w.rows), engine=w.engine)",
+    "pagerank": "ww.pagerank(w.directed, iterations=10**12, engine=engine)",
+    "katz": "ww.katz_centrality(ww.generators.grid(1, 2), alpha=1 - 1e-9, max_iter=10**12)",
+    "boost": "ww.boost(w.rows, w.target, n_trees=10**6, engine=engine)",
+    "branch_counts": "ww.branch_counts(w.forest, itertools.repeat(w.rows), engine=engine)",
     "a library call": "cpu.interruptibly(threading.Event().wait, cpu.PATIENCE)",
 }
 INTERRUPTED = """
 import itertools, signal, threading
 import warpwood as ww
-from tests.workload import Workload, assert_same
+from tests.workload import assert_same, run_all
+from warpwood.operations import Samples
 from warpwood.runtime import cpu
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-w = Workload({engine!r})
-before = w.run()
+w, engine = Samples(10), {engine!r}
+before = run_all(w, engine)
 for call in {calls!r}:
     try:
         threading.Timer(0.2, print, ["working"], dict(flush=True)).start()
         eval(call)
     except KeyboardInterrupt:
-        assert_same(w.run(), before)
+        assert_same(run_all(w, engine), before)
         print("stopped", flush=True)
 """
 

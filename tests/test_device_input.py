@@ -7,7 +7,9 @@ from numpy.testing import assert_array_equal
 
 import warpwood as ww
 from tests import emulator
+from tests.workload import run_all
 from warpwood import arrays
+from warpwood.operations import OPERATIONS, Samples
 from warpwood.runtime import cuda
 
 
@@ -18,36 +20,18 @@ class OnlyInterface:
         self.array, self.__cuda_array_interface__ = array, array.__cuda_array_interface__
 
 
-def every_operation(put, n_rows=2000):
-    """Each operation's main result, from input that `put` has placed."""
-    random = np.random.default_rng(0)
-    sources, targets = random.integers(40, size=(2, n_rows))
-    values, rows = random.random(n_rows), random.normal(size=(n_rows, 3)).astype(np.float32)
-    forest = ww.boost(rows[:200], rows[:200, 0], n_trees=2, max_leaves=4, engine="numpy")
-    bins = ww.fit_bins(rows, max_bins=7)
-    sources, targets, values, rows = map(put, (sources, targets, values, rows))
-    graph = ww.Graph.from_edges(sources, targets, values)
-    builder = ww.HistogramBuilder(bins.transform(rows), values, values, n_bins=8)
-    return {
-        "bfs": ww.bfs(graph, 0).distances,
-        "pagerank": ww.pagerank(graph, iterations=2).scores,
-        "scatter_add": ww.scatter_add(sources, values, 40),
-        "histogram": builder.build(builder.partition(None, 0, 3)[0]).sum_gradients,
-        "apply": ww.apply(forest, rows),
-        "predict": ww.predict(forest, rows),
-        "branch_counts": ww.branch_counts(forest, rows)[1],
-    }
+RESIDENT = [name for name, entry in OPERATIONS.items() if entry.stays_on_gpu]
+SCALE = 4
+
+
+def every_operation(put):
+    return run_all(Samples(SCALE, put=put), None, RESIDENT)
 
 
 def assert_on_device_and_right(results):
-    for name, expected in every_operation(np.asarray).items():
-        assert isinstance(results[name], cuda.cupy().ndarray), name
-        slack = 1e-12 if name in ("pagerank", "predict") else 0
-        assert np.abs(results[name].get() - expected).max() <= slack, name
-
-
-def test_cupy_arrays(cp):
-    assert_on_device_and_right(every_operation(cp.asarray))
+    for name, expected in run_all(Samples(SCALE), "numpy", RESIDENT).items():
+        assert all(isinstance(array, cuda.cupy().ndarray) for array in results[name]), name
+        assert OPERATIONS[name].agree(results[name], expected), name
 
 
 def test_arrays_with_only_the_cuda_array_interface(cp):
@@ -55,16 +39,20 @@ def test_arrays_with_only_the_cuda_array_interface(cp):
 
 
 @pytest.mark.emulated
-def test_what_comes_to_the_host_does_not_grow_with_the_input(emulated):
-    fetched = []
-    for n_rows in (2000, 4000):
+@pytest.mark.parametrize("name", RESIDENT)
+def test_no_row_or_edge_comes_to_the_host(emulated, name):
+    """Only the number of looks at a search's state may grow: by under a byte for each new edge."""
+    fetched, n_edges = [], []
+    for density in (8, 32):
         with emulator.traffic() as traffic:
-            every_operation(emulated.asarray, n_rows)
+            samples = Samples(6, density, emulated.asarray)
+            OPERATIONS[name].call(samples, None)
         fetched.append(traffic.bytes_to_host)
-    assert fetched[0] == fetched[1]
+        n_edges.append(len(samples.directed.indices))
+    assert fetched[1] - fetched[0] < n_edges[1] - n_edges[0]
 
 
-def test_work_runs_on_the_callers_stream(cp):
+def test_cupy_arrays_on_the_callers_stream(cp):
     with cp.cuda.Stream(non_blocking=True) as stream:
         results = every_operation(cp.asarray)
         stream.synchronize()

@@ -1,4 +1,5 @@
 import json
+from itertools import islice
 
 import pytest
 
@@ -6,12 +7,14 @@ from warpwood import device
 from warpwood.cli import demo_steps, self_check
 from warpwood.cli.app import main
 from warpwood.graphs.paths.bfs import OPERATION
+from warpwood.operations import OPERATIONS
 
 
 @pytest.fixture(autouse=True)
 def small_demo(monkeypatch):
     monkeypatch.setattr(demo_steps, "RMAT_SCALE", 7)
     monkeypatch.setattr(demo_steps, "N_ROWS", 600)
+    monkeypatch.setattr(self_check, "SCALE", 4)
 
 
 def test_the_demo_checks_all_four_operations(engine, capsys):
@@ -56,7 +59,7 @@ def test_check_names_what_is_wrong_and_goes_on(monkeypatch, capsys):
     pytest.importorskip("numba")
     spoil_distances(monkeypatch, "numba")
     monkeypatch.setattr("warpwood.graphs.centrality.pagerank._numba.iterate", lambda _: 1 / 0)
-    monkeypatch.setattr(self_check, "_table_checks", list)
+    monkeypatch.setattr(self_check, "OPERATIONS", dict(islice(OPERATIONS.items(), 2)))
     assert main(["device", "--check", "--engine", "numba"]) == 1
     *_, search, ranks = capsys.readouterr().out.splitlines()
     assert search.split() == ["bfs", "DIFFERS"]

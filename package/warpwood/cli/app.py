@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 import warpwood
-from warpwood.cli import bfs, branches, demo, device, histogram, pagerank
+from warpwood.cli import bfs, branches, centrality, demo, device, histogram, pagerank
 from warpwood.cli.flag_groups import with_groups_spread
 from warpwood.cli.output import remark, say
 from warpwood.errors import WarpwoodError
@@ -60,7 +60,7 @@ def _register(name: str, command: Callable[..., None]) -> None:
     app.command(name)(with_groups_spread(run))
 
 
-for _module in (demo, device, bfs, pagerank, histogram, branches):
+for _module in (demo, device, bfs, pagerank, centrality, histogram, branches):
     _register(_module.__name__.rpartition(".")[2], _module.command)
 
 

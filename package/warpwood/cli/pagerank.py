@@ -5,14 +5,13 @@ from typing import Annotated
 import typer
 
 from warpwood.cli import graph_input, options, output
+from warpwood.cli.ranking import Top, show_ranking
 from warpwood.io.text import counted
 
 
 def command(
     file: graph_input.GraphFile,
-    top: Annotated[
-        int, typer.Option("--top", metavar="K", min=0, help="How many nodes to show.")
-    ] = 10,
+    top: Top = 10,
     personalize: Annotated[
         list[str] | None,
         typer.Option("--personalize", metavar="NODE", help="Restart here. Repeat it for several."),
@@ -52,18 +51,5 @@ def command(
         f"PageRank took {counted(result.iterations, 'step')} on the {result.engine} engine; "
         f"the last moved the scores by {result.residual:.2g}"
     )
-
-    if output_path is not None:
-        output.write_table(result.to_arrow(), output_path)
-    best = result.top(top)
-    if as_json:
-        run = {
-            "engine": result.engine,
-            "iterations": result.iterations,
-            "residual": result.residual,
-        }
-        ranking = [{"node": node, "score": score} for node, score in best]
-        output.print_json(graph_input.graph_summary(graph) | run | {"top": ranking})
-    else:
-        rows = [[rank, str(node), score] for rank, (node, score) in enumerate(best, 1)]
-        output.print_table(["rank", "node", "score"], rows)
+    facts = {"iterations": result.iterations, "residual": result.residual}
+    show_ranking(graph, result, facts, top, as_json, output_path)

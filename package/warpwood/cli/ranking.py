@@ -1,0 +1,34 @@
+"""How the commands show scores of nodes."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from warpwood.cli import graph_input, output
+
+if TYPE_CHECKING:
+    from warpwood.graphs.graph import Graph
+    from warpwood.graphs.results.node_scores import NodeScores
+
+Top = Annotated[int, typer.Option("--top", metavar="K", min=0, help="How many nodes to show.")]
+
+
+def show_ranking(
+    graph: "Graph",
+    scores: "NodeScores",
+    facts: dict[str, Any],
+    top: int,
+    as_json: bool,
+    output_path: Path | None,
+) -> None:
+    if output_path is not None:
+        output.write_table(scores.to_arrow(), output_path)
+    best = scores.top(top)
+    if as_json:
+        ranking = [{"node": node, "score": score} for node, score in best]
+        summary = graph_input.graph_summary(graph) | {"engine": scores.engine}
+        output.print_json(summary | facts | {"top": ranking})
+    else:
+        rows = [[rank, str(node), score] for rank, (node, score) in enumerate(best, 1)]
+        output.print_table(["rank", "node", "score"], rows)

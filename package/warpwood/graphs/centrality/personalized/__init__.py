@@ -1,0 +1,160 @@
+"""Personalised PageRank from many seeds.
+
+Several walks run side by side, one to a lane, so that an edge reads one cache line for all of
+them. A lane takes the next seed as soon as its own has converged, so no seed waits for another
+and none's scores depend on its company.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from warpwood import arrays, scalars
+from warpwood.arrays import Array, HostArray
+from warpwood.device import Engine, Operation
+from warpwood.errors import InputError
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.centrality.pagerank.problem import check_weights, steps_that_suffice
+from warpwood.graphs.centrality.personalized.result import PersonalizedPageRank
+from warpwood.graphs.centrality.personalized.walks import Seed, Walks
+from warpwood.graphs.graph import Graph
+from warpwood.graphs.inputs import as_flow_graph, refuse_empty
+from warpwood.graphs.labels import as_list
+from warpwood.graphs.primitives.iteration import not_converged
+from warpwood.graphs.primitives.spmv import TYPICAL_STEPS
+from warpwood.graphs.primitives.vectors import entries_by_label, summing_to_one
+from warpwood.graphs.results.node_scores import highest
+from warpwood.io.memory import check_fits
+from warpwood.io.progress import progress_bar
+
+__all__ = ["PersonalizedPageRank", "personalized_pagerank"]
+
+
+class Engines(Protocol):
+    def new_walks(self, graph: Adjacency, weighted: bool) -> Walks: ...
+
+    def step(self, walks: Walks, alpha: float, jumps: HostArray) -> HostArray:
+        """Move each lane one step, in which `jumps` of its score returns to its seed.
+
+        Gives each lane's residual and dangling mass, shaped (2, lanes).
+        """
+
+
+# Work is nodes plus edges, times steps, times seeds.
+OPERATION: Operation[Engines] = Operation(__name__, small=400_000, gpu_from=20_000_000)
+
+
+def personalized_pagerank(
+    g: Any,
+    seeds: Iterable[Any],
+    *,
+    alpha: float = 0.85,
+    weighted: bool = True,
+    tol: float = 1e-6,
+    top_k: int | None = None,
+    engine: str | None = None,
+    progress: bool = False,
+) -> PersonalizedPageRank:
+    """Run `pagerank` once for each seed, several times faster than a loop.
+
+    Parameters
+    ----------
+    g : Graph, NetworkX graph or sparse matrix
+    seeds : collection
+        Each is where one surfer restarts: a label, or a mapping from labels to weights.
+    alpha : float
+        The chance of following an edge rather than restarting. It must be below 1.
+    weighted : bool
+        Follow edges in proportion to their weights.
+    tol : float
+        Stop a seed at the first step that moves its scores by less than this in L1.
+    top_k : int, optional
+        Keep only this many of each seed's highest scores, so that memory does not grow by a whole
+        vector for each seed.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+    progress : bool
+        Show a bar on standard error.
+
+    Returns
+    -------
+    PersonalizedPageRank
+
+    Examples
+    --------
+    >>> ranks = ww.personalized_pagerank(ww.generators.grid(1, 9), [0, {7: 1, 8: 3}], top_k=2)
+    >>> [list(each) for each in ranks]
+    [[1, 0], [7, 8]]
+    """
+    graph, weighted = as_flow_graph(g, weighted)
+    refuse_empty(graph, "PageRank")
+    alpha, tol = scalars.real(alpha, "alpha", low=0, high=1), scalars.real(tol, "tol", low=0)
+    if alpha == 1 or tol == 0:
+        raise InputError("alpha must be below 1 and tol above 0, or the steps may never end")
+    if weighted:
+        check_weights(graph)
+    starts = _read_seeds(graph, seeds)
+    kept = graph.n_nodes if top_k is None else min(scalars.integer(top_k, "top_k"), graph.n_nodes)
+    if top_k is None and not graph.on_device:
+        size = f"{len(starts):,} seeds by {kept:,} nodes"
+        check_fits(8 * len(starts) * kept, f"without top_k, the answer has {size}")
+    bar = progress_bar("PageRank", len(starts), enabled=scalars.flag(progress, "progress"))
+
+    def compute(chosen: Engine) -> PersonalizedPageRank:
+        shape, xp = (len(starts), kept), arrays.namespace(graph.indptr)
+        scores = (xp if top_k is None else np).empty(shape, dtype=np.float64)
+        nodes = None if top_k is None else np.empty(shape, dtype=np.int32)
+        module = OPERATION.module(chosen)
+        walks = module.new_walks(graph._adjacency, weighted)
+        for number, found in _converged(module, walks, starts, alpha, tol):
+            if nodes is None:
+                scores[number] = arrays.placed(found, device=graph.on_device)
+            else:
+                found = arrays.contiguous(arrays.to_host(found))
+                nodes[number] = highest(found, kept)
+                scores[number] = found[nodes[number]]
+            advance(1)
+        scores = arrays.placed(scores, device=graph.on_device)
+        return PersonalizedPageRank(chosen, scores, nodes, graph._labels)
+
+    work = (graph.n_nodes + graph._adjacency.n_entries) * TYPICAL_STEPS * len(starts)
+    with bar as advance:
+        return OPERATION.run(engine, work, compute, **graph._adjacency.placement)
+
+
+def _read_seeds(graph: Graph, seeds: Iterable[Any]) -> list[Seed]:
+    if hasattr(seeds, "items") and not hasattr(seeds, "dtype"):  # a Series is a column of labels
+        raise InputError("seeds must be a collection of seeds; put one mapping in a list")
+    return [
+        _read_seed(graph, seed, f"seeds[{i}]") for i, seed in enumerate(as_list(seeds, "seeds"))
+    ]
+
+
+def _read_seed(graph: Graph, seed: Any, name: str) -> Seed:
+    if not hasattr(seed, "items"):
+        return Seed(graph._labels.positions([seed], name), np.ones(1))
+    nodes, weights = entries_by_label(graph, seed, name)
+    return Seed(nodes, summing_to_one(weights, name))
+
+
+def _converged(
+    module: Engines, walks: Walks, seeds: list[Seed], alpha: float, tol: float
+) -> Iterator[tuple[int, Array]]:
+    """Each seed's number as it converges, and a view of its scores that the next one spoils."""
+    max_steps = steps_that_suffice(alpha, tol)
+    waiting = iter(enumerate(seeds))
+    running: dict[int, int] = {}  # each busy lane's seed
+    steps, dangling_mass = np.zeros(walks.n_lanes, dtype=np.int64), np.zeros(walks.n_lanes)
+    while True:
+        idle = [lane for lane in range(walks.n_lanes) if lane not in running]
+        for lane, (number, seed) in zip(idle, waiting, strict=False):
+            running[lane], steps[lane], dangling_mass[lane] = number, 0, walks.start(lane, seed)
+        if not running:
+            return
+        residuals, dangling_mass = module.step(walks, alpha, alpha * dangling_mass + (1 - alpha))
+        steps += 1
+        for lane in list(running):
+            if residuals[lane] < tol:
+                yield running.pop(lane), walks.scores[:, lane]
+            elif steps[lane] == max_steps:
+                raise not_converged("PageRank", residuals[lane], max_steps, tol)

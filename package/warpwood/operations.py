@@ -1,0 +1,129 @@
+"""The table of operations, each with a sample call and a tolerance.
+
+It drives `warpwood device --check` and the cross-engine, device-input and concurrency tests, so an
+operation is registered once.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import warpwood as ww
+from warpwood import arrays
+from warpwood.arrays import Array, HostArray
+
+
+class Samples:
+    """Seeded input that `put` has placed on the host or the GPU.
+
+    The larger graphs have about 2^scale nodes. They have `density` edges for each node, and the
+    table has as many rows.
+    """
+
+    def __init__(
+        self, scale: int, density: int = 16, put: Callable[[HostArray], Any] = np.asarray
+    ) -> None:
+        random = np.random.default_rng(0)
+        sources, targets = ww.generators.rmat_edges(scale, density)
+        self.hub = int(np.bincount(sources).argmax())
+        weights = 0.1 + random.random(len(sources))
+        self.directed = ww.Graph.from_edges(put(sources), put(targets), put(weights))
+        self.undirected = self.directed.to_undirected()
+        # Connected, weighted and small enough for a search from every node.
+        grid = ww.generators.grid(scale, scale + 1).to_scipy().tocoo()
+        lengths = random.integers(1, 4, grid.nnz).astype(np.float64)
+        self.roads = ww.Graph.from_edges(
+            put(grid.row), put(grid.col), put(lengths), directed=False, repeats="min"
+        )
+
+        rows = random.normal(size=(len(sources), 9)).astype(np.float32)
+        rows[:, 1] *= np.float32(1e-39)  # denormals, which a GPU would rather flush to zero
+        target = rows[:, 0] * rows[:, 2] + (rows[:, 1] > 0)
+        rows[random.random(rows.shape) < 0.05] = np.nan
+        self.forest = ww.boost(rows[:500], target[:500], n_trees=4, max_leaves=8, engine="numpy")
+        self.bins = ww.fit_bins(rows[:500])
+        self.binned = put(self.bins.transform(rows, engine="numpy"))
+        self.rows, self.target = put(rows), put(target)
+        self.slots, self.hessians = put(sources % 256), put(weights)
+        self._builders: dict[str | None, ww.HistogramBuilder] = {}
+
+    def builder(self, engine: str | None) -> ww.HistogramBuilder:
+        """One for each engine, which every thread shares."""
+        if engine not in self._builders:
+            new = ww.HistogramBuilder(self.binned, self.target, self.hessians, engine=engine)
+            self._builders.setdefault(engine, new)
+        return self._builders[engine]
+
+
+class Entry(NamedTuple):
+    #: Takes the samples and an engine, and gives the answer as arrays.
+    call: Callable[[Samples, str | None], Sequence[Array]]
+    #: How far engines may differ, as a share of the largest value; 0 means bit for bit.
+    tolerance: float = 0
+    #: Whether input on the GPU gives arrays there, with no copy through the host.
+    stays_on_gpu: bool = True
+
+    def agree(self, found: Sequence[Array], expected: Sequence[Array]) -> bool:
+        pairs = zip(map(arrays.to_host, found), map(arrays.to_host, expected), strict=True)
+        return all(self._agree(*pair) for pair in pairs)
+
+    def _agree(self, found: HostArray, expected: HostArray) -> bool:
+        if found.shape != expected.shape or not self.tolerance:
+            return np.array_equal(found, expected)
+        return bool(np.abs(found - expected).max() <= self.tolerance * np.abs(expected).max())
+
+
+def _bfs(s: Samples, engine: str | None) -> list[Array]:
+    starts = [(s.directed, s.hub), (s.undirected, s.hub), (s.roads, 0)]
+    searches = [ww.bfs(graph, source, parents=True, engine=engine) for graph, source in starts]
+    return [array for search in searches for array in (search.distances, search.parents)]
+
+
+def _pagerank(s: Samples, engine: str | None) -> list[Array]:
+    return [
+        ww.pagerank(s.directed, weighted=weighted, iterations=3, engine=engine).scores
+        for weighted in (False, True)
+    ]
+
+
+def _personalized_pagerank(s: Samples, engine: str | None) -> list[Array]:
+    return [
+        ww.personalized_pagerank(
+            s.directed, [s.hub], weighted=weighted, tol=0.1, engine=engine
+        ).scores
+        for weighted in (False, True)
+    ]
+
+
+def _histograms(s: Samples, engine: str | None) -> list[Array]:
+    builder = s.builder(engine)
+    left, right = builder.partition(None, 0, 100)
+    built = [builder.build() - builder.build(left), builder.build(right, n_folds=3)]
+    return [part for h in built for part in (h.sum_gradients, h.sum_hessians, h.count)]
+
+
+def _boost(s: Samples, engine: str | None) -> list[Array]:
+    nodes = ww.boost(s.rows, s.target, n_trees=2, max_leaves=4, engine=engine).nodes
+    return [nodes.feature, nodes.value]
+
+
+OPERATIONS = {
+    "bfs": Entry(_bfs),
+    "pagerank": Entry(_pagerank, 1e-13),
+    "personalized_pagerank": Entry(_personalized_pagerank, 1e-12),
+    "eigenvector_centrality": Entry(
+        lambda s, e: [ww.eigenvector_centrality(s.undirected, tol=0.1, engine=e).scores], 1e-12
+    ),
+    "katz_centrality": Entry(
+        lambda s, e: [ww.katz_centrality(s.directed, alpha=1e-4, tol=0.1, engine=e).scores], 1e-12
+    ),
+    "hits": Entry(lambda s, e: [x.scores for x in ww.hits(s.directed, tol=0.1, engine=e)], 1e-12),
+    "binning": Entry(lambda s, e: [s.bins.transform(s.rows, engine=e)]),
+    "scatter_add": Entry(lambda s, e: [ww.scatter_add(s.slots, s.target, 256, engine=e)]),
+    "histograms": Entry(_histograms),
+    "boost": Entry(_boost, stays_on_gpu=False),
+    "apply": Entry(lambda s, e: [ww.apply(s.forest, s.rows, engine=e)]),
+    "predict": Entry(lambda s, e: [ww.predict(s.forest, s.rows, engine=e)], 1e-14),
+    "branch_counts": Entry(lambda s, e: list(ww.branch_counts(s.forest, s.rows, engine=e))),
+}

@@ -1,0 +1,36 @@
+"""Every operation in the table gives NumPy's answer on every engine."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import warpwood as ww
+from warpwood import operations
+from warpwood.operations import OPERATIONS, Entry, Samples
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_engines_agree(engine, name):
+    samples, entry = Samples(5 if engine == "cuda" else 11), OPERATIONS[name]
+    assert entry.agree(entry.call(samples, engine), entry.call(samples, "numpy"))
+
+
+def test_every_function_that_takes_an_engine_is_in_the_table():
+    functions = {name: getattr(ww, name) for name in ww.__all__}
+    wanted = [
+        name
+        for name, value in functions.items()
+        if inspect.isfunction(value) and "engine" in inspect.signature(value).parameters
+    ]
+    table = inspect.getsource(operations)
+    assert len(wanted) > 10
+    assert [name for name in wanted if f"ww.{name}(" not in table and name != "warm_up"] == []
+
+
+@pytest.mark.parametrize("tolerance", [0, 1e-9])
+@pytest.mark.parametrize("wrong", [[1, 2 + 1e-8], [1, np.nan], [1], [[1, 2]]])
+def test_a_wrong_answer_does_not_agree(tolerance, wrong):
+    entry, right = Entry(list, tolerance), np.array([1.0, 2.0])
+    assert entry.agree([right + tolerance], [right])
+    assert not entry.agree([np.array(wrong)], [right])
