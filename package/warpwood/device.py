@@ -97,6 +97,10 @@ def _why_no_numba() -> str | None:
     return None
 
 
+def best_host_engine() -> Engine:
+    return "numba" if why_unavailable("numba") is None else "numpy"
+
+
 def require(engine: Engine) -> None:
     reason = why_unavailable(engine)
     if reason is not None:
@@ -158,7 +162,7 @@ class Operation(Generic[_Engines]):
         gpu_pays = work >= self.gpu_from and (worth_loading or "cuda" in self._loaded)
         if (gpu_pays or (resident and work > self.small)) and why_unavailable("cuda") is None:
             return "cuda"
-        return self._host_engine(worth_loading)
+        return best_host_engine() if worth_loading or "numba" in self._loaded else "numpy"
 
     def run(
         self,
@@ -196,7 +200,7 @@ class Operation(Generic[_Engines]):
 
     def fall_back(self) -> Engine:
         """Warn that GPU memory ran out, and return the engine to carry on with."""
-        engine = self._host_engine(worth_loading=True)
+        engine = best_host_engine()
         message = f"the GPU ran out of memory, so this runs on the {engine} engine"
         warnings.warn(message, RuntimeWarning, stacklevel=4)
         return engine
@@ -204,7 +208,3 @@ class Operation(Generic[_Engines]):
     def _worth_loading(self, work: int) -> bool:
         """One large job pays for loading a compiled engine, and so do many small ones."""
         return work * SMALL_SECONDS > (LOAD_SECONDS - self._seconds_on_numpy) * self.small
-
-    def _host_engine(self, worth_loading: bool) -> Engine:
-        wanted = worth_loading or "numba" in self._loaded
-        return "numba" if wanted and why_unavailable("numba") is None else "numpy"

@@ -1,7 +1,7 @@
 """Send rows through a forest: the leaves that they reach, their predictions and their counts."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,39 +11,73 @@ from warpwood.device import Engine
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows import Batch
-from warpwood.forests.traversal.dispatch import Stream
+from warpwood.forests.traversal.dispatch import Engines, Stream
 from warpwood.runtime import cuda
 
-__all__ = ["apply", "count_leaves", "predict"]
+__all__ = ["apply", "checked_forest", "count_leaves", "predict"]
+
+_Filler: TypeAlias = Callable[[Forest, Array, Array], None]
 
 
 def apply(forest: Forest, X: Any, *, engine: str | None = None) -> Array:
     """The leaf that each row reaches in each tree.
 
-    Args:
-        forest: From `load_forest` or `boost`.
-        X: An array, a sparse matrix, a data frame, the path of a file, or an iterator of those.
-        engine: "cuda", "numba", "numpy" or "auto". All give the same ids.
+    Parameters
+    ----------
+    forest : Forest
+        From `load_forest` or `boost`.
+    X : array, sparse matrix, data frame, path, or an iterator of those
+        The rows. Named columns are matched to the model's features by name.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        All give the same ids.
 
-    Returns:
-        int32 (n_rows, n_trees), in the source library's own leaf ids, on the GPU if `X` is.
+    Returns
+    -------
+    array of int32
+        Shape (n_rows, n_trees), in the source library's own leaf ids, on the GPU if `X` is.
+
+    Examples
+    --------
+    >>> X = np.array([[0.0], [1.0]]).repeat(50, axis=0)
+    >>> forest = ww.boost(X, 10 * X[:, 0], n_trees=2)
+    >>> ww.apply(forest, [[0.0], [1.0]]).tolist()
+    [[1, 1], [2, 2]]
     """
-    stream = Stream(_checked(forest), X, engine, progress=False)
+    stream = Stream(checked_forest(forest), X, engine, progress=False)
     return _rows_of_results(stream, forest.n_trees, np.int32, lambda module: module.name_leaves)
 
 
 def predict(forest: Forest, X: Any, *, raw: bool = False, engine: str | None = None) -> Array:
     """The model's values or probabilities for each row, or its margins if `raw`.
 
-    Takes what `apply` takes. Leaves are added in float64 in the order of their trees, so margins
-    are the same on every engine.
+    To answer many small requests, use a `Predictor`.
 
-    Returns:
-        float64 (n_rows,) for one output, else (n_rows, n_outputs), on the GPU if `X` is.
+    Parameters
+    ----------
+    forest : Forest
+        From `load_forest` or `boost`.
+    X : array, sparse matrix, data frame, path, or an iterator of those
+        The rows. Named columns are matched to the model's features by name.
+    raw : bool, default False
+        Give margins: the sums of leaves, before any link such as the sigmoid.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        All add leaves in float64 in the order of their trees, and so give the same margins.
+
+    Returns
+    -------
+    array of float64
+        Shape (n_rows,) for one output, else (n_rows, n_outputs), on the GPU if `X` is.
+
+    Examples
+    --------
+    >>> X = np.array([[0.0], [1.0]]).repeat(50, axis=0)
+    >>> forest = ww.boost(X, 10 * X[:, 0])
+    >>> ww.predict(forest, [[0.0], [1.0]]).round()
+    array([ 0., 10.])
     """
     if not isinstance(raw, bool | np.bool_):
         raise InputError(f"raw must be True or False, not {raw!r:.80}")
-    stream = Stream(_checked(forest), X, engine, progress=False)
+    stream = Stream(checked_forest(forest), X, engine, progress=False)
     sums = _rows_of_results(stream, forest.n_outputs, np.float64, lambda module: module.sum_leaves)
     return forest.outputs.finish(sums, raw=raw)
 
@@ -61,7 +95,7 @@ def count_leaves(
     The visits are int64 over all of `forest.nodes`, zero except at leaves, on the GPU if `X` is.
     `watch` is shown each batch.
     """
-    stream = Stream(_checked(forest), X, engine, progress=progress)
+    stream = Stream(checked_forest(forest), X, engine, progress=progress)
     visits, n_rows = None, 0
     for batch in stream:
         counted = stream.run(lambda module, *arguments: module.count(*arguments), batch)
@@ -73,7 +107,7 @@ def count_leaves(
     return arrays.placed(visits, device=stream.on_device), n_rows, stream.engine
 
 
-def _checked(forest: object) -> Forest:
+def checked_forest(forest: object) -> Forest:
     if not isinstance(forest, Forest):
         raise InputError(
             f"forest must be a Forest, not {type(forest).__name__}; get one from load_forest(model)"
@@ -82,14 +116,14 @@ def _checked(forest: object) -> Forest:
 
 
 def _rows_of_results(
-    stream: Stream, width: int, dtype: type, filler: Callable[[Any], Callable[..., None]]
+    stream: Stream, width: int, dtype: type, filler: Callable[[Engines], _Filler]
 ) -> Array:
     """All that `filler(module)(forest, rows, out)` writes, in place if the length is known."""
     xp = cuda.cupy() if stream.works_on_device else np
     whole = xp.empty((stream.n_rows or 0, width), dtype=dtype)
     parts, start = [], 0
 
-    def job(module: Any, forest: Forest, rows: Array) -> Array:
+    def job(module: Engines, forest: Forest, rows: Array) -> Array:
         out = whole[start : start + len(rows)]
         if len(out) < len(rows):
             out = xp.empty((len(rows), width), dtype=dtype)

@@ -8,9 +8,13 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.forests.forest import Forest
-from warpwood.forests.rows.columns import columns_of
 from warpwood.forests.traversal import _numba_kernels as kernels
-from warpwood.forests.traversal.packing import key_dtype, packed_forest
+from warpwood.forests.traversal.packing import (
+    key_dtype,
+    packed_forest,
+    packed_values,
+    slot_readings,
+)
 from warpwood.runtime import cpu
 
 SLOT_BYTES = 256  # one slot's keys in one tile; a tile should stay in the L1 cache
@@ -50,8 +54,7 @@ def name_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
 
 
 def sum_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
-    origin = packed_forest(forest).forest_nodes
-    value = forest.cached("packed values", lambda: forest.nodes.value[origin])
+    value = packed_values(forest)
     out[:] = 0
     _Walk(forest, rows).run(
         lambda block, _: (None, False, None, None, value, forest.tree_output, out[block])
@@ -66,14 +69,7 @@ class _Walk:
         # Always strided and read-only, so that Numba compiles once per dtype and not per layout.
         self._rows = np.broadcast_to(rows, (2, *rows.shape))
         self._trees = forest.cached((_Trees, rows.dtype), lambda: _prepare(forest, rows.dtype))
-        self._reading = (
-            columns_of(forest, slots.feature, rows.shape[1]),
-            slots.rule,
-            slots.missing_left,
-            slots.vocabulary_offsets,
-            slots.vocabulary,
-            *(forest.inputs.missing_range or (np.inf, -np.inf)),
-        )
+        self._reading = slot_readings(forest, rows.shape[1])
         tile_rows = self._trees.tile_rows
         threads = cpu.workers_for(-(-len(rows) * self._trees.steps_per_row // MIN_TASK_STEPS))
         tile_bytes, tile_steps = len(slots) * SLOT_BYTES, tile_rows * self._trees.steps_per_row

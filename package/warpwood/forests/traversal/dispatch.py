@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from itertools import chain
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from warpwood import arrays, device
 from warpwood.arrays import Array
@@ -11,11 +11,27 @@ from warpwood.forests import rows
 from warpwood.forests.forest import Forest
 from warpwood.runtime import cuda
 
+
+class Engines(Protocol):
+    """`rows` are a batch's values. Only the cuda engine takes them, and `out`, on the GPU."""
+
+    def count(self, forest: Forest, rows: Array) -> Array:
+        """int64 visits over all of `forest.nodes`, zero except at leaves."""
+
+    def name_leaves(self, forest: Forest, rows: Array, out: Array) -> None:
+        """Fill `out`, int32 (n_rows, n_trees), with leaf ids."""
+
+    def sum_leaves(self, forest: Forest, rows: Array, out: Array) -> None:
+        """Fill `out`, float64 (n_rows, n_outputs), with leaf values added in the trees' order."""
+
+
 _Result = TypeVar("_Result")
-Job: TypeAlias = Callable[[Any, Forest, Array], _Result]
+Job: TypeAlias = Callable[[Engines, Forest, Array], _Result]
 
 # Work is counted in steps: one row going down one level of one tree.
-TRAVERSAL = device.Operation("warpwood.forests.traversal", small=60_000, gpu_from=2_000_000)
+TRAVERSAL: device.Operation[Engines] = device.Operation(
+    "warpwood.forests.traversal", small=60_000, gpu_from=2_000_000
+)
 
 # A stream of unknown length is read this far ahead. One that goes on counts as large.
 LOOK_AHEAD_STEPS = 20_000_000
@@ -36,18 +52,17 @@ class Stream:
         self._ahead = [first] if (first := next(self._source, None)) is not None else []
         self.on_device = first is not None and arrays.on_device(first.values)
         self.n_rows = rows.known_length(X)
-        steps_per_row = forest.cached(_steps_per_row, lambda: _steps_per_row(forest))
         if self.n_rows is None and auto and not self.on_device:
-            work = self._look_ahead(steps_per_row)
+            work = self._look_ahead(steps_per_row(forest))
         else:
-            work = (self.n_rows or 0) * steps_per_row
+            work = (self.n_rows or 0) * steps_per_row(forest)
         self.engine = TRAVERSAL.choose(engine, work, on_device=self.on_device)
 
-    def _look_ahead(self, steps_per_row: int) -> int:
+    def _look_ahead(self, row_steps: int) -> int:
         work = size = 0
         while self._ahead:
             last = self._ahead[-1].values
-            work, size = work + len(last) * steps_per_row, size + last.nbytes
+            work, size = work + len(last) * row_steps, size + last.nbytes
             if (
                 work >= LOOK_AHEAD_STEPS
                 or size >= LOOK_AHEAD_BYTES
@@ -101,5 +116,10 @@ def _awaited(batches: Generator[rows.Batch, None, None]) -> Generator[rows.Batch
                 cuda.synchronize()
 
 
-def _steps_per_row(forest: Forest) -> int:
-    return int(forest.n_trees * (1 + forest.depth[forest.nodes.is_leaf].mean()))
+def steps_per_row(forest: Forest) -> int:
+    """About how many steps one row takes through all the trees."""
+
+    def estimate() -> int:
+        return int(forest.n_trees * (1 + forest.depth[forest.nodes.is_leaf].mean()))
+
+    return forest.cached(steps_per_row, estimate)

@@ -15,7 +15,7 @@ takes the comparison's place.
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,12 +23,14 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind, offsets_of
-from warpwood.forests.rows.columns import used_features
+from warpwood.forests.rows.columns import columns_of, used_features
 from warpwood.forests.thresholds import below
 
 MISSING_CATEGORY, UNLISTED_CATEGORY, FIRST_CATEGORY = range(3)
 MAX_SET_BITS = 2**32
 MAX_SLOTS = 2**24  # so that a key's offset within a tile fits 32 bits
+
+Readings: TypeAlias = tuple[HostArray, HostArray, HostArray, HostArray, HostArray, float, float]
 
 
 class Rule(IntEnum):
@@ -108,6 +110,22 @@ def key_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def packed_forest(forest: Forest) -> PackedForest:
     return forest.cached(PackedForest, lambda: _pack(forest))
+
+
+def packed_values(forest: Forest) -> HostArray:
+    """`nodes.value`, in the order of the packed nodes."""
+    origin = packed_forest(forest).forest_nodes
+    return forest.cached(packed_values, lambda: forest.nodes.value[origin])
+
+
+def slot_readings(forest: Forest, n_columns: int) -> Readings:
+    """How `encode_rows` fills each slot from a batch of this width, and what counts as missing."""
+    slots = packed_forest(forest).slots
+    return (
+        columns_of(forest, slots.feature, n_columns),
+        *(slots.rule, slots.missing_left, slots.vocabulary_offsets, slots.vocabulary),
+        *(forest.inputs.missing_range or (np.inf, -np.inf)),
+    )
 
 
 def _pack(forest: Forest) -> PackedForest:
