@@ -59,16 +59,17 @@ class RecordReader:
         if not self._is_direct:
             return None
         rows = np.empty((len(records), len(self._used)))
+        memory: Any = rows  # NumPy declares its arrays to be buffers only from Python 3.12
         try:
             for index, record in enumerate(records):
                 row = self._getter(tuple(record.keys()))(record)
                 if self._codes:
                     row = self._coded(list(row))
                 try:  # unlike NumPy, this refuses text
-                    self._format.pack_into(rows, index * self._format.size, *row)
+                    self._format.pack_into(memory, index * self._format.size, *row)
                 except struct.error:
                     row = [math.nan if cell is None else cell for cell in row]
-                    self._format.pack_into(rows, index * self._format.size, *row)
+                    self._format.pack_into(memory, index * self._format.size, *row)
         except (struct.error, KeyError, TypeError, ValueError, AttributeError):
             return None
         return rows
