@@ -16,7 +16,23 @@ _EDGES_PER_STREAM = 1 << 19
 
 
 def rmat_edges(scale: int, edge_factor: int = 16, *, seed: int = 0) -> tuple[HostArray, HostArray]:
-    """The sources and targets that `rmat` draws, repeats and self-loops included."""
+    """The sources and targets that `rmat` draws, repeats and self-loops included.
+
+    Parameters
+    ----------
+    scale, edge_factor, seed : int
+        As for `rmat`.
+
+    Returns
+    -------
+    sources, targets : ndarray of int32
+
+    Examples
+    --------
+    >>> sources, targets = ww.generators.rmat_edges(4, 2)
+    >>> len(sources)
+    32
+    """
     scale = scalars.integer(scale, "scale", high=30)
     n_edges = scalars.integer(edge_factor, "edge_factor") << scale
     seed = scalars.integer(seed, "seed")
@@ -39,15 +55,48 @@ def rmat_edges(scale: int, edge_factor: int = 16, *, seed: int = 0) -> tuple[Hos
 
 
 def rmat(scale: int, edge_factor: int = 16, *, directed: bool = False, seed: int = 0) -> Graph:
-    """Graph500's R-MAT: 2^scale nodes with shuffled ids, and `edge_factor` edges drawn per node."""
+    """Draw Graph500's R-MAT graph, which has hubs, shuffled ids and many isolated nodes.
+
+    Parameters
+    ----------
+    scale : int
+        There are 2^scale nodes.
+    edge_factor : int
+        The edges drawn for each node. Repeats count once.
+    directed : bool
+    seed : int
+
+    Returns
+    -------
+    Graph
+
+    Examples
+    --------
+    >>> len(ww.generators.rmat(10))
+    1024
+    """
     sources, targets = rmat_edges(scale, edge_factor, seed=seed)
     return _graph(sources, targets, 1 << scale, directed=directed)
 
 
 def barabasi_albert(n_nodes: int, edges_per_node: int = 3, *, seed: int = 0) -> Graph:
-    """A scale-free graph: each new node links to `edges_per_node` earlier ones, chosen by degree.
+    """Grow a scale-free graph, in which each new node links to earlier ones chosen by degree.
 
-    Growth starts from a star, as in NetworkX, so there are (n_nodes - m) * m edges.
+    Parameters
+    ----------
+    n_nodes : int
+    edges_per_node : int
+        How many links a new node makes. Growth starts from a star, as in NetworkX.
+    seed : int
+
+    Returns
+    -------
+    Graph
+
+    Examples
+    --------
+    >>> ww.generators.barabasi_albert(100, 3)
+    <Graph: 100 nodes, 291 edges, undirected>
     """
     m = scalars.integer(edges_per_node, "edges_per_node", low=1)
     n_nodes = scalars.integer(n_nodes, "n_nodes", low=m + 1)
@@ -85,7 +134,22 @@ def _repeats_within_rows(rows: HostArray) -> HostArray:
 
 
 def grid(n_rows: int, n_columns: int) -> Graph:
-    """An undirected lattice. The node in row r and column c is r * n_columns + c."""
+    """Make an undirected lattice.
+
+    Parameters
+    ----------
+    n_rows, n_columns : int
+        The node in row r and column c is `r * n_columns + c`.
+
+    Returns
+    -------
+    Graph
+
+    Examples
+    --------
+    >>> ww.generators.grid(3, 3).neighbors(4)
+    [1, 3, 5, 7]
+    """
     shape = scalars.integer(n_rows, "n_rows"), scalars.integer(n_columns, "n_columns")
     csr.check_node_count(shape[0] * shape[1])
     nodes = np.arange(shape[0] * shape[1], dtype=np.int32).reshape(shape)

@@ -20,7 +20,7 @@ LABELS_PER_ARROW_LOOKUP = 16
 
 
 class UnknownNodeError(InputError, KeyError):
-    """No node has this label. It is a KeyError too, since results are mappings."""
+    """No node has this label. It is a KeyError too, since results are indexed by label."""
 
     __str__ = InputError.__str__  # KeyError's would put the message in quotes
 

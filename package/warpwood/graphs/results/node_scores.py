@@ -16,7 +16,7 @@ from warpwood.io.text import counted
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NodeScores(NodeValues):
-    """A score for each node of a graph, and a read-only mapping from label to score.
+    """A score for each node of a graph. Index it by label, or iterate over (label, score).
 
     Attributes
     ----------

@@ -1,7 +1,11 @@
-"""A result with one value for each node, which is also a read-only mapping from its label."""
+"""A result with one value for each node.
+
+Like NetworkX's degree view, it is indexed by label and iterates as (label, value) pairs. It is no
+Mapping, since Polars would then read it as a row of columns rather than through Arrow.
+"""
 
 from abc import abstractmethod
-from collections.abc import Hashable, ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import Hashable, ItemsView, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,17 +13,14 @@ from numpy.typing import DTypeLike
 
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
+from warpwood.errors import InputError
 from warpwood.graphs.labels import Labels, UnknownNodeError
 from warpwood.graphs.results.tables import Tabular
 
 
-class NodeValues(Tabular, Mapping[Any, Any]):
+class NodeValues(Tabular):
     _COLUMN: ClassVar[str]  # what tables call the value
     _labels: Labels
-
-    # Results are told apart by identity, as arrays have no one answer to ==.
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
 
     @property
     @abstractmethod
@@ -27,7 +28,7 @@ class NodeValues(Tabular, Mapping[Any, Any]):
         """By position, on the host or the GPU."""
 
     def _is_listed(self, values: Array) -> Array | None:
-        """Which of some values belong in the mapping and the tables; None for all."""
+        """Which of some values belong in `to_dict` and the tables; None for all."""
         return None
 
     def _listed(self) -> tuple[HostArray | slice, HostArray]:
@@ -52,8 +53,14 @@ class NodeValues(Tabular, Mapping[Any, Any]):
         is_listed = self._is_listed(self._values)
         return len(self._values) if is_listed is None else int(is_listed.sum())
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._labels.at(self._listed()[0]))
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return iter(self.items())
+
+    def __contains__(self, label: object) -> bool:
+        try:
+            return self[label] is not None
+        except InputError:
+            return False
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         return np.array(arrays.to_host(self._values), dtype=dtype, copy=copy)
@@ -71,20 +78,6 @@ class NodeValues(Tabular, Mapping[Any, Any]):
         [('a', 1), ('b', 0)]
         """
         return self.to_dict().items()
-
-    def values(self) -> ValuesView[Any]:
-        """The values as Python numbers, in order of position.
-
-        Returns
-        -------
-        ValuesView
-
-        Examples
-        --------
-        >>> max(ww.generators.grid(3, 3).degrees().values())
-        4
-        """
-        return self.to_dict().values()
 
     def to_dict(self) -> dict[Any, Any]:
         """Map each label to its value. A search lists only the nodes that it reached.

@@ -83,7 +83,7 @@ def personalized_pagerank(
     Examples
     --------
     >>> ranks = ww.personalized_pagerank(ww.generators.grid(1, 9), [0, {7: 1, 8: 3}], top_k=2)
-    >>> [list(each) for each in ranks]
+    >>> [list(each.to_dict()) for each in ranks]
     [[1, 0], [7, 8]]
     """
     graph, weighted = as_flow_graph(g, weighted)
