@@ -4,18 +4,22 @@ Results go to standard output and remarks to standard error. Nothing here interp
 control characters are spelled out, so a name in a file cannot drive the terminal.
 """
 
+import io
 import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from csv import writer as csv_writer
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from warpwood.errors import InputError
 from warpwood.io.files import as_path, write_whole
 from warpwood.io.text import printable
+
+_Batches = Callable[[int], Iterator[Any]]  # Arrow batches of at most so many rows
 
 _ROWS_PER_WRITE = 50_000
 _NUMBER = re.compile(r"[-+<>]?[\d,]*\.?\d+(e[-+]?\d+)?%?")
@@ -89,18 +93,32 @@ def check_not_input(path: Path | None, source: Path) -> None:
 
 def write_table(table: Any, path: Path) -> None:
     """Write an Arrow table whole, in the format that the extension of `path` names."""
+    write_tables(table.schema, [table], path)
+
+
+def write_tables(schema: Any, tables: Iterable[Any], path: Path) -> None:
+    """Write Arrow tables of one schema as one file, holding only one of them at a time."""
+    lengths = []
+
+    def batches(max_rows: int) -> Iterator[Any]:
+        for table in tables:
+            lengths.append(table.num_rows)
+            yield from table.to_batches(max_rows)
+
     with write_whole(path) as file:
-        _WRITERS[path.suffix.lower()](table, file)
-    remark(f"Wrote {table.num_rows:,} rows to {path}")
+        _WRITERS[path.suffix.lower()](schema, batches, file)
+    remark(f"Wrote {sum(lengths):,} rows to {path}")
 
 
-def _write_csv(table: Any, file: BinaryIO) -> None:
+def _write_csv(schema: Any, batches: _Batches, file: BinaryIO) -> None:
     import pyarrow as pa
     from pyarrow import csv
 
-    # The column names are ours and need no quotes, which Arrow would add.
-    file.write(",".join(table.column_names).encode() + b"\n")
-    for batch in table.to_batches(_ROWS_PER_WRITE):
+    header = io.StringIO()  # Arrow would quote every name, needed or not
+    names = _without_formulas(pa.array(schema.names, pa.string())).to_pylist()
+    csv_writer(header, lineterminator="\n").writerow(names)
+    file.write(header.getvalue().encode())
+    for batch in batches(_ROWS_PER_WRITE):
         safe = pa.record_batch(list(map(_without_formulas, batch.columns)), batch.schema.names)
         csv.write_csv(safe, file, csv.WriteOptions(include_header=False))
 
@@ -117,19 +135,19 @@ def _without_formulas(column: Any) -> Any:
     return pc.replace_substring_regex(column.cast(pa.large_string()), _FORMULA_START, r"'\1")
 
 
-def _write_parquet(table: Any, file: BinaryIO) -> None:
+def _write_parquet(schema: Any, batches: _Batches, file: BinaryIO) -> None:
     from pyarrow import parquet
 
-    with parquet.ParquetWriter(file, table.schema) as writer:
-        for batch in table.to_batches(20 * _ROWS_PER_WRITE):
+    with parquet.ParquetWriter(file, schema) as writer:
+        for batch in batches(20 * _ROWS_PER_WRITE):
             writer.write_batch(batch)
 
 
-def _write_json(table: Any, file: BinaryIO) -> None:
+def _write_json(schema: Any, batches: _Batches, file: BinaryIO) -> None:
     """A list with one object per row, each on its own line."""
     separator = "\n"
     file.write(b"[")
-    for batch in table.to_batches(_ROWS_PER_WRITE):
+    for batch in batches(_ROWS_PER_WRITE):
         for row in batch.to_pylist():
             file.write(f"{separator}{json.dumps(_plain(row))}".encode())
             separator = ",\n"

@@ -130,7 +130,7 @@ def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int
 
     for chunk, start in enumerate(range(0, len(rows), step), 1):
         n_rows = min(step, len(rows) - start)
-        _encode(forest, rows, start, n_rows, keys)
+        encode(forest, rows, start, n_rows, keys)
         n_tiles = -(-n_rows // TILE_ROWS)
         per_stage = max(1, min(plan.tiles_per_stage, n_tiles * n_groups // multiprocessors))
         KERNELS.launch(
@@ -151,7 +151,8 @@ def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int
             cuda.synchronize()
 
 
-def _encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) -> None:
+def encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) -> None:
+    """Fill `keys`, (tile, slot, row), from `n_rows` of `rows`."""
     slots, n_columns = packed_forest(forest).slots, rows.shape[1]
     reading = _resident(
         forest,

@@ -61,15 +61,22 @@ def sum_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
     )
 
 
+def encoder(forest: Forest, rows: HostArray) -> Callable[[slice, HostArray], None]:
+    """A function that fills keys, (tile, slot, row), from a block of `rows`."""
+    # Always strided and read-only, so that Numba compiles once per dtype and not per layout.
+    strided = np.broadcast_to(rows, (2, *rows.shape))
+    reading = slot_readings(forest, rows.shape[1])
+    return lambda block, keys: kernels.encode_rows(strided[:, block], *reading, keys)
+
+
 class _Walk:
     """One batch, cut into tasks."""
 
     def __init__(self, forest: Forest, rows: HostArray) -> None:
         slots = packed_forest(forest).slots
-        # Always strided and read-only, so that Numba compiles once per dtype and not per layout.
-        self._rows = np.broadcast_to(rows, (2, *rows.shape))
+        self._n_rows = len(rows)
         self._trees = forest.cached((_Trees, rows.dtype), lambda: _prepare(forest, rows.dtype))
-        self._reading = slot_readings(forest, rows.shape[1])
+        self._encode = encoder(forest, rows)
         tile_rows = self._trees.tile_rows
         threads = cpu.workers_for(-(-len(rows) * self._trees.steps_per_row // MIN_TASK_STEPS))
         tile_bytes, tile_steps = len(slots) * SLOT_BYTES, tile_rows * self._trees.steps_per_row
@@ -86,11 +93,11 @@ class _Walk:
 
         def task(start: int, stop: int, worker: int) -> None:
             block, keys = slice(start, stop), self._keys[worker]
-            kernels.encode_rows(self._rows[:, block], *self._reading, keys)
+            self._encode(block, keys)
             kernels.walk_trees(keys, stop - start, *self._trees.arguments, *results(block, worker))
 
         step = self._keys.shape[1] * self._trees.tile_rows
-        cpu.run_ranges(task, self._rows.shape[1], step, self.workers)
+        cpu.run_ranges(task, self._n_rows, step, self.workers)
 
 
 def _prepare(forest: Forest, dtype: np.dtype[Any]) -> _Trees:

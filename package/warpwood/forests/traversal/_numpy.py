@@ -35,20 +35,34 @@ def sum_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
         out[block] = sums.reshape(len(leaves), -1)
 
 
+def goes_left(forest: Forest, rows: HostArray, splits: HostArray) -> HostArray:
+    """(splits, rows): each row's answer at each of `splits`, whether or not it gets there."""
+    return _router(forest, rows.shape[1]).answers(_widened(forest, rows), splits)
+
+
 def _leaves_by_block(
     forest: Forest, rows: HostArray, weight: int = 1
 ) -> Iterator[tuple[slice, HostArray]]:
     """Blocks of rows, each with the (rows, trees) nodes at which they end."""
-    router = forest.cached((_Router, rows.shape[1]), lambda: _Router(forest, rows.shape[1]))
+    router = _router(forest, rows.shape[1])
     step = max(1, min(BLOCK_PAIRS // (forest.n_trees * weight), BLOCK_VALUES // rows.shape[1]))
     for start in range(0, len(rows), step):
         block = slice(start, start + step)
-        with np.errstate(invalid="ignore"):  # a signalling NaN
-            values = rows[block].astype(np.float64, order="C")
-        if forest.inputs.missing_range is not None:
-            low, high = forest.inputs.missing_range
-            values[(low <= values) & (values <= high)] = np.nan
-        yield block, router.leaves(values)
+        yield block, router.leaves(_widened(forest, rows[block]))
+
+
+def _widened(forest: Forest, rows: HostArray) -> HostArray:
+    """`rows` as float64, with NaN for the value that means missing."""
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        values = rows.astype(np.float64, order="C")
+    if forest.inputs.missing_range is not None:
+        low, high = forest.inputs.missing_range
+        values[(low <= values) & (values <= high)] = np.nan
+    return values
+
+
+def _router(forest: Forest, n_columns: int) -> "_Router":
+    return forest.cached((_Router, n_columns), lambda: _Router(forest, n_columns))
 
 
 class _Router:
@@ -81,6 +95,10 @@ class _Router:
                 pair, node, row_start = pair.take(going), node.take(going), row_start.take(going)
             x = values.take(row_start + self._column.take(node))
             node = self._children.take(2 * node + self._goes_left(node, x, any_missing))
+
+    def answers(self, values: HostArray, splits: HostArray) -> HostArray:
+        x = values.T[self._column[splits]]
+        return self._goes_left(splits.repeat(len(values)), x.ravel(), True).reshape(x.shape)
 
     def _goes_left(self, node: HostArray, x: HostArray, any_missing: bool) -> HostArray:
         nodes = self._nodes
