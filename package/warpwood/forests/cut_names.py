@@ -1,15 +1,17 @@
 """Category names as XGBoost stores them: joined UTF-8 text, and where each name starts.
 
-Given a pandas frame, XGBoost 3.2 counts those offsets in characters, and then keeps only that
-many bytes. So names that are not ASCII shift every later one, and the last are cut off. Given
+Given a pandas frame, XGBoost before 3.4 counts those offsets in characters, and then keeps only
+that many bytes. So names that are not ASCII shift every later one, and the last are cut off. Given
 Arrow's or Polars' strings it counts bytes, and loses nothing. The file does not say which it was.
 """
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from warpwood.errors import InputError
+from warpwood.io.text import listed
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class CutNames:
         rising = all(start <= stop for start, stop in pairwise(self.offsets))
         if not (rising and self.offsets[:1] == (0,) and self.offsets[-1] == len(self._bytes)):
             raise InputError("the offsets of its category names do not match their text")
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "CutNames":
+        """Whole names, counted in bytes."""
+        encoded = [name.encode(errors="replace") for name in names]
+        return cls(b"".join(encoded).hex(), tuple(accumulate(map(len, encoded), initial=0)))
 
     @property
     def _bytes(self) -> bytes:
@@ -36,6 +44,14 @@ class CutNames:
         text = self._bytes.decode(errors="ignore")
         return [(text[start:stop], stop - start) for start, stop in pairwise(self.offsets)]
 
+    def by_bytes(self) -> tuple[str, ...] | None:
+        """The names if the offsets count bytes, or None if they cannot."""
+        stored = self._bytes
+        try:
+            return tuple(stored[start:stop].decode() for start, stop in pairwise(self.offsets))
+        except UnicodeDecodeError:
+            return None
+
     def likeliest(self) -> tuple[str | None, ...]:
         """The names if they came from pandas, with None for those that were cut."""
         return tuple(name if len(name) == size else None for name, size in self._by_characters())
@@ -43,14 +59,23 @@ class CutNames:
     def restored(self, seen: Sequence[object]) -> tuple[str | None, ...]:
         """The names, completed from those `seen` in the rows as far as that is certain."""
         texts = [name for name in seen if isinstance(name, str)]
-        for listed in (texts, sorted(texts)):
-            if self._would_store(listed):
-                return tuple(listed)
-        known, stored = set(texts), self._bytes
-        by_bytes = tuple(stored[a:b].decode(errors="replace") for a, b in pairwise(self.offsets))
-        names = list(self.likeliest())
-        if len(known.intersection(by_bytes)) > len(known.intersection(names)):
+        for whole in (texts, sorted(texts)):
+            if self._would_store(whole):
+                return tuple(whole)
+        known, names, by_bytes = set(texts), list(self.likeliest()), self.by_bytes() or ()
+        found_by_bytes, found = known.intersection(by_bytes), known.intersection(names)
+        if len(found_by_bytes) > len(found):
             return by_bytes
+        if len(found_by_bytes) == len(found) and (
+            moved := sorted(name for name in found if _code(name, by_bytes) != _code(name, names))
+        ):
+            warnings.warn(
+                f"XGBoost before 3.4 stores the categories {listed(moved)} so that they can be "
+                "read in two ways; they were read as if it had been trained on pandas. A "
+                "categorical column that lists all the training categories settles it",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         spare = known.difference(names)
         for i, (start, size) in enumerate(self._by_characters()):
             if start and names[i] is None:
@@ -61,3 +86,7 @@ class CutNames:
     def _would_store(self, names: list[str]) -> bool:
         same_lengths = tuple(accumulate(map(len, names), initial=0)) == self.offsets
         return same_lengths and "".join(names).encode(errors="replace").startswith(self._bytes)
+
+
+def _code(name: str, names: Sequence[str | None]) -> int | None:
+    return names.index(name) if name in names else None

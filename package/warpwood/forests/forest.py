@@ -1,7 +1,5 @@
 """`Forest`: an immutable tree ensemble that has been checked, whichever library made it."""
 
-import hashlib
-import json
 import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -15,7 +13,8 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests import structure
 from warpwood.forests.cut_names import CutNames
-from warpwood.forests.inputs import Inputs, Preprocessing
+from warpwood.forests.fingerprint import fingerprint_of
+from warpwood.forests.inputs import Inputs, Preprocessing, checked_feature_names
 from warpwood.forests.nodes import ARRAY_NAMES, Nodes, owned
 from warpwood.forests.outputs import Outputs
 from warpwood.io.archive import save_archive
@@ -29,24 +28,49 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Forest:
-    """A tree ensemble. Get one from `load_forest` or `boost`.
+    """An immutable tree ensemble. Get one from `load_forest` or `boost`.
 
-    `nodes.py` says how a row moves through `nodes`, `inputs.py` how a table becomes rows, and
-    `outputs.py` how leaves become predictions. The constructor refuses anything inconsistent.
+    Parameters
+    ----------
+    nodes : Nodes
+        The nodes of all trees, one tree after another. They say how a row moves.
+    tree_offsets : array of shape (n_trees + 1,)
+        Node i of tree t is at `tree_offsets[t] + i`.
+    inputs : Inputs
+        How a table becomes rows.
+    outputs : Outputs, optional
+        How sums of leaves become predictions.
+    tree_output : array of shape (n_trees,), optional
+        A leaf of tree t adds `value[leaf, j]` to output `tree_output[t] + j`. Left out, it is 0.
+    library : str
+        "xgboost", "lightgbm", "scikit-learn", "treelite" or "warpwood".
+    preprocessing : Preprocessing, optional
+        A Pipeline's transforms, which each batch goes through first.
+
+    Raises
+    ------
+    InputError
+        The nodes do not form trees, or the arguments disagree.
+
+    Examples
+    --------
+    >>> from warpwood.forests.inputs import Inputs
+    >>> from warpwood.forests.nodes import Kind, Nodes
+    >>> stump = Nodes(
+    ...     kind=[Kind.THRESHOLD, Kind.LEAF, Kind.LEAF], feature=[0, -1, -1],
+    ...     threshold=[0.5, 0, 0], left=[1, -1, -1], right=[2, -1, -1], value=[0, 10, 20],
+    ... )
+    >>> forest = ww.Forest(nodes=stump, tree_offsets=[0, 3], inputs=Inputs(n_features=1))
+    >>> ww.predict(forest, [[0.0], [1.0]])
+    array([10., 20.])
     """
 
-    #: All trees, one after another. Node i of tree t is at `tree_offsets[t] + i`.
     nodes: Nodes
-    #: int64 (n_trees + 1,).
     tree_offsets: HostArray
     inputs: Inputs
     outputs: Outputs = field(default_factory=Outputs)
-    #: int32 (n_trees,): a leaf of tree t adds `value[leaf, j]` to output `tree_output[t] + j`.
-    #: Left out, it is 0.
     tree_output: HostArray = None  # type: ignore[assignment]
-    #: "xgboost", "lightgbm", "scikit-learn", "treelite" or "warpwood".
     library: str = "warpwood"
-    #: If not None, each batch goes through its `transform` first.
     preprocessing: Preprocessing | None = None
 
     #: int32 per node: its tree; its parent's place in `nodes` (-1 at roots and absent nodes); and
@@ -84,24 +108,29 @@ class Forest:
 
     @property
     def n_trees(self) -> int:
+        """The number of trees."""
         return len(self.tree_offsets) - 1
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes in all trees."""
         return len(self.nodes)
 
     @property
     def n_features(self) -> int:
+        """The number of columns that the trees take, whether or not they split on them."""
         return self.inputs.n_features
 
     @property
     def n_outputs(self) -> int:
+        """The number of raw outputs for each row."""
         return len(self.outputs)
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
-        """None if the model was trained on unnamed columns."""
-        return self.inputs.feature_names
+        """The names of the trees' features, after any Pipeline's transforms; None if unnamed."""
+        steps = self.preprocessing
+        return self.inputs.feature_names or (None if steps is None else steps.transformed_names)
 
     @cached_property
     def has_covers(self) -> bool:
@@ -162,17 +191,7 @@ class Forest:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for the same model, however it was loaded, and whatever `missing=` was."""
-        metadata, columns = self.to_parts()
-        del metadata["inputs"]["missing"], columns["cover"]
-        # Loaders take logarithms, whose last bit may differ between machines.
-        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-            columns["value"] = columns["value"].astype(np.float32)
-            for name in ("base", "link_scale"):
-                metadata["outputs"][name] = np.float32(metadata["outputs"][name]).tolist()
-        digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode())
-        for array in columns.values():
-            digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
-        return digest.hexdigest()
+        return fingerprint_of(*self.to_parts())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the forest to a file that `load_forest` reads back."""
@@ -193,6 +212,7 @@ class Forest:
             "inputs": inputs,
             "outputs": asdict(self.outputs),
             "from_pipeline": self.preprocessing is not None,
+            "transformed_names": self.preprocessing and self.preprocessing.transformed_names,
         }
         trees = {"tree_offsets": self.tree_offsets, "tree_output": self.tree_output}
         return description, trees | self.nodes.to_arrays()
@@ -205,6 +225,8 @@ class Forest:
             inputs["categories"] = dict(inputs["categories"])
             inputs["cut_names"] = {key: CutNames(**text) for key, text in inputs["cut_names"]}
             columns = {"cover": np.full(len(columns["kind"]), np.nan), **columns}  # it is optional
+            names = checked_feature_names(metadata.get("transformed_names"), inputs["n_features"])
+            steps = Preprocessing(None, transformed_names=names)
             return cls(
                 nodes=Nodes(**{name: columns[name] for name in ARRAY_NAMES}),
                 tree_offsets=columns["tree_offsets"],
@@ -212,7 +234,7 @@ class Forest:
                 inputs=Inputs(**inputs),
                 outputs=Outputs(**metadata["outputs"]),
                 library=str(metadata["library"]),
-                preprocessing=Preprocessing(None) if metadata["from_pipeline"] else None,
+                preprocessing=steps if metadata["from_pipeline"] else None,
             )
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             fault = f"it lacks {error}" if isinstance(error, KeyError) else error

@@ -2,8 +2,10 @@
 
 import math
 import numbers
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +16,8 @@ from warpwood.forests.cut_names import CutNames
 from warpwood.forests.thresholds import through_float32
 
 MAX_FEATURES = 2**28
+
+_INTERVAL = re.compile(r"[(\[][^,]+, [^,]+[)\]]")
 
 #: None stands for a name that the model's file has lost. It matches nothing.
 CategoryName: TypeAlias = str | int | float | bool | None
@@ -53,7 +57,7 @@ class Inputs:
         n_features = scalars.integer(self.n_features, "n_features", low=1, high=MAX_FEATURES)
         checked = {
             "n_features": n_features,
-            "feature_names": _checked_feature_names(self.feature_names, n_features),
+            "feature_names": checked_feature_names(self.feature_names, n_features),
             "categories": {
                 scalars.integer(feature, "a categorical feature", high=n_features - 1): _names(
                     names
@@ -101,6 +105,8 @@ class Preprocessing:
     #: The columns that the first step takes, where it says.
     n_columns: int | None = None
     column_names: tuple[str, ...] | None = None
+    #: The columns that the last step gives, where it says.
+    transformed_names: tuple[str, ...] | None = None
 
     def transform(self, batch: Any) -> Any:
         """The rows that `Inputs` describes, as an array, a sparse matrix or a data frame."""
@@ -117,7 +123,7 @@ class Preprocessing:
         return batch
 
 
-def _checked_feature_names(names: Sequence[str] | None, n_features: int) -> tuple[str, ...] | None:
+def checked_feature_names(names: Sequence[str] | None, n_features: int) -> tuple[str, ...] | None:
     if names is None:
         return None
     if len(names) != n_features:
@@ -127,6 +133,21 @@ def _checked_feature_names(names: Sequence[str] | None, n_features: int) -> tupl
     if isinstance(names, str) or not all(isinstance(name, str) for name in names):
         raise InputError("feature names must be a list of strings")
     return tuple(map(str, names))
+
+
+def category_name(category: object) -> CategoryName:
+    """Text and numbers as they are. Anything else, such as a date or an interval, as its text."""
+    if isinstance(category, np.datetime64 | np.timedelta64):  # `item` keeps no nanoseconds
+        category = category.astype(f"{category.dtype.kind}8[us]")
+    plain = category.item() if isinstance(category, np.generic) else category
+    if isinstance(plain, timedelta):  # pandas' subclass has other words
+        return timedelta.__str__(plain)
+    return plain if isinstance(plain, str | int | float | None) else plain_interval(str(plain))
+
+
+def plain_interval(text: str) -> str:
+    """pandas writes one interval as "(0, 5]" or as "(0.0, 5.0]", depending on its neighbours."""
+    return re.sub(r"\.0\b", "", text) if _INTERVAL.fullmatch(text) else text
 
 
 def _names(names: Sequence[object]) -> CategoryNames:

@@ -11,8 +11,13 @@ from warpwood import arrays, scalars
 from warpwood.arrays import Array
 from warpwood.errors import InputError
 from warpwood.forests.nodes import owned
+from warpwood.io.text import quoted
 
 MAX_OUTPUTS = 1_000_000
+#: Followed by the library's own name for it, this is the link of an objective not known here.
+UNKNOWN_LINK = "unknown: "
+#: What XGBoost adds to each gap between expectiles.
+LEAST_GAP = 1e-6
 
 
 def _sigmoid(xp: Any, margins: Array) -> Array:
@@ -24,6 +29,16 @@ def _softmax(xp: Any, margins: Array) -> Array:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+def _softplus(xp: Any, margins: Array) -> Array:
+    return xp.maximum(margins, 0) + xp.log1p(xp.exp(-xp.abs(margins)))
+
+
+def _rising(xp: Any, margins: Array) -> Array:
+    """The first margin is a value, and each of the others stands for the gap to the next."""
+    gaps = _softplus(xp, margins[:, 1:]) + LEAST_GAP
+    return xp.cumsum(xp.concatenate([margins[:, :1], gaps], axis=1), axis=1)
+
+
 _LINKS: dict[str, Callable[[Any, Array], Array]] = {
     "identity": lambda xp, m: m,
     "sigmoid": _sigmoid,
@@ -32,10 +47,13 @@ _LINKS: dict[str, Callable[[Any, Array], Array]] = {
     "argmax": lambda xp, m: m.argmax(axis=-1).astype(np.float64),
     "step": lambda xp, m: (m > 0).astype(np.float64),
     "exp": lambda xp, m: xp.exp(m),
-    "softplus": lambda xp, m: xp.maximum(m, 0) + xp.log1p(xp.exp(-xp.abs(m))),
+    "softplus": _softplus,
     "signed_square": lambda xp, m: m * xp.abs(m),
     "negated_exp": lambda xp, m: -xp.exp(m),
+    "sorted": lambda xp, m: xp.sort(m, axis=-1),
+    "rising": _rising,
 }
+_ACROSS_OUTPUTS = ("softmax", "argmax", "sorted", "rising")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,17 +78,24 @@ class Outputs:
             raise InputError("divisor must hold one positive number, or one for each output")
         if any(map(math.isnan, self.base)):
             raise InputError("the base margin is NaN")
-        if not isinstance(self.link, str) or self.link not in _LINKS:
+        if not isinstance(self.link, str) or (
+            self.link not in _LINKS and self.unknown_objective is None
+        ):
             raise InputError(f"link must be one of {', '.join(_LINKS)}, not {self.link!r}")
         object.__setattr__(self, "link_scale", scalars.real(self.link_scale, "link_scale"))
         object.__setattr__(self, "n_targets", scalars.integer(self.n_targets, "n_targets", low=1))
         if len(self) % self.n_targets:
             raise InputError(f"{len(self)} outputs cannot be shared by {self.n_targets} targets")
-        if self.link in ("softmax", "argmax") and len(self) == self.n_targets:
+        if self.link in _ACROSS_OUTPUTS and len(self) == self.n_targets:
             raise InputError(f"{self.link} needs two classes or more, but the model has one")
 
     def __len__(self) -> int:
         return len(self.base)
+
+    @property
+    def unknown_objective(self) -> str | None:
+        """The library's name for the link, if it is not one of ours."""
+        return self.link.removeprefix(UNKNOWN_LINK) if self.link.startswith(UNKNOWN_LINK) else None
 
     def finish(self, sums: Array, *, raw: bool) -> Array:
         """Margins if `raw`, else predictions, from float64 (n_rows, n_outputs) sums of leaves.
@@ -83,7 +108,14 @@ class Outputs:
             margins = margins + xp.asarray(np.array(self.base))
             axes = (self.n_targets, len(self) // self.n_targets)
             margins = margins.reshape(len(sums), *(size for size in axes if size > 1))
-            if raw:
-                return margins
+        return margins if raw else self.predictions(margins)
+
+    def predictions(self, margins: Array) -> Array:
+        if self.unknown_objective is not None:
+            raise InputError(
+                f"warpwood does not know how {quoted(self.unknown_objective)} turns "
+                "the model's raw output into predictions. Pass raw=True, or upgrade warpwood"
+            )
+        with np.errstate(over="ignore", invalid="ignore"):
             scaled = margins if self.link_scale == 1 else margins * self.link_scale
-            return _LINKS[self.link](xp, scaled)
+            return _LINKS[self.link](arrays.namespace(margins), scaled)

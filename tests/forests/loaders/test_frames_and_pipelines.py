@@ -175,3 +175,30 @@ def test_lightgbm_categories_that_are_numbers_in_a_file(tmp_path, other):
             ww.apply(forest, path)
     else:
         np.testing.assert_array_equal(ww.apply(forest, path), expected)
+
+
+def test_a_pipelines_features_have_the_names_that_it_gives_them(tmp_path):
+    model = pipeline(estimator("sklearn"))
+    forest, names = ww.load_forest(model), model[0].get_feature_names_out()
+    assert forest.feature_names == tuple(names)
+    assert "onehotencoder__city_Bern" in names
+
+    ww.branch_counts(forest, frame(1)).save(tmp_path / "counts")
+    assert ww.load_counts(tmp_path / "counts").forest.feature_names == forest.feature_names
+    metadata, columns = forest.to_parts()
+    del metadata["transformed_names"]  # as older counts have it
+    older = ww.Forest.from_parts(metadata, columns)
+    assert (older.feature_names, older.fingerprint) == (None, forest.fingerprint)
+
+
+def test_steps_that_give_no_names_and_steps_that_take_none():
+    text = pytest.importorskip("sklearn.feature_extraction.text")
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+    from sklearn.tree import DecisionTreeRegressor
+
+    words, data = text.CountVectorizer(), (["red fox", "fox"], [0, 1])
+    named = make_pipeline(words, DecisionTreeRegressor()).fit(*data)
+    assert ww.load_forest(named).feature_names == ("fox", "red")
+    unnamed = make_pipeline(words, FunctionTransformer(abs), DecisionTreeRegressor()).fit(*data)
+    assert ww.load_forest(unnamed).feature_names is None

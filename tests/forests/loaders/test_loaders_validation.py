@@ -14,13 +14,13 @@ import pytest
 
 import warpwood as ww
 from tests.forests.loaders import zoo
-from tests.forests.loaders.make_fixtures import BY_XGBOOST_VERSION, CURRENT, FOLDER
+from tests.forests.loaders.make_fixtures import BY_VERSION, CURRENT, FOLDER
 from tests.forests.loaders.stumps import lightgbm_text, xgboost_json
 from warpwood.forests.loaders import ubjson
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-FILES = [*CURRENT, *BY_XGBOOST_VERSION]
+FILES = [*CURRENT, *BY_VERSION]
 THREE_LEAVES = {"num_leaves": 3, "leaf_value": "1 2 3", "split_feature": "0 0"}
 THREE_LEAVES |= {"threshold": "0 1", "decision_type": "2 2"}
 ONE_SET = {"decision_type": 1, "threshold": 0, "num_cat": 1, "cat_threshold": 5}
@@ -46,7 +46,6 @@ REFUSALS = [
     (xgboost_json(parameters={"num_class": "9"}), "9 outputs, but has only 1 trees"),
     (xgboost_json("reg:logistic", {"base_score": "2"}), "base_score must be a probability"),
     (xgboost_json(id=1), "ids must be 0, 1, 2"),
-    (xgboost_json("reg:novel"), "objective 'reg:novel' is not supported"),
     (xgboost_json().replace(b'"gbtree"', b'"gblinear"'), "'gblinear' booster is not supported"),
     (xgboost_json()[:-9], "JSON is cut short"),
     (lightgbm_text(left_child=-3), "neither one of its splits nor a leaf"),
@@ -59,8 +58,7 @@ REFUSALS = [
     (lightgbm_text(**ONE_SET, cat_boundaries=f"0 {HUGE}"), "cat_threshold has 1 entries"),
     (lightgbm_text(**ONE_SET, cat_boundaries="2 1"), "cat_boundaries must rise"),
     (lightgbm_text(is_linear=1), "linear trees"),
-    (lightgbm_text("objective=novel"), "objective 'novel' is not supported"),
-    (lightgbm_text("version=v5"), "format 'v5' is not supported"),
+    (lightgbm_text(threshold=None).replace(b"=v4", b"=v5"), "needs 1 (it was saved by LightGBM 5"),
     (lightgbm_text("max_feature_idx=5"), "6 features, but 1 feature_names"),
     (lightgbm_text("num_tree_per_iteration=2"), "1 trees, but 2 for each iteration"),
     (lightgbm_text().replace(b"Tree=0", b"Tree=1"), "tree 0 is missing"),
@@ -73,7 +71,8 @@ REFUSALS = [
     (b"{i\x01a[$Z#L" + struct.pack(">q", 2**60), "a type with content"),
     (b"{i\x01a[$d#L" + struct.pack(">q", 2**60), "cut short or damaged"),
     (b"{i\x01a[#L" + struct.pack(">q", 2**60), "cut short or damaged"),
-    (struct.pack("<3i2B", 5, 0, 0, 3, 3), "Treelite 5.0 are not supported"),
+    (struct.pack("<3i2B", 3, 9, 0, 3, 3), "Treelite 3.9 are not supported"),
+    (struct.pack("<3i2B", 5, 0, 0, 3, 3), "it was saved by Treelite 5.0"),
     (b'{"name": "tree", "tree_info": []}', "LightGBM's JSON dump"),
     (b'[{"nodeid": 0, "leaf": 1}]', "dump_model"),
     (b"booster[0]:\n0:leaf=1", "dump_model"),
@@ -175,6 +174,33 @@ def test_other_estimators_are_refused_by_name():
             ww.load_forest(model.fit(*zoo.training_rows(nan=False)))
 
 
+def test_the_refusal_of_a_wrapper_shows_where_its_trees_are():
+    ensemble = pytest.importorskip("sklearn.ensemble")
+    from sklearn import calibration, compose, frozen, multiclass
+    from sklearn.linear_model import Ridge
+
+    X, score = zoo.training_rows(nan=False, n_rows=60)
+    labels, values = (
+        kind(n_estimators=2)
+        for kind in (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
+    )
+    wrappers = {
+        "calibrated_classifiers_[0].estimator": calibration.CalibratedClassifierCV(labels, cv=2),
+        "estimators_[0]": multiclass.OneVsRestClassifier(labels),
+        "estimators_[1]": ensemble.VotingRegressor([("line", Ridge()), ("trees", values)]),
+        "regressor_": compose.TransformedTargetRegressor(values),
+        "estimator": frozen.FrozenEstimator(ensemble.ExtraTreesRegressor(2).fit(X, score)),
+    }
+    for path, model in wrappers.items():
+        with pytest.raises(ww.InputError, match=re.escape(f"load_forest(model.{path}) reads")):
+            ww.load_forest(model.fit(X, score > 0))
+
+
+def test_verify_must_be_a_boolean():
+    with pytest.raises(ww.InputError, match="verify must be True or False"):
+        ww.load_forest(xgboost_json(), verify="no")
+
+
 def test_ubjson_in_the_forms_that_xgboost_does_not_write():
     content = b"{#i\x03i\x01a[ZTFCxI\x01\x00]U\x01b{$i#i\x01i\x01c\xffi\x01d[$S#i\x01i\x02hi"
     assert ubjson.parse(content) == {
@@ -247,6 +273,7 @@ def fuzz(name, n_mutants, seed=0):
     return [loads_or_refuses(mutations[i % len(mutations)](content, rng)) for i in range(n_mutants)]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of a newer release, or an unknown objective
 @pytest.mark.parametrize("name", FILES)
 def test_a_mutated_file_loads_or_is_refused(name):
     assert set(fuzz(name, 150)) == {True, False}

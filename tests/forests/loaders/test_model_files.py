@@ -9,15 +9,15 @@ import pytest
 import warpwood as ww
 from tests.forests.handmade import hurtful_rows
 from tests.forests.loaders import zoo
-from tests.forests.loaders.make_fixtures import BY_XGBOOST_VERSION, CURRENT, FOLDER, SAVED
+from tests.forests.loaders.make_fixtures import BY_VERSION, CURRENT, FOLDER, SAVED, STAND_INS, load
 from warpwood.forests.nodes import Kind, Rounding
 
-FIXTURES = [*CURRENT, *BY_XGBOOST_VERSION, *SAVED]
+FIXTURES = [*CURRENT, *BY_VERSION, *SAVED]
 
 
-@pytest.mark.parametrize("name", FIXTURES)
+@pytest.mark.parametrize("name", [*FIXTURES, *STAND_INS])
 def test_fixtures_give_their_librarys_answers(name, engine):
-    forest = ww.load_forest(FOLDER / name)
+    forest = load(name)
     with np.load((FOLDER / name).with_suffix(".npz")) as stored:
         X, leaf_ids, predictions = stored["X"], stored["leaf_ids"], stored["predictions"]
     np.testing.assert_array_equal(ww.apply(forest, X, engine=engine), leaf_ids)

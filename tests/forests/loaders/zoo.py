@@ -83,8 +83,8 @@ def xgboost_case(booster, *, n_rounds=0, missing=np.nan, model=None):
     )
 
 
-def _xgboost(target="real", categorical=False, rounds=3, **parameters):
-    xgboost = pytest.importorskip("xgboost")
+def _xgboost(target="real", categorical=False, rounds=3, since=None, **parameters):
+    xgboost = pytest.importorskip("xgboost", since)
     X, score = training_rows()
     types = ["c" if categorical and j in CATEGORICAL else "q" for j in range(X.shape[1])]
     y = TARGETS[target](score)
@@ -94,6 +94,11 @@ def _xgboost(target="real", categorical=False, rounds=3, **parameters):
     return xgboost_case(xgboost.train({"max_depth": 4, "nthread": 1} | parameters, rows, rounds))
 
 
+_EXPECTILES = {
+    "objective": "reg:expectileerror",
+    "expectile_alpha": [0.2, 0.5, 0.8],
+    "since": "3.3",
+}
 _register(
     "xgboost",
     _xgboost,
@@ -111,6 +116,11 @@ _register(
         "vector classes": {"target": "classes", "objective": "multi:softprob", "num_class": 3}
         | {"multi_strategy": "multi_output_tree"},
         "quantiles": {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]},
+        "crossing quantiles": {"objective": "reg:quantileerror", "eta": 1}
+        | {"quantile_alpha": [0.45, 0.5, 0.55]},
+        "expectile": _EXPECTILES | {"expectile_alpha": 0.3},
+        "expectiles": _EXPECTILES,
+        "expectiles from one base": _EXPECTILES | {"base_score": 0.7},
         "sure base": {"target": "binary", "objective": "binary:logistic", "base_score": 0.9999999},
         **{
             objective: {"objective": objective, "target": target, "rounds": 2, "max_depth": 2}
@@ -213,7 +223,6 @@ MAKERS["lightgbm early stopping"] = _lightgbm_estimator
 def _classic_leaf_ids(model, X):
     if not hasattr(model, "estimators_features_"):
         return model.apply(X).reshape(X.shape[0], -1)
-    X = X.astype(np.float32)
     pairs = zip(model.estimators_, model.estimators_features_, strict=True)
     return np.stack([tree.apply(X[:, features]) for tree, features in pairs], axis=1)
 
@@ -238,6 +247,7 @@ def _sklearn_predictions(model, X):
 def sklearn_case(model):
     name = type(model).__name__
     histogram = name.startswith("Hist")
+    tree = np.ravel(getattr(model, "estimators_", [model]))[0]
     return Case(
         model,
         functools.partial(_histogram_leaf_ids if histogram else _classic_leaf_ids, model),
@@ -245,12 +255,12 @@ def sklearn_case(model):
         model.decision_function if name.endswith("BoostingClassifier") else None,
         nan=not name.startswith("GradientBoosting"),
         infinite=histogram and model.is_categorical_ is None,
-        sparse=not histogram,
+        sparse=not histogram and getattr(tree, "is_categorical_", None) is None,
     )
 
 
-def _sklearn(kind, target="real", nan=True, recode=None, **parameters):
-    pytest.importorskip("sklearn")
+def _sklearn(kind, target="real", nan=True, recode=None, since=None, bagged=False, **parameters):
+    pytest.importorskip("sklearn", since)
     from sklearn import ensemble, tree
 
     X, score = training_rows(nan=nan and not kind.startswith("GradientBoosting"))
@@ -259,10 +269,17 @@ def _sklearn(kind, target="real", nan=True, recode=None, **parameters):
     model = (getattr(tree, kind, None) or getattr(ensemble, kind))(random_state=0)
     small = {"n_estimators": 3, "max_iter": 3, "max_depth": 5, "min_samples_leaf": 3}
     small = {name: value for name, value in small.items() if name in model.get_params()}
-    return sklearn_case(model.set_params(**small | parameters).fit(X, TARGETS[target](score)))
+    model.set_params(**small | parameters)
+    if bagged:  # each tree gets the columns in another order, so all of them are categorical
+        X, model = (
+            X[:, CATEGORICAL],
+            ensemble.BaggingRegressor(model, 4, bootstrap_features=True, random_state=0),
+        )
+    return sklearn_case(model.fit(X, TARGETS[target](score)))
 
 
 _HISTOGRAM = {"kind": "HistGradientBoostingRegressor"}
+_SETS = {"categorical_features": CATEGORICAL, "since": "1.10"}
 _register(
     "sklearn",
     _sklearn,
@@ -276,6 +293,14 @@ _register(
         "forest of two targets": {"kind": "RandomForestRegressor", "target": "two reals"},
         "forest of two labels": {"kind": "RandomForestClassifier", "target": "two labels"},
         "extra trees": {"kind": "ExtraTreesRegressor"},
+        "tree categories": _SETS | {"kind": "DecisionTreeRegressor"},
+        "pruned tree categories": _SETS
+        | {"kind": "DecisionTreeClassifier", "target": "binary", "nan": False, "ccp_alpha": 0.005},
+        "forest categories": _SETS
+        | {"kind": "RandomForestRegressor", "recode": lambda codes: (codes - 2) ** 7 / 4},
+        "hashed categories": _SETS | {"kind": "ExtraTreesRegressor"},
+        "bagged categories": _SETS
+        | {"kind": "DecisionTreeRegressor", "bagged": True, "categorical_features": [0, 1]},
         "bagging": {"kind": "BaggingRegressor", "max_samples": 40, "bootstrap_features": True},
         "bagged classes": {"kind": "BaggingClassifier", "target": "classes", "max_samples": 30}
         | {"max_features": 3},

@@ -11,10 +11,9 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames, Inputs
 from warpwood.forests.loaders import lightgbm_trees
 from warpwood.forests.loaders.document import Section
-from warpwood.forests.loaders.objects import check_fitted, is_a
-from warpwood.forests.outputs import MAX_OUTPUTS, Outputs
+from warpwood.forests.loaders.releases import reading_file_of
+from warpwood.forests.outputs import MAX_OUTPUTS, UNKNOWN_LINK, Outputs
 
-_VERSIONS = ("v2", "v3", "v4")
 _END_OF_TREES = re.compile(r"\n(?:end of trees|feature importances:)")  # the second in old files
 _LINKS = {
     "binary": "sigmoid",
@@ -41,13 +40,16 @@ _LINKS = {
 
 def from_object(model: Any) -> Forest:
     """Like LightGBM's own `predict` and `save_model`, this stops at `best_iteration`."""
-    if is_a(model, "lightgbm", "LGBMModel"):
-        check_fitted(model, "booster_")
-        model = model.booster_
-    return from_text(model.model_to_string())
+    return _read(getattr(model, "booster_", model).model_to_string())
 
 
 def from_text(text: str) -> Forest:
+    stated = re.search(r"[\r\n]version=v([0-9]{1,9})", text.partition("Tree=")[0])
+    with reading_file_of("LightGBM", [int(stated[1])] if stated else []):  # 2.0 states none
+        return _read(text)
+
+
+def _read(text: str) -> Forest:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     body, *rest = _END_OF_TREES.split(text, maxsplit=1)
     trailer = "".join(rest)
@@ -60,8 +62,6 @@ def from_text(text: str) -> Forest:
         if str(t) not in tree:
             raise InputError(f"tree {t} is missing: the trees must be numbered 0, 1, 2, ...")
     section = Section(header)
-    if (version := section.get("version", str)) not in _VERSIONS:
-        raise InputError(f"LightGBM's format {version!r} is not supported, only v2 to v4")
     outputs = _outputs(section, len(trees))
     inputs = _inputs(section, trailer)
     nodes, tree_offsets = lightgbm_trees.read(trees, inputs.n_features)
@@ -82,8 +82,6 @@ def _entries(block: str) -> dict[str, str]:
 
 def _outputs(header: Section, n_trees: int) -> Outputs:
     objective, *options = header.entries.get("objective", "").split() or ["custom"]
-    if objective not in _LINKS:
-        raise InputError(f"LightGBM's objective {objective!r} is not supported")
     n_outputs = header.count("num_tree_per_iteration", high=MAX_OUTPUTS)
     if n_trees == 0:
         raise InputError("the model has no trees")
@@ -96,7 +94,9 @@ def _outputs(header: Section, n_trees: int) -> Outputs:
         raise InputError(f"the objective's sigmoid must be a number, not {slope!r}") from None
     if "average_output" in header:  # a random forest, whose raw score is still the sum
         scale /= n_trees // n_outputs
-    link = "signed_square" if "sqrt" in options else _LINKS[objective]
+    link = _LINKS.get(objective, UNKNOWN_LINK + objective)
+    if "sqrt" in options and objective in _LINKS:
+        link = "signed_square"
     return Outputs(base=(0.0,) * n_outputs, link=link, link_scale=scale)
 
 

@@ -1,8 +1,7 @@
 """scikit-learn's estimators. Its classic trees send a row left if float32(x) <= threshold."""
 
-import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,11 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.inputs import Inputs, Preprocessing
-from warpwood.forests.loaders import columns, sklearn_histogram
-from warpwood.forests.loaders.objects import check_fitted, is_a, unsupported
+from warpwood.forests.inputs import CategoryNames, Inputs
+from warpwood.forests.loaders import columns, pipelines, sklearn_categories, sklearn_histogram
 from warpwood.forests.nodes import Nodes, offsets_of
-from warpwood.forests.outputs import Outputs
+from warpwood.forests.objects import check_fitted, feature_names_in, is_a
+from warpwood.forests.outputs import UNKNOWN_LINK, Outputs
 
 # By the class of a boosting loss's link: our link, and its scale.
 _LINKS = {
@@ -26,39 +25,13 @@ _LINKS = {
 }
 
 
-class _Documents:
-    """A step before a text vectorizer, which takes a list of strings and not a table of them."""
-
-    n_features_in_ = 1
-
-    def transform(self, rows: HostArray) -> HostArray:
-        return rows[:, 0]
+#: Pickles of forests name it by this path.
+_Documents = pipelines.Documents
 
 
-def unwrap(model: Any) -> tuple[Any, Preprocessing | None]:
-    """The estimator inside any Pipelines and searches, and a copy of the steps before it."""
-    steps: list[Any] = []
-    while is_a(model, "sklearn", "Pipeline", "BaseSearchCV"):
-        if is_a(model, "sklearn", "Pipeline"):
-            if not model.steps:
-                raise InputError("this Pipeline has no steps")
-            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-            model = model.steps[-1][1]
-        else:
-            check_fitted(model, "best_estimator_")
-            model = model.best_estimator_
-    # Samplers, which imbalanced-learn's pipelines hold, act only during training.
-    steps = [step for step in steps if not hasattr(step, "fit_resample")]
-    if not steps:
-        return model, None
-    if is_a(steps[0], "sklearn", "_VectorizerMixin"):
-        steps.insert(0, _Documents())
-    n_columns = getattr(steps[0], "n_features_in_", None)
-    return model, Preprocessing(tuple(copy.deepcopy(steps)), n_columns, _feature_names(steps[0]))
-
-
-def from_estimator(model: Any) -> Forest:
-    for class_name, fitted, load in (
+def reader_of(model: Any) -> Callable[[Any], Forest] | None:
+    """What reads this estimator, if it is supported. One that is not fitted is refused."""
+    for class_name, fitted, read in (
         ("BaseDecisionTree", "tree_", _averaged),
         ("BaseForest", "estimators_", _averaged),
         ("IsolationForest", "estimators_", _isolation_forest),
@@ -68,8 +41,8 @@ def from_estimator(model: Any) -> Forest:
     ):
         if is_a(model, "sklearn", class_name):
             check_fitted(model, fitted)
-            return load(model)
-    raise InputError(unsupported(model))
+            return read
+    return None
 
 
 def _averaged(model: Any) -> Forest:
@@ -149,21 +122,13 @@ def _gradient_boosting(model: Any) -> Forest:
 
 def _histogram_boosting(model: Any) -> Forest:
     nodes, tree_offsets, categories = sklearn_histogram.read(model)
-    inputs = Inputs(
-        n_features=model.n_features_in_, feature_names=_feature_names(model), categories=categories
-    )
-    return _taking_turns(
-        nodes, tree_offsets, inputs, _boosted_outputs(model, model._baseline_prediction)
-    )
+    outputs = _boosted_outputs(model, model._baseline_prediction)
+    return _taking_turns(nodes, tree_offsets, _inputs(model, categories), outputs)
 
 
 def _boosted_outputs(model: Any, base: HostArray) -> Outputs:
     name = type(model._loss.link).__name__
-    if name not in _LINKS:
-        raise InputError(
-            f"{type(model).__name__} with a loss whose link is {name} is not supported"
-        )
-    link, scale = _LINKS[name]
+    link, scale = _LINKS.get(name, (UNKNOWN_LINK + name, 1))
     return Outputs(base=tuple(np.ravel(base)), link=link, link_scale=scale)
 
 
@@ -183,19 +148,20 @@ def _forest(
     def joined(name: str) -> HostArray:
         return np.concatenate([getattr(tree, name) for tree in trees])
 
-    left, threshold = joined("children_left"), joined("threshold")
+    left, offsets = joined("children_left"), offsets_of([tree.node_count for tree in trees])
+    sets = sklearn_categories.SetSplits(joined("missing_go_to_left") != 0)
+    sklearn_categories.add_classic_splits(sets, model, estimators, subsets)
     shape = {
-        "kind": columns.kinds(left == -1),
+        "kind": columns.kinds(left == -1, sets.is_set),
         "left": left,
         "right": joined("children_right"),
         "feature": np.concatenate(features),
-        "missing_left": joined("missing_go_to_left") != 0,
         "cover": joined("weighted_n_node_samples"),
         "value": np.concatenate(values),
+        **sets.columns(),
     }
-    nodes = Nodes(**columns.with_comparisons(shape, threshold, strict=False, float32=True))
-    inputs = Inputs(n_features=model.n_features_in_, feature_names=_feature_names(model))
-    return _taking_turns(nodes, offsets_of([tree.node_count for tree in trees]), inputs, outputs)
+    tests = columns.with_comparisons(shape, joined("threshold"), strict=False, float32=True)
+    return _taking_turns(Nodes(**tests), offsets, _inputs(model, sets.names), outputs)
 
 
 def _taking_turns(
@@ -213,6 +179,6 @@ def _taking_turns(
     )
 
 
-def _feature_names(model: Any) -> tuple[str, ...] | None:
-    names = getattr(model, "feature_names_in_", None)
-    return None if names is None else tuple(names)
+def _inputs(model: Any, categories: dict[int, CategoryNames]) -> Inputs:
+    names = feature_names_in(model)
+    return Inputs(n_features=model.n_features_in_, feature_names=names, categories=categories)

@@ -5,6 +5,7 @@ They are read here, not by Treelite, whose reader trusts the lengths that a file
 
 import math
 import re
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Inputs
 from warpwood.forests.loaders import treelite_trees
 from warpwood.forests.loaders.cursor import Cursor
-from warpwood.forests.outputs import MAX_OUTPUTS, Outputs
+from warpwood.forests.loaders.releases import reading_file_of
+from warpwood.forests.outputs import MAX_OUTPUTS, UNKNOWN_LINK, Outputs
 
 _MAJOR_VERSION = 4
 _FLOATS = {2: "<f4", 3: "<f8"}
@@ -36,13 +38,22 @@ _LINKS = {
 
 def recognises(head: bytes) -> bool:
     """A checkpoint opens with three version numbers and two type codes."""
-    return bool(re.match(rb"(?s)[\x02-\x09]\0{3}(.\0{3}){2}[\x01-\x03]{2}", head))
+    return bool(re.match(rb"(?s)[\x02-\x7f]\0{3}(.\0{3}){2}[\x01-\x03]{2}", head))
+
+
+def from_object(model: Any) -> Forest:
+    return _read(model.serialize_bytes())
 
 
 def from_checkpoint(content: bytes) -> Forest:
+    with reading_file_of("Treelite", Cursor(content).unpack("<ii")):
+        return _read(content)
+
+
+def _read(content: bytes) -> Forest:
     file = Cursor(content)
     major, minor, threshold_type, leaf_type = file.unpack("<ii4xBB")
-    if major != _MAJOR_VERSION:
+    if major < _MAJOR_VERSION:
         raise InputError(
             f"checkpoints of Treelite {major}.{minor} are not supported, only those of Treelite 4"
         )
@@ -67,9 +78,7 @@ def from_checkpoint(content: bytes) -> Forest:
     divisor = np.ones(1)
     if averaged:
         divisor = np.bincount((first[:, None] + reach).ravel(), minlength=len(base)).clip(1)
-    if postprocessor not in _LINKS:
-        raise InputError(f"Treelite's postprocessor {postprocessor[:40]!r} is not supported")
-    link = _LINKS[postprocessor]
+    link = _LINKS.get(postprocessor, UNKNOWN_LINK + postprocessor)
     scale = alpha if link == "sigmoid" else 1.0
     if postprocessor == "exponential_standard_ratio":
         scale = -math.log(2) / ratio if ratio else math.inf

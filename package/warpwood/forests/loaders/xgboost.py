@@ -9,54 +9,53 @@ from typing import Any
 import numpy as np
 
 from warpwood import arrays
-from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.cut_names import CutNames
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames, Inputs
 from warpwood.forests.loaders import ubjson, xgboost_trees
 from warpwood.forests.loaders.document import Section, as_float32
-from warpwood.forests.loaders.objects import is_a
-from warpwood.forests.outputs import MAX_OUTPUTS, Outputs
+from warpwood.forests.loaders.releases import reading_file_of
+from warpwood.forests.loaders.xgboost_objectives import outputs_of
+from warpwood.forests.objects import is_a
+from warpwood.io.text import quoted
 
 DUMP_REFUSAL = (
     "it is not a saved model. A file from XGBoost's dump_model lacks the base score and the "
     "objective; write one with save_model('model.json')"
 )
-_LINKS = {
-    "binary:hinge": "step",
-    "binary:logistic": "sigmoid",
-    "binary:logitraw": "identity",
-    "count:poisson": "exp",
-    "multi:softmax": "argmax",
-    "multi:softprob": "softmax",
-    "rank:map": "identity",
-    "rank:ndcg": "identity",
-    "rank:pairwise": "identity",
-    "reg:absoluteerror": "identity",
-    "reg:gamma": "exp",
-    "reg:linear": "identity",
-    "reg:logistic": "sigmoid",
-    "reg:pseudohubererror": "identity",
-    "reg:quantileerror": "identity",
-    "reg:squarederror": "identity",
-    "reg:squaredlogerror": "identity",
-    "reg:tweedie": "exp",
-    "survival:aft": "exp",
-    "survival:cox": "exp",
-}
-_LEAST_PROBABILITY = np.float32(1e-6)
+_COUNTS_BYTES_FROM = (3, 4)
+# By the type of a list of categories. UBJSON can store these only as signed integers.
+_UNSIGNED = {12: np.uint16, 14: np.uint32}
 
 
 def from_object(model: Any) -> Forest:
     """An estimator honours `best_iteration` and `missing=`. A Booster, like a file, does not."""
-    if not is_a(model, "xgboost", "XGBModel"):
-        return from_document(_document_of(model))
-    if not model.__sklearn_is_fitted__():
-        raise InputError(f"this {type(model).__name__} is not fitted; call its fit method first")
-    best = getattr(model, "best_iteration", None)
-    document = _document_of(model.get_booster())
-    return from_document(document, None if best is None else best + 1, model.missing)
+    booster, missing = model, None
+    if is_a(model, "xgboost", "XGBModel"):
+        booster, missing = model.get_booster(), model.missing
+    forest = _read(_root(_document_of(booster)), rounds_used(model), missing)
+    if forest.outputs.unknown_objective is None:
+        return forest
+    return replace(forest, outputs=replace(forest.outputs, base=_base_margin(booster, forest)))
+
+
+def rounds_used(model: Any) -> int | None:
+    """How many rounds an estimator predicts with, if not all."""
+    best = getattr(model, "best_iteration", None) if is_a(model, "xgboost", "XGBModel") else None
+    return None if best is None else best + 1
+
+
+def _base_margin(booster: Any, forest: Forest) -> tuple[float, ...]:
+    """What the Booster's margin loses when it is told to start from zero."""
+    rows = np.zeros((1, forest.n_features))
+    usual, from_zero = (
+        booster.inplace_predict(
+            rows, iteration_range=(0, 1), predict_type="margin", base_margin=start
+        )
+        for start in (None, np.zeros((1, forest.n_outputs)))
+    )
+    return tuple(np.ravel(usual - from_zero))
 
 
 def _document_of(booster: Any) -> Any:
@@ -67,10 +66,24 @@ def _document_of(booster: Any) -> Any:
         raise InputError(f"this Booster cannot be saved; is it trained? {reason}") from error
 
 
-def from_document(
-    document: Any, n_rounds: int | None = None, missing: float | None = None
-) -> Forest:
+def from_document(document: Any) -> Forest:
     root = _root(document)
+    with reading_file_of("XGBoost", _version(root)) as doubts:
+        forest = _read(root, None, None)
+        if forest.outputs.unknown_objective is not None:
+            doubts.append(
+                f"The model's objective, {quoted(forest.outputs.unknown_objective)}, is not known "
+                "to warpwood. Its leaves and counts are right, but its raw output is off by a "
+                "constant unless base_score is a margin. Load the Booster itself to settle that"
+            )
+    return forest
+
+
+def _version(root: Section) -> tuple[int, ...]:
+    return tuple(root.integers("version").tolist())
+
+
+def _read(root: Section, n_rounds: int | None, missing: float | None) -> Forest:
     learner = root.section("learner")
     booster = learner.section("gradient_booster")
     booster_name = booster.get("name", str)
@@ -78,7 +91,7 @@ def from_document(
         raise InputError(f"XGBoost's {booster_name!r} booster is not supported, only trees")
     model = (booster.section("gbtree") if "gbtree" in booster else booster).section("model")
     parameters = model.section("gbtree_model_param")
-    outputs = _outputs(learner, base_is_margin=root.integers("version")[:1].tolist() == [0])
+    outputs = outputs_of(learner, _version(root))
 
     trees, tree_output = _trees(model), model.integers("tree_info")
     weighing = model if "weight_drop" in model else booster  # XGBoost 3.4 has it in the model
@@ -94,7 +107,7 @@ def from_document(
         nodes=nodes,
         tree_offsets=tree_offsets,
         tree_output=tree_output[kept],
-        inputs=replace(_inputs(learner, model), missing=missing),
+        inputs=replace(_inputs(learner, model, _version(root)), missing=missing),
         outputs=outputs,
         library="xgboost",
     )
@@ -129,37 +142,7 @@ def _trees_in(n_rounds: int, model: Section, n_outputs: int) -> int:
     return n_rounds * n_outputs * parallel
 
 
-def _outputs(learner: Section, *, base_is_margin: bool) -> Outputs:
-    objective = learner.section("objective").get("name", str)
-    if objective not in _LINKS:
-        raise InputError(f"XGBoost's objective {objective!r} is not supported")
-    link = _LINKS[objective]
-    parameters = learner.section("learner_model_param")
-    n_classes = parameters.count("num_class", high=MAX_OUTPUTS)
-    n_outputs = max(1, n_classes, parameters.count("num_target", default=1, high=MAX_OUTPUTS))
-    stated = parameters.get("base_score", str)
-    try:
-        base = as_float32(np.array([float(part) for part in stated.strip("[]").split(",")]))
-    except ValueError:
-        raise InputError(f"base_score must hold numbers, not {stated[:40]!r}") from None
-    if len(base) != 1:
-        arrays.check_length(base, "base_score", n_outputs, "output")
-    margin = base if base_is_margin else _margin_of(base, link)
-    return Outputs(base=tuple(np.broadcast_to(margin, n_outputs)), link=link)
-
-
-def _margin_of(base: HostArray, link: str) -> HostArray:
-    """In float32, as XGBoost does: near a probability of 1, float64 would differ visibly."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if link == "sigmoid":
-            if ((base < 0) | (base > 1)).any():
-                raise InputError(f"base_score must be a probability, but is {base.tolist()}")
-            probability = np.clip(base, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-            return np.asarray(-np.log((1 / probability - 1).astype(np.float64)))
-        return np.log(base.astype(np.float64)) if link == "exp" else base
-
-
-def _inputs(learner: Section, model: Section) -> Inputs:
+def _inputs(learner: Section, model: Section, version: tuple[int, ...]) -> Inputs:
     names = learner.get("feature_names", list) if "feature_names" in learner else []
     categories: dict[int, CategoryNames] = {}
     cut_names = {}
@@ -167,11 +150,14 @@ def _inputs(learner: Section, model: Section) -> Inputs:
     for feature, encoding in enumerate(encodings):
         values = encoding.integers("values")
         if "offsets" not in encoding:
-            categories[feature] = tuple(values.tolist())
+            dtype = _UNSIGNED.get(encoding.count("type", default=0), np.int64)
+            categories[feature] = tuple(values.astype(dtype).tolist())
         elif len(offsets := encoding.integers("offsets")) > 1:
             text = CutNames(values.astype(np.uint8).tobytes().hex(), tuple(offsets.tolist()))
-            categories[feature] = text.likeliest()
-            if not text.is_ascii:
+            # A model that an older release trained keeps its cut names when saved again.
+            whole = text.by_bytes() if text.is_ascii or version >= _COUNTS_BYTES_FROM else None
+            categories[feature] = whole or text.likeliest()
+            if whole is None:
                 cut_names[feature] = text
     return Inputs(
         n_features=learner.section("learner_model_param").count("num_feature"),

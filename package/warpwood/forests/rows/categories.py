@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.forests.inputs import CategoryNames
+from warpwood.forests.inputs import CategoryNames, category_name, plain_interval
 from warpwood.forests.rows.frames import is_numeric
 from warpwood.io.columns import Column, to_numpy
 from warpwood.io.tables import MISSING
@@ -83,8 +83,7 @@ class Categories:
     def _code(self, name: Any, in_file: bool) -> float:
         if name is None or name != name:
             return np.nan
-        if not isinstance(name, str | int | float):
-            name = str(name)
+        name = category_name(name)
         if name in self._codes or not in_file:
             return self._codes.get(name, _UNKNOWN)
         code = self._respelled.get(_respelled(name), _UNKNOWN)
@@ -104,4 +103,6 @@ def _fits_a_double(name: Any) -> bool:
 
 
 def _respelled(name: Any) -> object:
-    return _as_number(name) if _fits_a_double(name) else normalize("NFC", str(name).strip())
+    if _fits_a_double(name):
+        return _as_number(name)
+    return plain_interval(normalize("NFC", str(name).strip()))

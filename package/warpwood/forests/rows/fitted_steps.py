@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from warpwood.forests.inputs import Preprocessing
-from warpwood.forests.loaders.objects import is_a
+from warpwood.forests.objects import is_a
 
 
 def columns_read(steps: Preprocessing) -> list[int]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from warpwood.errors import InputError
+from warpwood.forests.inputs import category_name
 from warpwood.forests.rows.columns import rows_per_batch
 from warpwood.io.tables import Batch, Kind, Table
 
@@ -87,8 +88,17 @@ def _stored(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) or hasattr(series, "sparse"):
         return series.to_numpy()
     values = series.array
+    if _holds_pandas_objects(values.dtype):
+        coded = series.astype("category")
+        values = coded.cat.rename_categories(list(map(category_name, coded.cat.categories))).array
     # Arrow-backed columns may lie in several chunks.
     return _chunked(pa.array(values)) if hasattr(values, "_pa_array") else values
+
+
+def _holds_pandas_objects(dtype: Any) -> bool:
+    """Intervals and periods, of which Arrow would keep only the numbers inside."""
+    stored = dtype.categories.dtype if dtype.name == "category" else dtype
+    return bool(stored.name.startswith(("interval", "period")))
 
 
 def _chunked(column: Any) -> Any:

@@ -10,14 +10,11 @@ def is_a(model: object, library: str, *class_names: str) -> bool:
     )
 
 
-def unsupported(model: object) -> str:
-    return (
-        f"{type(model).__name__} is not a supported model. load_forest takes a file's path, an "
-        "XGBoost, LightGBM or Treelite model, or scikit-learn's decision trees, random and extra "
-        "forests, bagged trees, GradientBoosting, HistGradientBoosting and IsolationForest"
-    )
-
-
 def check_fitted(model: object, attribute: str) -> None:
     if not hasattr(model, attribute):
         raise InputError(f"this {type(model).__name__} is not fitted; call its fit method first")
+
+
+def feature_names_in(model: object) -> tuple[str, ...] | None:
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else tuple(names)

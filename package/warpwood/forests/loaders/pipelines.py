@@ -1,0 +1,57 @@
+"""scikit-learn's Pipelines and searches: the estimator inside, and the steps before it."""
+
+import copy
+from typing import Any
+
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.forests.inputs import Preprocessing
+from warpwood.forests.objects import check_fitted, feature_names_in, is_a
+
+
+class Documents:
+    """A step before a text vectorizer, which takes a list of strings and not a table of them."""
+
+    n_features_in_ = 1
+
+    def transform(self, rows: HostArray) -> HostArray:
+        return rows[:, 0]
+
+
+def unwrap(model: Any) -> tuple[Any, list[Any]]:
+    """The estimator inside any Pipelines and searches, and the steps before it."""
+    steps: list[Any] = []
+    while is_a(model, "sklearn", "Pipeline", "BaseSearchCV"):
+        if is_a(model, "sklearn", "Pipeline"):
+            if not model.steps:
+                raise InputError("this Pipeline has no steps")
+            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
+            model = model.steps[-1][1]
+        else:
+            check_fitted(model, "best_estimator_")
+            model = model.best_estimator_
+    # Samplers, which imbalanced-learn's pipelines hold, act only during training.
+    return model, [step for step in steps if not hasattr(step, "fit_resample")]
+
+
+def preprocessing_of(steps: list[Any], n_features: int) -> Preprocessing:
+    """A copy of a Pipeline's steps, which give the trees `n_features` columns."""
+    names = _names_out(steps)
+    if is_a(steps[0], "sklearn", "_VectorizerMixin"):
+        steps = [Documents(), *steps]
+    return Preprocessing(
+        steps=tuple(copy.deepcopy(steps)),
+        n_columns=getattr(steps[0], "n_features_in_", None),
+        column_names=feature_names_in(steps[0]),
+        transformed_names=names if names and len(names) == n_features else None,
+    )
+
+
+def _names_out(steps: list[Any]) -> tuple[str, ...] | None:
+    names = None
+    for step in steps:
+        try:
+            names = step.get_feature_names_out(names)
+        except Exception:  # names are optional, and a step may be anyone's code
+            names = None
+    return None if names is None else tuple(map(str, names))
