@@ -30,6 +30,7 @@ _HOMES = {
     "load_forest": "forests.loaders",
     "apply": "forests.traversal",
     "predict": "forests.traversal",
+    "Predictor": "forests.predictor",
     "branch_counts": "forests.counts",
     "BranchCounts": "forests.counts",
     "load_counts": "forests.counts",

@@ -11,6 +11,7 @@ from warpwood.forests.counts import branch_counts as branch_counts
 from warpwood.forests.counts import load_counts as load_counts
 from warpwood.forests.forest import Forest as Forest
 from warpwood.forests.loaders import load_forest as load_forest
+from warpwood.forests.predictor import Predictor as Predictor
 from warpwood.forests.traversal import apply as apply
 from warpwood.forests.traversal import predict as predict
 from warpwood.graphs import generators as generators
