@@ -45,10 +45,10 @@ def as_networkx(graph):
     G.add_nodes_from(range(graph.n_nodes))
     entries = as_scipy(graph).tocoo()
     once = slice(None) if graph.directed else entries.row <= entries.col
-    gc.disable()
+    gc.disable()  # or collections would walk its millions of dicts again and again
     try:
         G.add_edges_from(zip(entries.row[once].tolist(), entries.col[once].tolist(), strict=True))
-        gc.freeze()  # or every later collection would walk its millions of dicts, for seconds
+        gc.freeze()
     finally:
         gc.enable()
     return G

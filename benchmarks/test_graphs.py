@@ -1,4 +1,4 @@
-"""BFS and PageRank against NetworkX and the fastest peers."""
+"""BFS and the rankings against NetworkX and the fastest peers."""
 
 from functools import cache
 
@@ -139,7 +139,8 @@ SMALL_ON_GPU = dict.fromkeys(SMALL, untargeted("cuda", UPLOADING, "numba", "auto
     )
     + cases(
         {
-            "R-MAT 22": {"cuda": 1.5} | untargeted(UPLOADING, "numba"),
+            "R-MAT 22": {"cuda": 0.3} | untargeted(UPLOADING, "numba"),
+            "R-MAT 25": untargeted("cuda"),
             "R-MAT 18": untargeted("cuda", UPLOADING, "numba", "auto") | {"NetworkX": 250},
             DIRECTED: untargeted("cuda", "numba"),
             GRID: {"cuda": 15} | untargeted(UPLOADING, "numba"),
@@ -250,7 +251,7 @@ def converger(graph, by, tol_per_node):
     )
     + cases(
         {
-            "R-MAT 22": {"cuda": 1.0 * STEPS} | untargeted(UPLOADING, "cuSPARSE loop", "numba"),
+            "R-MAT 22": {"cuda": 0.55 * STEPS} | untargeted(UPLOADING, "cuSPARSE loop", "numba"),
             "R-MAT 18": untargeted("cuda", UPLOADING, "numba", "auto") | {"NetworkX": 250},
             DIRECTED: untargeted("cuda", "cuSPARSE loop"),
             GRID: untargeted("cuda", "cuSPARSE loop"),
@@ -286,6 +287,51 @@ def test_pagerank_converged(measure, load, name, by, target):
         assert np.abs(scores_of(result) - exact).sum() < tol * 0.85 / 0.15
 
     measure(f"PageRank, converged, {name}", by, run, check=check, target=target)
+
+
+@pytest.mark.parametrize(
+    ("name", "by", "target"),
+    cases({"R-MAT 17": {"numba": None, "a loop over pagerank": 3}})
+    + cases({"R-MAT 17": {"cuda": None, "a loop over pagerank": 4}}, gpu=True),
+)
+def test_personalized_pagerank(measure, load, request, name, by, target):
+    graph, engine = load(name), "cuda" if request.node.get_closest_marker("gpu") else "numba"
+    seeds = np.random.default_rng(0).choice(np.flatnonzero(np.diff(graph.indptr)), 64).tolist()
+    expected = ww.pagerank(graph, personalization={seeds[-1]: 1}, engine="numpy").scores
+    placed = graphs.on_device(graph) if engine == "cuda" else graph
+
+    def run():
+        if by == engine:
+            return ww.personalized_pagerank(placed, seeds, engine=engine)
+        return [ww.pagerank(placed, personalization={seed: 1}, engine=engine) for seed in seeds]
+
+    def check(rankings):
+        assert np.abs(np.asarray(rankings[-1]) - expected).sum() < 1e-10
+
+    measure(f"Personalised PageRank, 64 seeds, {name}", by, run, check=check, target=target)
+
+
+@pytest.mark.parametrize("by", ["numba", "numpy", "NetworkX"])
+@pytest.mark.parametrize("ranking", ["eigenvector_centrality", "katz_centrality", "hits"])
+def test_rankings(measure, load, ranking, by):
+    import networkx as nx
+
+    graph, tol = load("R-MAT 14"), 1e-6
+    options = {"alpha": 0.001} if ranking == "katz_centrality" else {}
+
+    def scores_of(result):
+        scores = result[1] if ranking == "hits" else result
+        return np.array([score for _, score in scores.items()])
+
+    def run(engine=by):
+        if engine == "NetworkX":
+            return getattr(nx, ranking)(graphs.as_networkx(graph), tol=tol / len(graph), **options)
+        return getattr(ww, ranking)(graph, tol=tol, engine=engine, **options)
+
+    def check(result):
+        assert np.abs(scores_of(result) - scores_of(run("numpy"))).sum() < 10 * tol
+
+    measure(f"{ranking}, R-MAT 14", by, run, check=check)
 
 
 @pytest.mark.gpu

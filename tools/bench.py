@@ -1,41 +1,57 @@
-"""Run the CPU benchmarks, keep their results, and rewrite docs/performance.md from them.
+"""Run the CPU benchmarks, keep their results, and rewrite the pages that show them.
 
-Further arguments, such as `benchmarks/test_graphs.py -k bfs`, go to pytest; that run is
-only printed.
+Name some areas, such as `graphs reading`, to measure only those. With `-k`, a run is only printed.
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from tools import measurements, provenance
-from tools.performance_page import write_page
+from tools.performance_pages import AREAS, write_pages
 from warpwood.runtime import cpu
+
+# These need peers that install only on a newer Python.
+ON_NEWEST = ("explain",)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("areas", nargs="*", help=", ".join(AREAS))
+    parser.add_argument("-k", help="pytest's way to choose tests")
     parser.add_argument("--page-only", action="store_true", help="use the kept results")
-    options, narrowing = parser.parse_known_args()
-    if options.page_only:
-        write_page()
-        return 0
-    start = time.monotonic()
+    parser.add_argument("--newest", help="the Python that has the newest libraries")
+    parser.add_argument("--no-pages", action="store_true", help="only keep the results")
+    options = parser.parse_args()
+    failed = []
+    for area in [] if options.page_only else options.areas or AREAS:
+        if options.newest and area in ON_NEWEST:
+            command = [options.newest, "-m", "tools.bench", "--no-pages", area]
+            status = subprocess.call(command + ["-k", options.k] * bool(options.k))
+        else:
+            status = _measure(area, options.k)
+        failed += [area] * bool(status)
+    if not (options.k or options.no_pages):
+        write_pages()
+    if failed:
+        print(f"These failed, and keep their earlier results: {', '.join(failed)}", file=sys.stderr)
+    return int(bool(failed))
+
+
+def _measure(area: str, keywords: str | None) -> int:
+    """Each area has a process to itself, so that none inherits another's threads or memory."""
     with tempfile.TemporaryDirectory() as folder:
         raw = Path(folder) / "benchmarks.json"
         command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "not gpu"]
-        command += ["--benchmark-quiet", f"--benchmark-json={raw}"]
-        status = subprocess.call([*command, *(narrowing or ["benchmarks"])], cwd=measurements.ROOT)
+        command += ["--benchmark-quiet", f"--benchmark-json={raw}", "-k", keywords or ""]
+        status = subprocess.call([*command, f"benchmarks/test_{area}.py"], cwd=measurements.ROOT)
         records = measurements.condense(raw)
-    print(measurements.summary(records))
-    if status == 0 and not narrowing:
+    print(measurements.summary(records), flush=True)
+    if status == 0 and not keywords:
         facts = provenance.describe() | {"threads": cpu.n_threads()}
-        facts["minutes"] = round((time.monotonic() - start) / 60, 1)
-        measurements.write_results(measurements.RESULTS / "cpu.json", facts, records)
-        write_page()
+        measurements.keep(measurements.RESULTS / "cpu", facts, records)
     return status
 
 

@@ -1,7 +1,8 @@
 """Check and time every kernel on this machine's GPU. Installs nothing, and goes on after a failure.
 
-The tests and the two sanitizer runs share the card; then `device --check` and the benchmarks each
-have it alone. `--rehearse` runs the same steps on the emulator at tiny sizes.
+It comes in three parts of under eight minutes each. In the first, the tests and the two sanitizer
+runs share the card, and then `device --check` has it alone. The other two are benchmarks.
+`--rehearse` runs the same steps on the emulator at tiny sizes.
 """
 
 import argparse
@@ -19,12 +20,13 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from tools import measurements, provenance
+from tools import kernel_status, measurements, provenance
 from tools.measurements import ROOT
 
 STEPS = ("tests", "memcheck", "racecheck", "self-check", "benchmarks")
-# In seconds. The benchmarks have what the other stages leave of the whole.
-WHOLE_LIMIT, CHECKS_LIMIT, SELF_CHECK_LIMIT = 465, 170, 60
+THIRD_PART = ("test_distances", "test_structure", "test_explain")
+# In seconds, for one part. The benchmarks have what other steps leave of it.
+WHOLE_LIMIT, CHECKS_LIMIT, SELF_CHECK_LIMIT = 465, 340, 110
 _PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--require-gpu"]
 _PYTEST += ["-p", "no:cacheprovider", "--durations=15", "-o", "faulthandler_timeout=60"]
 # The checks run side by side, and would starve each other with a pool per process and core.
@@ -94,10 +96,12 @@ class Run:
         command = [sys.executable, "-m", "warpwood", "device", "--check"]
         return self.command("self-check", command, SELF_CHECK_LIMIT)
 
-    def benchmarks(self) -> tuple[dict[str, Any], list[measurements.Measurement]]:
+    def benchmarks(self, part: int) -> tuple[dict[str, Any], list[measurements.Measurement]]:
         with tempfile.TemporaryDirectory() as folder:
             results = Path(folder) / "benchmarks.json"
-            arguments = ["benchmarks", "-m", "gpu", f"--benchmark-json={results}"]
+            files = sorted(ROOT.glob("benchmarks/test_*.py"))
+            chosen = [path for path in files if (path.stem in THIRD_PART) == (part == 3)]
+            arguments = [*map(str, chosen), "-m", "gpu", f"--benchmark-json={results}"]
             arguments += ["--benchmark-quiet"]
             arguments += ["--scale", "tiny" if self.rehearse else "full"]
             step = self.pytest("benchmarks", arguments, int(self.deadline - time.monotonic()))
@@ -113,12 +117,15 @@ class Run:
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, help="default: benchmarks/results/gpu.json")
+    parser.add_argument("--output", type=Path, help="default: benchmarks/results")
     parser.add_argument("--logs", type=Path, default=ROOT / "build" / "gpu-check")
     parser.add_argument("--commit", help="the commit to record, where the checkout has no .git")
-    parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    parser.add_argument("--steps", nargs="+", choices=STEPS)
+    parser.add_argument("--part", type=int, choices=(1, 2, 3), default=1)
     parser.add_argument("--rehearse", action="store_true")
-    return parser.parse_args()
+    options = parser.parse_args()
+    options.steps = options.steps or (STEPS[:4] if options.part == 1 else STEPS[4:])
+    return options
 
 
 def main() -> int:
@@ -137,23 +144,22 @@ def main() -> int:
         steps["self-check"] = run.self_check()
     records: list[measurements.Measurement] = []
     if "benchmarks" in options.steps:
-        steps["benchmarks"], records = run.benchmarks()
+        steps["benchmarks"], records = run.benchmarks(options.part)
 
-    # Only a whole run on hardware may replace the committed figures.
-    is_whole = not options.rehearse and set(options.steps) == set(STEPS)
-    output = options.output or (measurements.RESULTS if is_whole else options.logs) / "gpu.json"
-    facts = {
-        "card": card["name"],
-        "emulated": options.rehearse,
-        "kernels": provenance.kernel_hash(),
-    }
-    facts |= provenance.describe(options.commit) | {"threads": card["threads"], "steps": steps}
-    measurements.write_results(output, facts, records)
-
+    facts = {"card": card["name"], "emulated": options.rehearse}
+    facts |= provenance.describe(options.commit) | {"threads": card["threads"]}
     failed = [name for name, step in steps.items() if step["outcome"] in ("FAILED", "TIMED OUT")]
+    # Only a clean run on hardware may replace the committed results.
+    output = options.output or (
+        options.logs if options.rehearse or failed else measurements.RESULTS
+    )
+    measurements.keep(output / "gpu", facts, records)
+    if set(STEPS[:4]) <= steps.keys():
+        kernel_status.record(output / "cards", facts, steps)
+
     for name in failed:
         print(f"--- the end of {name}.log\n{(options.logs / f'{name}.log').read_text()[-1500:]}")
-    print(f"\n{card['name']}, kernels {facts['kernels']}, written to {output}")
+    print(f"\n{card['name']}, written to {output}")
     print(measurements.summary(records, only_targets=True))
     for name, step in steps.items():
         details = ", ".join(f"{value} {key}" for key, value in step.items() if key != "outcome")

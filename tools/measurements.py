@@ -21,8 +21,7 @@ def condense(benchmark_json: Path) -> list[Measurement]:
         calls, stats = figures.pop("calls", 1), entry["stats"]
         area = Path(entry["fullname"].split("::")[0]).stem.removeprefix("test_")
         times = {"seconds": stats["median"] / calls, "spread": stats["iqr"] / stats["median"]}
-        if "first_seconds" in figures:
-            times["first_seconds"] = figures["first_seconds"]
+        times |= {name: figures[name] for name in ("first_seconds", "ratio") if name in figures}
         records.append(
             {"area": area, "work": entry["group"], **figures, "rounds": stats["rounds"]}
             | {name: _rounded(value) for name, value in times.items()}
@@ -35,7 +34,10 @@ def _rounded(value: float) -> float:
 
 
 def by_work(records: list[Measurement]) -> Iterator[tuple[str, list[Measurement]]]:
-    """Each work's contenders, with `ratio`: how many times faster their subject is."""
+    """Each work's contenders, with `ratio`: how many times faster their subject is.
+
+    A run whose contenders did not take turns has no ratios of its own, and gets those of its times.
+    """
     works: dict[str, list[Measurement]] = {}
     for record in records:
         works.setdefault(record["work"], []).append(dict(record))
@@ -43,7 +45,7 @@ def by_work(records: list[Measurement]) -> Iterator[tuple[str, list[Measurement]
         seconds = {record["by"]: record["seconds"] for record in contenders}
         for record in contenders:
             if record["against"] in seconds and record["against"] != record["by"]:
-                record["ratio"] = record["seconds"] / seconds[record["against"]]
+                record.setdefault("ratio", record["seconds"] / seconds[record["against"]])
         yield work, contenders
 
 
@@ -87,3 +89,18 @@ def write_results(path: Path, facts: dict[str, Any], records: list[Measurement])
     rows = ",\n".join(f"  {json.dumps(record)}" for record in records)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f'{head},\n "measurements": [\n{rows}\n ]\n}}\n', encoding="utf-8")
+
+
+def keep(folder: Path, facts: dict[str, Any], records: list[Measurement]) -> None:
+    """Replace the file of each area that was measured, and leave the others."""
+    for area in {record["area"] for record in records}:
+        write_results(folder / f"{area}.json", facts, [r for r in records if r["area"] == area])
+
+
+def kept(machine: str) -> dict[str, dict[str, Any]]:
+    """The committed results of each area, for "cpu" or "gpu"."""
+    paths = sorted((RESULTS / machine).glob("*.json"))
+    runs = {path.stem: json.loads(path.read_text(encoding="utf-8")) for path in paths}
+    if any(run.get("emulated") for run in runs.values()):
+        raise ValueError("some results are from the emulator, whose times mean nothing")
+    return runs

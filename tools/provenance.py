@@ -1,7 +1,6 @@
 """What a set of results was measured on."""
 
 import datetime
-import hashlib
 import platform
 import subprocess
 from importlib import metadata
@@ -13,7 +12,7 @@ from tools.measurements import ROOT
 _PACKAGES = (
     "numpy", "scipy", "numba", "networkx", "pyarrow", "scikit-learn", "xgboost", "xgboost-cpu",
     "lightgbm", "tl2cgen", "networkit", "graphblas-algorithms", "cupy-cuda12x", "cupy-cuda13x",
-    "torch",
+    "torch", "igraph", "rustworkx", "shap", "woodelf-explainer",
 )  # fmt: skip
 
 
@@ -26,14 +25,6 @@ def describe(commit: str | None = None) -> dict[str, Any]:
         "python": platform.python_version(),
         "packages": {name: installed[name].version for name in _PACKAGES if name in installed},
     }
-
-
-def kernel_hash() -> str:
-    """Covers the .cu files and the Python that launches them or holds ElementwiseKernels."""
-    digest = hashlib.sha256()
-    for path in sorted([*ROOT.glob("gpu_kernels/*.cu*"), *ROOT.glob("package/**/_cuda.py")]):
-        digest.update(path.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()[:16]
 
 
 def _commit() -> str:
