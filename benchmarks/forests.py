@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+import warpwood as ww
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Inputs
 from warpwood.forests.nodes import Kind, Nodes, Rounding
@@ -17,6 +18,13 @@ def xgboost_with_cuda():
     if not xgboost.build_info()["USE_CUDA"]:
         pytest.skip("this XGBoost was built without CUDA")
     return xgboost
+
+
+def node_steps(forest, distinct, times=1):
+    """The splits that `times` copies of these rows pass, in all the trees."""
+    counts = ww.branch_counts(forest, distinct, engine="numba")
+    splits = (counts[t][forest.tree(t).is_split].sum() for t in range(forest.n_trees))
+    return times * int(sum(splits))
 
 
 @cache

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 import warpwood as ww
 from benchmarks.forests import N_FEATURES, made_forest, make_rows
+from tests.workload import output_of, python
 from warpwood.histograms.builder import EXPECTED_PASSES
 
 DISTINCT_ROWS = 10_000
@@ -87,4 +88,28 @@ def test_auto(measure, prepared, name, n_rows, by):
         lambda: run(by),
         check=lambda found: assert_array_equal(found, expected),
         against="auto",
+    )
+
+
+SINGLE_ROWS = """
+import numpy as np, warpwood as ww
+from benchmarks.forests import made_forest, make_rows
+forest, rows = made_forest("depth-8", 100), make_rows({n_rows})
+answers = [ww.predict(forest, row[None], engine={engine!r}) for row in rows]
+print(np.array_equal(np.concatenate(answers), ww.predict(forest, rows, engine="numpy")))
+"""
+
+
+@pytest.mark.parametrize("by", ["auto", "numba", "numpy"])
+def test_single_rows_in_a_new_process(measure, size, by):
+    """`auto` starts on NumPy, and moves once that has cost as much as loading Numba does."""
+    n_rows = size(20_000, tiny=3)
+    ww.predict(made_forest("depth-8", 100), make_rows(n_rows), engine="numba")  # fills the cache
+    measure(
+        f"A new process that predicts {n_rows:,} rows one at a time",
+        by,
+        lambda: output_of(python("-c", SINGLE_ROWS.format(n_rows=n_rows, engine=by))),
+        check=lambda output: assert_array_equal(output, "True\n"),
+        against="auto",
+        slow=True,
     )

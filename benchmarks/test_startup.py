@@ -78,3 +78,16 @@ def test_first_call_of_a_process(measure, tmp_path_factory, operation, by):
         slow=True,
         target_ms=10_000 if by == "compiling" else None,
     )
+
+
+@pytest.mark.parametrize("by", ["compiling", "from the cache"])
+def test_warm_up(measure, size, tmp_path_factory, by):
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path_factory.getbasetemp() / "warm-up")}
+    arguments = ["-m", "warpwood", "warm-up", "--engine", size("numba", tiny="numpy")]
+    measure(
+        "`warpwood warm-up` for the CPU",
+        by,
+        lambda: output_of(python(*arguments, environment=cache)),
+        check=printing("ready"),
+        slow=True,
+    )

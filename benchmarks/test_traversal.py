@@ -7,7 +7,14 @@ import numpy as np
 import pytest
 
 import warpwood as ww
-from benchmarks.forests import N_CATEGORICAL, N_FEATURES, made_forest, make_rows, xgboost_with_cuda
+from benchmarks.forests import (
+    N_CATEGORICAL,
+    N_FEATURES,
+    made_forest,
+    make_rows,
+    node_steps,
+    xgboost_with_cuda,
+)
 from warpwood.arrays import to_host
 from warpwood.runtime import cpu, cuda
 
@@ -102,7 +109,13 @@ def test_branch_counts(measure, trained, expected_counts, tmp_path, by):
         assert_leaf_counts(forest, counts, expected_counts)
 
     if by == "numba":
-        measure(work, by, lambda: ww.branch_counts(forest, rows, engine=by), check=check)
+        measure(
+            work,
+            by,
+            lambda: ww.branch_counts(forest, rows, engine=by),
+            check=check,
+            node_steps=node_steps(forest, rows),
+        )
         return
     tl2cgen, treelite = pytest.importorskip("tl2cgen"), pytest.importorskip("treelite")
     converted, data = treelite.frontend.from_xgboost(model), tl2cgen.DMatrix(rows)
@@ -146,9 +159,13 @@ def test_apply(measure, trained, shape, ours):
         np.testing.assert_array_equal(ids[-SAMPLE:], library_leaves(model, rows[-SAMPLE:]))
 
     if ours:
-        note = f"deepest leaf at level {forest.depth.max()}"
         measure(
-            work, "numba", lambda: ww.apply(forest, rows, engine="numba"), check=check, note=note
+            work,
+            "numba",
+            lambda: ww.apply(forest, rows, engine="numba"),
+            check=check,
+            note=f"deepest leaf at level {forest.depth.max()}",
+            node_steps=node_steps(forest, rows),
         )
     elif shape == "lopsided":
         measure(work, "LightGBM", lambda: library_leaves(model, rows), check=check)
@@ -175,6 +192,7 @@ def test_predict(measure, trained, dtype, by):
             values[-SAMPLE:], expected, rtol=0, atol=1e-5 * np.abs(expected).max()
         ),
         target=None if by == "numba" else 1,
+        node_steps=node_steps(forest, rows),
     )
 
 
@@ -243,7 +261,7 @@ def test_branch_counts_on_the_gpu(measure, tiled, shape, by):
         run,
         check=lambda counts: assert_leaf_counts(forest, counts, expected, times),
         target_ms=20 if (shape, by) == ("depth-8", "cuda") else None,
-        bytes_moved=rows.nbytes if resident else None,
+        node_steps=node_steps(forest, distinct, times),
     )
 
 
@@ -260,7 +278,7 @@ def test_leaves_and_predictions_on_the_gpu(measure, tiled, operation):
         check=lambda result: np.testing.assert_array_equal(
             result[-len(distinct) :].get(), expected
         ),
-        bytes_moved=rows.nbytes + times * expected.nbytes,
+        node_steps=node_steps(forest, distinct, times),
     )
 
 
