@@ -1,118 +1,42 @@
-// Gradient histograms in 64-bit fixed point. Integer atomics give the same sums in any order.
-//
-// `bins` is row-major, `row_quads` quads of four features to a row. `values` holds each row's
-// gradient, or its gradient and hessian. `rows` lists `n_rows` rows, or is null for the first
-// `n_rows`. `quads` lists the quads to do, and `starts` the first bin of each of their features:
-// `total_bins` or more for a feature that is left out. `cells` is (total_bins, n_folds, lanes).
+// Gradient histograms of one node, or of many. histogram.cuh explains the arguments.
 
-#include "fixed_point.cuh"
+#include "histogram.cuh"
 
-constexpr i32 QUAD = 4;
-constexpr i32 MAX_BLOCK = 1024;
-
-struct __align__(16) Sums {
-    i64 gradient, hessian;
-};
-
-// Four bins in one load.
-__device__ inline u32 load_quad(const u8* bins, i64 quad) {
-    return reinterpret_cast<const u32*>(bins)[quad];
-}
-__device__ inline u64 load_quad(const u16* bins, i64 quad) {
-    return reinterpret_cast<const u64*>(bins)[quad];
-}
-
-template <typename Bin, typename Quad>
-__device__ inline i32 bin_of(Quad quad, i32 feature) {
-    return (Bin)(quad >> (8 * (i32)sizeof(Bin) * feature));
-}
-
-template <bool Hessians>
-__device__ inline Sums load_values(const i64* values, i32 row) {
-    return Hessians ? reinterpret_cast<const Sums*>(values)[row] : Sums{values[row], 0};
-}
-
-__device__ inline i32 fold_of(i32 row, i32 n_folds) { return n_folds == 1 ? 0 : row % n_folds; }
-
-template <bool Hessians>
-__device__ inline void add_to_cell(i64* cells, i32 cell, Sums sums, i64 count) {
-    i64* lanes = cells + cell * (Hessians ? 4 : 2);
-    atomic_add(lanes, sums.gradient);
-    if (Hessians) atomic_add(lanes + 1, sums.hessian);
-    atomic_add(lanes + (Hessians ? 2 : 1), count);
-}
-
-// For small nodes, and for more bins than shared memory holds. A thread owns one quad of one row.
+// The whole grid shares one node's rows, and adds them straight to `cells`.
 template <typename Bin, bool Hessians>
 __global__ void histogram_global(const Bin* __restrict__ bins, i32 row_quads,
-                                 const i64* __restrict__ values, const i32* __restrict__ rows,
-                                 i64 n_rows, const u32* __restrict__ quads, i32 n_quads,
-                                 const u32* __restrict__ starts, u32 total_bins, i32 n_folds,
-                                 i64* cells) {
-    for (i64 item = thread_in_grid(); item < n_rows * n_quads; item += threads_in_grid()) {
-        const i32 position = item / n_quads, q = item % n_quads;
-        const i32 row = rows ? rows[position] : position;
-        const auto quad = load_quad(bins, (i64)row * row_quads + quads[q]);
-        const Sums sums = load_values<Hessians>(values, row);
-        const i32 fold = fold_of(row, n_folds);
-#pragma unroll
-        for (i32 feature = 0; feature < QUAD; ++feature) {
-            const u32 start = starts[q * QUAD + feature];
-            if (start >= total_bins) continue;
-            const i32 cell = (start + bin_of<Bin>(quad, feature)) * n_folds + fold;
-            add_to_cell<Hessians>(cells, cell, sums, 1);
-        }
-    }
+                                 const i64* __restrict__ values, const u32* __restrict__ quads,
+                                 i32 n_quads, const u32* __restrict__ starts, u32 total_bins,
+                                 i32 n_folds, const i32* __restrict__ rows, i64 n_rows, i64* cells) {
+    const Table<Bin> table = {bins, row_quads, values, quads, n_quads, starts, total_bins, n_folds};
+    add_directly<Hessians>(table, rows, n_rows, thread_in_grid(), threads_in_grid(), cells);
 }
 
-// A block owns a private histogram of `group_quads` quads (blockIdx.y says which) over a share of
-// the rows. A thread owns one of those quads, and strides over the rows.
-//
-// The private histogram is planes of 32-bit words: the count, then the low and high word of each
-// sum. A plane is (depth, features), where depth is bins x folds, so with 32 features each has a
-// bank to itself. The four rows of a warp start at different features of their quads. Every lane
-// is then on its own bank whatever the bins are, and skewed bins cost no more than even ones.
+// A block owns a share of one node's rows, and the group of quads that blockIdx.y names.
 template <typename Bin, bool Hessians>
 __global__ void __launch_bounds__(MAX_BLOCK)
 histogram_shared(const Bin* __restrict__ bins, i32 row_quads, const i64* __restrict__ values,
-                 const i32* __restrict__ rows, i64 n_rows, const u32* __restrict__ quads,
-                 i32 n_quads, const u32* __restrict__ starts, u32 total_bins, i32 n_folds,
-                 i64* cells, i32 group_quads, i32 depth) {
-    const i32 width = group_quads * QUAD, plane = depth * width;
-    u32* counts = dynamic_shared<u32>();
-    u32* gradients = counts + plane;
-    u32* hessians = gradients + 2 * plane;
-    clear_shared(counts, plane * (Hessians ? 5 : 3));
+                 const u32* __restrict__ quads, i32 n_quads, const u32* __restrict__ starts,
+                 u32 total_bins, i32 n_folds, const i32* __restrict__ rows, i64 n_rows, i64* cells,
+                 i32 group_quads, i32 depth) {
+    const Table<Bin> table = {bins, row_quads, values, quads, n_quads, starts, total_bins, n_folds};
+    add_privately<Hessians>(table, rows, n_rows, thread_in_grid(), threads_in_grid(),
+                            blockIdx.y * group_quads, group_quads, depth, cells);
+}
 
-    const i32 first_quad = blockIdx.y * group_quads;
-    const i32 own = threadIdx.x % group_quads, turn = threadIdx.x / group_quads;
-    if (first_quad + own < n_quads) {
-        const u32 column = quads[first_quad + own];
-        const i64 step = threads_in_grid() / group_quads;
-        for (i64 position = thread_in_grid() / group_quads; position < n_rows; position += step) {
-            const i32 row = rows ? rows[position] : position;
-            const auto quad = load_quad(bins, (i64)row * row_quads + column);
-            const Sums sums = load_values<Hessians>(values, row);
-            const i32 fold = fold_of(row, n_folds);
-#pragma unroll
-            for (i32 k = 0; k < QUAD; ++k) {
-                const i32 feature = (k + turn) % QUAD;
-                const i32 level = bin_of<Bin>(quad, feature) * n_folds + fold;
-                const i32 slot = level * width + own * QUAD + feature;
-                atomicAdd(counts + slot, 1u);
-                add_to_words(gradients + slot, plane, sums.gradient);
-                if (Hessians) add_to_words(hessians + slot, plane, sums.hessian);
-            }
-        }
-    }
-    __syncthreads();  // the private histogram is complete
+struct Piece {
+    i64 node, start, stop;
+};
 
-    for (i32 slot = threadIdx.x; slot < plane; slot += blockDim.x) {
-        if (counts[slot] == 0) continue;  // as is every slot past a feature's bins or the last quad
-        const u32 start = starts[first_quad * QUAD + slot % width];
-        if (start >= total_bins) continue;
-        const Sums sums = {joined_words(gradients + slot, plane),
-                           Hessians ? joined_words(hessians + slot, plane) : 0};
-        add_to_cell<Hessians>(cells, start * n_folds + slot / width, sums, counts[slot]);
-    }
+// A block owns one piece: some of one node's rows. `rows` and `cells` hold node after node.
+template <typename Bin, bool Hessians>
+__global__ void __launch_bounds__(MAX_BLOCK, 1)
+histogram_many(const Bin* __restrict__ bins, i32 row_quads, const i64* __restrict__ values,
+               const u32* __restrict__ quads, i32 n_quads, const u32* __restrict__ starts,
+               u32 total_bins, i32 n_folds, const i32* __restrict__ rows,
+               const i64* __restrict__ pieces, i64* cells, i32 group_quads, i32 depth) {
+    const Table<Bin> table = {bins, row_quads, values, quads, n_quads, starts, total_bins, n_folds};
+    const auto [node, start, stop] = reinterpret_cast<const Piece*>(pieces)[blockIdx.x];
+    i64* own = cells + node * total_bins * n_folds * (Hessians ? 4 : 2);
+    add_in_block<Hessians>(table, rows + start, stop - start, group_quads, depth, own);
 }

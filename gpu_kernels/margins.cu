@@ -1,11 +1,11 @@
-// Move the margins of one leaf's rows.
+// Move each row's margin by its leaf's value.
 
 #include "common.cuh"
 
-// A thread owns one row at a time. The rows are distinct, so no atomic is needed.
-__global__ void add_to_margins(double* __restrict__ margins, const i32* __restrict__ rows,
-                               i64 n_rows, double step) {
-    for (i64 position = thread_in_grid(); position < n_rows; position += threads_in_grid()) {
-        margins[rows[position]] += step;
+// A thread owns one row at a time.
+__global__ void add_to_margins(double* __restrict__ margins, const i32* __restrict__ leaves,
+                               i64 n_rows, const double* __restrict__ values) {
+    for (i64 row = thread_in_grid(); row < n_rows; row += threads_in_grid()) {
+        margins[row] += values[leaves[row]];
     }
 }

@@ -7,7 +7,14 @@ from hypothesis import strategies as st
 
 import warpwood as ww
 from tests.histograms.disguises import disguised, disguises, seeded
-from warpwood.boosting import best_split, derivatives, loss_decrease
+from warpwood.boosting import (
+    TreeNode,
+    best_split,
+    best_splits,
+    derivatives,
+    forest_from_trees,
+    loss_decrease,
+)
 
 
 @seeded
@@ -40,11 +47,30 @@ def test_losses_take_any_kind_of_array(engine, values, form):
     np.testing.assert_allclose(found, (margins - 1) ** 2 / 2, rtol=1e-15)
 
 
+@seeded
+@given(st.floats(0, 1e308), st.lists(st.floats(0, 1e100), min_size=8, max_size=8).filter(any))
+def test_any_weights_and_penalty_give_one_finite_forest(engine, l2, weights):
+    X, y = np.arange(8.0)[:, None], np.array([1e150, -1e150, 0, 1e-300, 1, 2, 3, 1e150])
+    options = {"n_trees": 2, "max_leaves": 3, "min_leaf_rows": 1, "max_bins": 8, "l2": l2}
+    found, specified = (
+        ww.boost(X, y, sample_weight=weights, engine=name, **options) for name in (engine, "numpy")
+    )
+    assert np.isfinite(ww.predict(found, X, engine="numpy")).all()
+    np.testing.assert_array_equal(found.nodes.value, specified.nodes.value)
+
+
 X, Y = np.eye(2), np.arange(2)
 
 
 def histogram(**options):
     return ww.HistogramBuilder([[0]], [1]).build(**options)
+
+
+def forest_of(*trees, **options):
+    return forest_from_trees(trees, ww.Bins([[0.5]], max_bins=4), **options)
+
+
+LEAF = TreeNode()
 
 
 @pytest.mark.parametrize(
@@ -65,6 +91,28 @@ def histogram(**options):
         (lambda: ww.boost(X, Y, learning_rate=-0.1), "learning_rate must be"),
         (lambda: ww.boost(X, Y, learning_rate=np.nan), "learning_rate must be"),
         (lambda: ww.boost(X, Y, engine="gpu"), "engine must be"),
+        (lambda: ww.boost(X, Y, l2=-1), "l2 must be"),
+        (lambda: ww.boost(X, Y, sample_weight=[1]), "sample_weight has 1 entries, but needs 2"),
+        (lambda: ww.boost(X, Y, sample_weight=[1, -1]), r"sample_weight\[1\] is -1"),
+        (lambda: ww.boost(X, Y, sample_weight=[np.nan, 1]), r"sample_weight\[0\] is nan"),
+        (lambda: ww.boost(X, Y, sample_weight=[1, np.inf]), r"sample_weight\[1\] is inf"),
+        (lambda: ww.boost(X, Y, sample_weight=[0, 0]), "0 for every row"),
+        (lambda: best_split(histogram(), l2=np.nan), "l2 must be"),
+        (lambda: best_splits(histogram()), "histograms must be a list"),
+        (lambda: best_splits([histogram(), None]), r"histograms\[1\] must be a Histogram"),
+        (lambda: forest_of(), "at least one TreeNode"),
+        (lambda: forest_from_trees(LEAF, ww.Bins([[]])), "at least one TreeNode"),
+        (lambda: forest_from_trees([LEAF], X), "bins must be Bins"),
+        (lambda: forest_of(LEAF, link="logit"), "link must be one of"),
+        (lambda: forest_of(LEAF, base=np.nan), "base must be"),
+        (lambda: forest_of(LEAF, base=[]), "number of outputs"),
+        (lambda: forest_of(LEAF, TreeNode(np.inf)), r"trees\[1\]: node 0's value must be"),
+        (lambda: forest_of(TreeNode(cover=-1)), "node 0's cover must be"),
+        (lambda: forest_of(TreeNode(left=LEAF)), "children, but no split"),
+        (lambda: forest_of(TreeNode(split=(0, 0), left=LEAF)), "node 2 must be a TreeNode"),
+        (lambda: forest_of(TreeNode(split=(0, 0), left=LEAF, right=LEAF)), "the same object"),
+        (lambda: forest_of(TreeNode(split=(1, 0))), "feature must be"),
+        (lambda: forest_of(TreeNode(split=(0, 4))), "bin must be an integer from 0 to 3"),
         (lambda: derivatives(Y, [0]), "margins has 1 entries"),
         (lambda: loss_decrease(Y, Y, [0, np.inf]), r"steps\[1\] is inf"),
         (lambda: best_split(X), "histogram must be a Histogram"),

@@ -10,9 +10,9 @@ from tests.histograms.samples import problem
 from warpwood.boosting import best_split
 
 
-def every_gain(binned, gradients, hessians, missing_bin, min_rows, min_hessian):
+def every_gain(binned, gradients, hessians, missing_bin, min_rows, min_hessian, l2):
     def score(rows):
-        return gradients[rows].sum() ** 2 / hessians[rows].sum()
+        return gradients[rows].sum() ** 2 / (hessians[rows].sum() + l2)
 
     for column in binned.T:
         for bin in np.unique(column):
@@ -26,19 +26,20 @@ def every_gain(binned, gradients, hessians, missing_bin, min_rows, min_hessian):
 @pytest.mark.sanitize
 @pytest.mark.parametrize("with_hessians", [False, True])
 @pytest.mark.parametrize(
-    ("n_bins", "missing_bin", "min_rows", "min_hessian"),
+    ("n_bins", "missing_bin", "min_rows", "min_hessian", "l2"),
     [
-        (8, 7, 1, 0),
-        (8, 0, 60, 0),
-        (64, None, 1, 70),
-        ([70, 3, 33, 32], 32, 5, 0),
-        ([1, 2, 300, 5], 4, 1, 0),
+        (8, 7, 1, 0, 0),
+        (8, 0, 60, 0, 0),
+        (8, 0, 1, 0, 30),
+        (64, None, 1, 70, 0),
+        ([70, 3, 33, 32], 32, 5, 0, 0.25),
+        ([1, 2, 300, 5], 4, 1, 0, 0),
     ],
 )
 def test_finds_the_best_of_all_splits(
-    engine, with_hessians, n_bins, missing_bin, min_rows, min_hessian
+    engine, with_hessians, n_bins, missing_bin, min_rows, min_hessian, l2
 ):
-    limits = {"min_leaf_rows": min_rows, "min_leaf_hessian": min_hessian}
+    limits = {"min_leaf_rows": min_rows, "min_leaf_hessian": min_hessian, "l2": l2}
     for seed in range(4):
         binned, gradients, hessians = problem(200, 4, n_bins, seed)
         given = (binned, gradients, hessians if with_hessians else None)
@@ -46,7 +47,7 @@ def test_finds_the_best_of_all_splits(
         builder = ww.HistogramBuilder(*given, n_bins=n_bins, engine=engine)
         split = best_split(builder.build(), missing_bin=missing_bin, **limits)
 
-        gains = every_gain(binned, gradients, hessians, missing_bin, min_rows, min_hessian)
+        gains = every_gain(binned, gradients, hessians, missing_bin, min_rows, min_hessian, l2)
         assert split.gain == pytest.approx(max(gains), rel=1e-12)
         sides = builder.partition(
             None, split.feature, split.bin, missing_bin=missing_bin, missing_left=split.missing_left
@@ -77,6 +78,17 @@ def test_unseen_missing_values_go_to_the_larger_side(engine):
 @pytest.mark.parametrize("middle", [4, 35, 40])  # the next lane, the same lane, another round
 def test_ties_go_to_the_lowest_feature_and_bin(engine, middle):
     assert split_of(engine, [3, middle, 200], [1, -2, 1])[:2] == (0, 3)
+
+
+def test_ties_go_to_the_lowest_bin_before_missing_values_right(engine):
+    assert split_of(engine, [0, 1, 2, 255], [2, -1, -3, 2]) == (0, 0, True)
+    assert split_of(engine, [0, 1, 2, 255], [1, 0, -1, 0], min_leaf_rows=2) == (0, 0, True)
+    assert split_of(engine, [0, 1, 255], [1, -1, 0]) == (0, 0, False)
+
+
+def test_a_penalty_can_outweigh_the_gain(engine):
+    assert split_of(engine, [0, 1], [2, 1], l2=0.1)
+    assert split_of(engine, [0, 1], [2, 1], l2=1) is None
 
 
 def test_limits_are_inclusive(engine):

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import warpwood as ww
+from tests import emulator
 from tests.histograms.samples import california
+from warpwood.histograms.binning import thresholds
 from warpwood.runtime import cpu
 
 
@@ -80,10 +82,10 @@ def test_each_value_lies_within_its_bin(engine, dtype, max_bins):
     bins = ww.fit_bins(X, max_bins=max_bins)
     binned = bins.transform(X, engine=engine)
     assert binned.dtype == (np.uint8 if max_bins < 256 else np.uint16)
-    for values, found, thresholds in zip(X.T.tolist(), binned.T, bins.thresholds, strict=True):
-        assert len(thresholds) < max_bins
-        assert np.all(thresholds[1:] > thresholds[:-1])
-        below = [sum(t < x for t in thresholds.tolist()) if x == x else max_bins for x in values]
+    for values, found, cuts in zip(X.T.tolist(), binned.T, bins.thresholds, strict=True):
+        assert len(cuts) < max_bins
+        assert np.all(cuts[1:] > cuts[:-1])
+        below = [sum(t < x for t in cuts.tolist()) if x == x else max_bins for x in values]
         assert found.tolist() == below
     assert binned[:2, 1].tolist() == [0, 1]
     assert len(bins.thresholds[3]) == 0
@@ -125,6 +127,35 @@ def test_device_input(cp, order):
     assert isinstance(bins.transform(cp.asarray(X)), cp.ndarray)
     np.testing.assert_array_equal(bins.transform(cp.asarray(X)).get(), specified)
     np.testing.assert_array_equal(bins.transform(cp.asarray(X)[::3]).get(), specified[::3])
+
+
+@pytest.mark.launches_nothing
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("max_bins", "sample_size"), [(255, None), (2, 500), (17, 340), (9, 1)])
+def test_the_card_fits_the_same_bits(cp, monkeypatch, dtype, max_bins, sample_size):
+    monkeypatch.setattr(thresholds, "VALUES_PER_DEVICE_SORT", 2100)
+    X, tiny = columns(1020, dtype), np.finfo(dtype).smallest_subnormal
+    odd = [
+        np.resize([-np.inf, -tiny, -0.0, 0, 2 * tiny, np.inf, np.nan, -np.nan], len(X)),
+        np.full(len(X), np.nan),
+        np.where(np.abs(X[:, 0]) < 0.5, X[:, 0] * 0, X[:, 0]),  # zeros of both signs
+        X[:, 5] * tiny,
+    ]
+    X = np.column_stack([X, *odd]).astype(dtype)
+    found, specified = (
+        ww.fit_bins(rows, max_bins=max_bins, sample_size=sample_size).thresholds
+        for rows in (cp.asarray(X), X)
+    )
+    assert [cuts.tobytes() for cuts in found] == [cuts.tobytes() for cuts in specified]
+
+
+@pytest.mark.emulated
+def test_fitting_on_the_card_fetches_only_the_values_around_each_cut(emulated):
+    rows = emulated.asarray(np.random.default_rng(0).normal(size=(5000, 10)))
+    with emulator.traffic() as traffic:
+        ww.fit_bins(rows, max_bins=8)
+    assert traffic.bytes_to_host == 10 * (3 + 2 * 7) * 8  # and three counts for each feature
+    assert traffic.synchronisations <= 4
 
 
 def test_data_frames():

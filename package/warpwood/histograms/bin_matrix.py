@@ -10,7 +10,7 @@ from warpwood.arrays import Array, HostArray
 from warpwood.histograms.layout import BinLayout, padded_width
 from warpwood.runtime import cpu, cuda
 
-COPY_BYTES = 1 << 17  # column-major input is turned in pieces that stay in cache
+COPY_BYTES = 1 << 17  # a matrix is transposed in pieces that stay in cache
 STRAIGHT_COPY_BYTES = 1 << 20
 _CACHE_LINE = 64
 
@@ -41,6 +41,12 @@ class BinMatrix:
         if feature not in self._columns:
             self._columns[feature] = self.by_row[:, feature].copy()
         return self._columns[feature]
+
+    def transposed(self) -> HostArray:
+        """A copy of host bins with a row for each feature."""
+        columns = np.empty(self.by_row.shape[::-1], self.by_row.dtype)
+        _copy_rows(self.by_row, columns.T)
+        return columns
 
 
 def _check_bins(binned: Array, layout: BinLayout) -> None:
@@ -73,6 +79,6 @@ def _copy_rows(source: HostArray, target: HostArray) -> None:
     def copy(start: int, stop: int, worker: int) -> None:
         target[start:stop] = source[start:stop]
 
-    piece = STRAIGHT_COPY_BYTES if source.flags.c_contiguous else COPY_BYTES
+    piece = STRAIGHT_COPY_BYTES if source.strides[1] == target.strides[1] else COPY_BYTES
     step = max(piece // (source.shape[1] * source.itemsize), _CACHE_LINE)
     cpu.run_ranges(copy, len(source), step, cpu.workers_for(-(-source.nbytes // piece)))

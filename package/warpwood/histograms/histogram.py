@@ -1,5 +1,6 @@
 """A histogram: exact integer sums, read as floats."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -37,6 +38,17 @@ class Histogram:
     `HistogramBuilder.build` makes these. The arrays are shaped (n_features, n_bins), with a last
     axis of n_folds if folds were asked for, and live where the builder's `binned` did. `+` and
     `-` are exact, whichever engines built the two sides.
+
+    Attributes
+    ----------
+    engine : str
+        The engine that built it, or that built the left operand.
+
+    Examples
+    --------
+    >>> builder = ww.HistogramBuilder([[0], [1], [1]], [0.5, 1.0, 2.0], n_bins=2)
+    >>> (builder.build() - builder.build([1])).sum_gradients
+    array([[0.5, 2. ]])
     """
 
     __array_ufunc__ = None  # NumPy must not take a histogram for a scalar
@@ -50,17 +62,17 @@ class Histogram:
 
     @property
     def sum_gradients(self) -> Array:
-        """float64."""
+        """The sum of the gradients in each cell, as float64."""
         return self._lane(0, self.scale.gradients)
 
     @property
     def sum_hessians(self) -> Array:
-        """float64; equal to `count` where no hessians were given."""
+        """The sum of the hessians in each cell, as float64; `count` if none were given."""
         return self._lane(1, self.scale.hessians or 1.0)
 
     @property
     def count(self) -> Array:
-        """int64."""
+        """The number of rows in each cell, as int64."""
         return self._lane(1 if self.scale.hessians is None else 2, None)
 
     @property
@@ -75,7 +87,24 @@ class Histogram:
         return step * (self._contents.n_terms / 2 + _FLOAT_ROUNDING)
 
     def select(self, features: object) -> "Histogram":
-        """A copy that holds only `features`, as if it had been built with them."""
+        """A copy that holds only `features`, as if it had been built with them.
+
+        Parameters
+        ----------
+        features : array of int
+            The features to keep. The others become zero.
+
+        Returns
+        -------
+        Histogram
+            One from which a child that was built with these `features` can be subtracted.
+
+        Examples
+        --------
+        >>> histogram = ww.HistogramBuilder([[0, 1]], [1.0], n_bins=2).build()
+        >>> histogram.select([1]).count.tolist()
+        [[0, 0], [0, 1]]
+        """
         own = self._contents.layout
         layout = own.select(features)
         if (absent := layout.selected & ~own.selected).any():
@@ -85,9 +114,11 @@ class Histogram:
         return self._like(cells, replace(self._contents, layout=layout))
 
     def __add__(self, other: "Histogram") -> "Histogram":
+        """The exact sum of two histograms with the same scale, bins, features and folds."""
         return self._combine(other, "add", in_place=False)
 
     def __sub__(self, other: "Histogram") -> "Histogram":
+        """The exact difference of two histograms with the same scale, bins, features and folds."""
         return self._combine(other, "subtract", in_place=False)
 
     def __iadd__(self, other: "Histogram") -> Self:
@@ -130,9 +161,7 @@ class Histogram:
     def _combine(self, other: object, operation: str, *, in_place: bool) -> "Histogram":
         if not isinstance(other, Histogram):
             return NotImplemented  # type: ignore[no-any-return]
-        _check_alike(self._contents, other._contents)
-        contents = _sibling(self._contents, other._contents) if operation == "subtract" else None
-        contents = contents or self._combined_contents(other, operation)
+        contents = self._combined_contents(other, operation)
         ours = self._cells
         theirs = arrays.placed(other._cells, device=arrays.on_device(ours))
         combine = getattr(arrays.namespace(ours), operation)
@@ -144,6 +173,9 @@ class Histogram:
 
     def _combined_contents(self, other: "Histogram", operation: str) -> Contents:
         ours, theirs = self._contents, other._contents
+        _check_alike(ours, theirs)
+        if operation == "subtract" and (sibling := _sibling(ours, theirs)):
+            return sibling
         magnitude = ours.magnitude + theirs.magnitude
         if magnitude >= OVERFLOW:  # the bounds cannot rule it out, so look
             sides = (arrays.to_host(side._cells).astype(np.float64) for side in (self, other))
@@ -157,6 +189,19 @@ class Histogram:
                 )
         n_terms = ours.n_terms + theirs.n_terms
         return Contents(ours.layout, ours.n_folds, ours.scale, n_terms, magnitude)
+
+
+def differences(parents: Sequence[Histogram], children: Sequence[Histogram]) -> list[Histogram]:
+    """Each parent less its child, for histograms of one builder: on the GPU, in one subtraction."""
+    pairs = list(zip(parents, children, strict=True))
+    if not (pairs and arrays.on_device(parents[0]._stored)):
+        return [parent - child for parent, child in pairs]
+    contents = [parent._combined_contents(child, "subtract") for parent, child in pairs]
+    cp = cuda.cupy()
+    cells = cp.concatenate([parent._cells for parent in parents])
+    cells -= cp.concatenate([child._cells for child in children])
+    rests = cells.reshape(len(pairs), *parents[0]._stored.shape)
+    return list(map(parents[0]._like, rests, contents))
 
 
 def _restore(cells: Array, contents: Contents, engine: Engine) -> Histogram:

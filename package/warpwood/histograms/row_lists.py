@@ -1,6 +1,6 @@
 """Lists of rows that are known to be distinct and in range."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -81,7 +81,9 @@ class RowSet(NDArrayOperatorsMixin):
         return f"<RowSet of {len(self):,} of {self._n_rows:,} rows>"
 
 
-def read_rows(rows: object, n_rows: int, *, device: bool) -> tuple[Array | None, Lineage]:
+def read_rows(
+    rows: object, name: str, n_rows: int, *, device: bool
+) -> tuple[Array | None, Lineage]:
     """`rows` as checked, read-only int32 on the engine's side, or None for all rows."""
     if rows is None:
         return None, ALL_ROWS
@@ -89,18 +91,28 @@ def read_rows(rows: object, n_rows: int, *, device: bool) -> tuple[Array | None,
         if rows._n_rows == n_rows:
             return arrays.frozen(arrays.placed(rows._rows, device=device)), rows._lineage
         rows = rows._rows
-    given = arrays.integer_array(rows, "rows")
-    arrays.check_range(given, "rows", n_rows)
+    given = arrays.integer_array(rows, name)
+    in_order = arrays.ascends(given)  # then none is repeated, and only the ends can be out of range
+    if not (in_order and len(given) and int(given[0]) >= 0 and int(given[-1]) < n_rows):
+        arrays.check_range(given, name, n_rows)
     checked = arrays.contiguous(given, np.int32, copy=True)
-    if not _distinct(checked, n_rows):
+    if not (in_order or _distinct(checked, n_rows)):
         values, counts = np.unique(arrays.to_host(checked), return_counts=True)
-        raise InputError(f"rows must be distinct, but row {values[counts.argmax()]} is repeated")
+        raise InputError(f"{name} must be distinct, but row {values[counts.argmax()]} is repeated")
     return arrays.frozen(arrays.placed(checked, device=device)), Lineage(object())
 
 
+def sizes_of(row_sets: Sequence[Array | None], n_rows: int) -> list[int]:
+    return [n_rows if rows is None else len(rows) for rows in row_sets]
+
+
+def joined_on_device(row_sets: Sequence[Array | None], n_rows: int) -> Array:
+    """The rows of every set, one set after another."""
+    cp = cuda.cupy()
+    return cp.concatenate([cp.arange(n_rows, dtype=np.int32) if r is None else r for r in row_sets])
+
+
 def _distinct(rows: Array, n_rows: int) -> bool:
-    if len(rows) < 2 or arrays.ascends(rows):
-        return True
     xp = arrays.namespace(rows)
     if xp is np and len(rows) < n_rows * SORT_BELOW_SHARE:
         return arrays.ascends(np.sort(rows))

@@ -1,6 +1,6 @@
 """Spread a reduction over CPU threads, each with a private accumulator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -23,6 +23,15 @@ def plan(n_rows: int, rows_per_worker: int) -> tuple[int, int]:
     return min(-(-n_rows // (workers * TASKS_PER_WORKER)), MAX_TASK_ROWS), workers
 
 
+def pieces(sizes: Sequence[int], step: int) -> list[tuple[int, int, int]]:
+    """(node, start, stop) for each run of up to `step` of each node's rows."""
+    return [
+        (node, start, min(start + step, size))
+        for node, size in enumerate(sizes)
+        for start in range(0, size, step)
+    ]
+
+
 def accumulate(
     add: Callable[[int, int, HostArray], object],
     allocate: Callable[[], HostArray],
@@ -30,16 +39,31 @@ def accumulate(
     rows_per_worker: int,
     *,
     merge: np.ufunc = np.add,
-    max_task_rows: int = MAX_TASK_ROWS,
 ) -> HostArray:
     """Call `add(start, stop, accumulator)` over all rows, and merge the workers' accumulators."""
-    step, workers = plan(n_rows, rows_per_worker)
-    private = {0: allocate()}
+    return accumulate_each([add], allocate, [n_rows], *plan(n_rows, rows_per_worker), merge)[0]
 
-    def task(start: int, stop: int, worker: int) -> None:
-        if worker not in private:
-            private[worker] = allocate()  # by its own thread, so that it starts in that cache
-        add(start, stop, private[worker])
 
-    cpu.run_ranges(task, n_rows, min(step, max_task_rows), workers)
-    return reduce(lambda total, part: merge(total, part, out=total), private.values())
+def accumulate_each(
+    adds: Sequence[Callable[[int, int, HostArray], object]],
+    allocate: Callable[[], HostArray],
+    sizes: Sequence[int],
+    step: int,
+    workers: int,
+    merge: np.ufunc = np.add,
+) -> list[HostArray]:
+    """`accumulate` for many nodes, each with its own `add` and size. Threads are woken once."""
+    tasks = pieces(sizes, step)
+    private: list[dict[int, HostArray]] = [{} for _ in sizes]
+
+    def task(index: int, worker: int) -> None:
+        node, start, stop = tasks[index]
+        if worker not in private[node]:
+            private[node][worker] = allocate()  # by its own thread, so that it starts in that cache
+        adds[node](start, stop, private[node][worker])
+
+    cpu.run_tasks(task, len(tasks), workers)
+    return [
+        reduce(lambda total, part: merge(total, part, out=total), parts.values() or [allocate()])
+        for parts in private
+    ]

@@ -33,7 +33,17 @@ _builders: list[Any] = []
 class Acceleration:
     """What has run inside an `accelerate` block.
 
-    `engine` is the engine of the latest tree, and None before the first.
+    Attributes
+    ----------
+    engine : str or None
+        The engine of the latest tree, and None before the first.
+
+    Examples
+    --------
+    >>> from warpwood.integrations.sklearn import accelerate
+    >>> with accelerate() as run:
+    ...     print(run.engine)
+    None
     """
 
     def __init__(self, engine: str | None) -> None:
@@ -110,8 +120,32 @@ def accelerate(engine: str | None = None) -> Iterator[Acceleration]:
     """Make HistGradientBoosting estimators that are fitted inside the block use our histograms.
 
     Each fit uploads its bins once. The block covers every thread of this process, and the fitted
-    models are ordinary scikit-learn ones. Raises `WarpwoodError` if scikit-learn's private
-    interface is not the one expected.
+    models are ordinary scikit-learn ones.
+
+    Parameters
+    ----------
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        The engine of every fit in the block.
+
+    Returns
+    -------
+    context manager
+        It gives an `Acceleration`, which says what has run.
+
+    Raises
+    ------
+    WarpwoodError
+        If scikit-learn's private interface is not the one expected.
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import HistGradientBoostingRegressor
+    >>> from warpwood.integrations.sklearn import accelerate
+    >>> X = np.arange(100.0)[:, None]
+    >>> with accelerate(engine="numpy") as run:
+    ...     model = HistGradientBoostingRegressor(max_iter=2).fit(X, X[:, 0])
+    >>> run.engine
+    'numpy'
     """
     named_engine(engine)
     _check_interface()

@@ -7,7 +7,7 @@ fixes. They are right to 1e-13, and have the same bits on every engine.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -15,10 +15,23 @@ from warpwood import arrays, device
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 
-OPERATION = device.Operation(__name__, small=100_000, gpu_from=1 << 62)
+_Result = TypeVar("_Result")
+
+
+class Engines(Protocol):
+    def derivatives(self, loss: str, y: Array, margins: Array) -> tuple[Array, Array | None]: ...
+
+    def loss_decrease(self, loss: str, y: Array, margins: Array, steps: Array) -> Array: ...
+
+    def add_to_margins(self, margins: Array, leaves: Array, values: HostArray) -> None:
+        """Add `values[leaves[row]]` to each row's margin."""
+
+
+OPERATION = device.Operation[Engines](__name__, small=100_000, gpu_from=1 << 62)
 
 LOSSES = ("squared", "logistic")
 MAX_TARGET = 1e150  # its square must be finite
+MAX_WEIGHT = 1e100  # a sum of weighted targets must be finite
 
 MAX_MARGIN = 40.0  # beyond this, a probability is within 5e-18 of 0 or 1
 SQUARINGS = 8
@@ -28,24 +41,71 @@ SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))  # high
 def derivatives(
     y: object, margins: object, *, loss: str = "squared", engine: str | None = None
 ) -> tuple[Array, Array | None]:
-    """Each row's gradient and hessian, as float64. Squared loss's hessians of 1 come as None."""
+    """Work out the loss's gradient and hessian at each row's margin.
 
-    def compute(module: Any, columns: list[Array], on_device: bool) -> tuple[Array, Array | None]:
+    Parameters
+    ----------
+    y : array of float, shape (n_rows,)
+        The targets: from 0 to 1 for logistic loss.
+    margins : array of float, shape (n_rows,)
+        The model's raw outputs so far.
+    loss : {"squared", "logistic"}
+        The loss to differentiate.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        Every engine gives the same bits.
+
+    Returns
+    -------
+    gradients : array of float64
+        On the GPU if an input is.
+    hessians : array of float64, or None
+        None for squared loss, whose hessians are all 1.
+
+    Examples
+    --------
+    >>> from warpwood.boosting import derivatives
+    >>> derivatives([0, 1], [0.0, 0.0], loss="logistic")
+    (array([ 0.5, -0.5]), array([0.25, 0.25]))
+    """
+
+    def compute(
+        module: Engines, columns: list[Array], on_device: bool
+    ) -> tuple[Array, Array | None]:
         gradients, hessians = module.derivatives(loss, *columns)
         if hessians is not None:
             hessians = arrays.placed(hessians, device=on_device)
         return arrays.placed(gradients, device=on_device), hessians
 
-    result: tuple[Array, Array | None] = _run(compute, engine, y, loss, margins=margins)
-    return result
+    return _run(compute, engine, y, loss, margins=margins)
 
 
 def loss_decrease(
     y: object, margins: object, steps: object, *, loss: str = "squared", engine: str | None = None
 ) -> Array:
-    """How far each row's loss falls when its step is added to its margin, as float64."""
+    """Work out how far each row's loss falls when its step is added to its margin.
 
-    def compute(module: Any, columns: list[Array], on_device: bool) -> Array:
+    Parameters
+    ----------
+    y, margins, loss
+        As for `derivatives`.
+    steps : array of float, shape (n_rows,)
+        What is added to each margin.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        Engines may differ by rounding.
+
+    Returns
+    -------
+    array of float64
+        Negative where the loss rises. On the GPU if an input is.
+
+    Examples
+    --------
+    >>> from warpwood.boosting import loss_decrease
+    >>> loss_decrease([3.0, 3.0], [1.0, 1.0], [2.0, -1.0])
+    array([ 2. , -2.5])
+    """
+
+    def compute(module: Engines, columns: list[Array], on_device: bool) -> Array:
         return arrays.placed(module.loss_decrease(loss, *columns), device=on_device)
 
     return _run(compute, engine, y, loss, margins=margins, steps=steps)
@@ -63,9 +123,21 @@ def read_targets(y: object, loss: object) -> Array:
     return targets
 
 
-def best_constant(targets: HostArray, loss: str) -> float:
+def read_weights(sample_weight: object, n_rows: int) -> HostArray:
+    given = arrays.to_host(arrays.real_array(sample_weight, "sample_weight"))
+    weights: HostArray = arrays.contiguous(given, np.float64, copy=True)
+    arrays.check_length(weights, "sample_weight", n_rows, "row of X")
+    allowed = (weights >= 0) & (weights <= MAX_WEIGHT)
+    if not allowed.all():
+        arrays.refuse_first(weights, ~allowed, "sample_weight", f"it must be 0 to {MAX_WEIGHT}")
+    if n_rows and not weights.any():
+        raise InputError("sample_weight is 0 for every row, so there is nothing to learn from")
+    return weights
+
+
+def best_constant(targets: HostArray, weights: HostArray | None, loss: str) -> float:
     """The one margin for all rows that has the least loss."""
-    mean = float(targets.mean())
+    mean = float(np.average(targets, weights=weights))
     if loss == "squared":
         return mean
     if mean in (0, 1):
@@ -74,12 +146,12 @@ def best_constant(targets: HostArray, loss: str) -> float:
 
 
 def _run(
-    compute: Callable[[Any, list[Array], bool], Any],
+    compute: Callable[[Engines, list[Array], bool], _Result],
     engine: str | None,
     y: object,
     loss: str,
     **per_row: object,
-) -> Any:
+) -> _Result:
     columns = [read_targets(y, loss)]
     for name, given in per_row.items():
         columns.append(arrays.contiguous(arrays.real_array(given, name), np.float64))
@@ -87,7 +159,7 @@ def _run(
         arrays.check_finite(columns[-1], name)
     on_device = any(map(arrays.on_device, columns))
 
-    def on_engine(chosen: device.Engine) -> Any:
+    def on_engine(chosen: device.Engine) -> _Result:
         moved = [arrays.placed(column, device=chosen == "cuda") for column in columns]
         return compute(OPERATION.module(chosen), moved, on_device)
 

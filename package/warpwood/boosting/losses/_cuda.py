@@ -1,6 +1,6 @@
 """Per-row work of boosting, as ElementwiseKernels and the kernel of margins.cu."""
 
-from warpwood.arrays import Array
+from warpwood.arrays import Array, HostArray
 from warpwood.boosting.losses import MAX_MARGIN, SERIES, SQUARINGS
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
@@ -54,7 +54,6 @@ def loss_decrease(loss: str, y: Array, margins: Array, steps: Array) -> Array:
     return (_squared_decrease if loss == "squared" else _logistic_decrease)(y, margins, steps)
 
 
-def add_to_margins(margins: Array, updates: list[tuple[Array, float]]) -> None:
-    for rows, step in updates:
-        grid = blocks_for(len(rows), BLOCK)
-        KERNELS.launch("add_to_margins", grid, BLOCK, margins, rows, len(rows), step)
+def add_to_margins(margins: Array, leaves: Array, values: HostArray) -> None:
+    arguments = (margins, leaves, len(leaves), cuda.cupy().asarray(values))
+    KERNELS.launch("add_to_margins", blocks_for(len(leaves), BLOCK), BLOCK, *arguments)

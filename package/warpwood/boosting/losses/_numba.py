@@ -1,6 +1,7 @@
 """Per-row work of boosting, in Numba."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -35,17 +36,8 @@ def loss_decrease(loss: str, y: HostArray, margins: HostArray, steps: HostArray)
     return decrease
 
 
-def add_to_margins(margins: HostArray, updates: list[tuple[HostArray, float]]) -> None:
-    """Each leaf's rows are in order, so a task can own a range of `margins` and its cache lines."""
-    task_rows, n_workers = workers.plan(len(margins), ROWS_PER_WORKER)
-    starts = np.arange(0, len(margins), task_rows, dtype=np.int32)
-    cuts = [[*rows.searchsorted(starts).tolist(), len(rows)] for rows, _ in updates]
-
-    def add(task: int, worker: int) -> None:
-        for (rows, step), cut in zip(updates, cuts, strict=True):
-            _add_to_margins(margins, rows[cut[task] : cut[task + 1]], step)
-
-    cpu.run_tasks(add, len(starts), n_workers)
+def add_to_margins(margins: HostArray, leaves: HostArray, values: HostArray) -> None:
+    _in_chunks(partial(_add_to_margins, values), margins, leaves)
 
 
 def _in_chunks(fill: Callable[..., object], *columns: HostArray) -> None:
@@ -77,6 +69,6 @@ def _fill_decrease(
 
 
 @kernel
-def _add_to_margins(margins: HostArray, rows: HostArray, step: float) -> None:
-    for row in rows:
-        margins[np.uint32(row)] += step
+def _add_to_margins(values: HostArray, margins: HostArray, leaves: HostArray) -> None:
+    for row in range(len(margins)):
+        margins[row] += values[np.uint32(leaves[row])]

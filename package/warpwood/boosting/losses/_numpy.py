@@ -26,6 +26,5 @@ def loss_decrease(loss: str, y: HostArray, margins: HostArray, steps: HostArray)
     return decrease
 
 
-def add_to_margins(margins: HostArray, updates: list[tuple[HostArray, float]]) -> None:
-    for rows, step in updates:
-        margins[rows] += step
+def add_to_margins(margins: HostArray, leaves: HostArray, values: HostArray) -> None:
+    margins += values.take(leaves)

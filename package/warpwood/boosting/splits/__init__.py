@@ -1,25 +1,27 @@
-"""The best split of a node, from its histogram.
+"""The best split of each node, from its histogram."""
 
-Each engine's `search` gives one record of int64 per feature: the bits of its best gain (0 if it
-has none), that split's bin and missing side, then (gradient, hessian, count) for the left side and
-for the whole node, then the rows that are missing. Gains are worked out in whole steps, by the same
-float64 operations in the same order, so engines agree even on ties.
-"""
-
-from typing import NamedTuple
-
-import numpy as np
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple, Protocol
 
 from warpwood import arrays, device, scalars
+from warpwood.arrays import Array, HostArray
+from warpwood.boosting.splits.records import Limits, gain_factors, missing_goes_left, steps_of
 from warpwood.errors import InputError
+from warpwood.histograms.builder.core import one_per_node
+from warpwood.histograms.fixed_point import Scale
 from warpwood.histograms.histogram import Histogram
-from warpwood.histograms.layout import MAX_BINS
+from warpwood.histograms.layout import BinLayout
+from warpwood.histograms.partition.rules import read_missing_bin
 
-# It runs where the histogram is, so it never chooses an engine.
-OPERATION = device.Operation(__name__, small=0, gpu_from=0)
 
-RECORD_SIZE = 10
-NOISE = 2.0**-48  # a gain below this share of the parent's score is rounding error
+class Engines(Protocol):
+    def search(self, nodes: Sequence[Array], layout: BinLayout, limits: Limits) -> HostArray:
+        """A `SPLIT` record for each node's cells."""
+
+
+# It runs where the histograms are, so it never chooses an engine.
+OPERATION = device.Operation[Engines](__name__, small=0, gpu_from=0)
 
 
 class Sums(NamedTuple):
@@ -34,7 +36,7 @@ class Split(NamedTuple):
     feature: int
     bin: int
     missing_left: bool
-    gain: float  # G**2 / H of the two sides, less the parent's
+    gain: float  # G**2 / (H + l2) of the two sides, less the parent's
     left: Sums
     right: Sums
 
@@ -45,57 +47,126 @@ def best_split(
     missing_bin: int | None = None,
     min_leaf_rows: int = 1,
     min_leaf_hessian: float = 0.0,
+    l2: float = 0.0,
 ) -> Split | None:
-    """The split that gains most, or None if none gains anything within the limits.
+    """Find the split that gains most: `G**2 / (H + l2)` of its two sides, less the parent's.
 
-    Rows in `missing_bin` are tried on both sides; if there are none, missing values go to the
-    larger side. Ties go to the lowest feature, then the lowest bin, then missing values right.
+    Ties go to the lowest feature, then the lowest bin, then missing values right.
+
+    Parameters
+    ----------
+    histogram : Histogram
+        A node's histogram, without folds.
+    missing_bin : int, optional
+        Its rows are tried on both sides. If it has none, missing values go to the larger side.
+    min_leaf_rows, min_leaf_hessian : number
+        The fewest rows, and the least sum of hessians, that either side may have.
+    l2 : float
+        The L2 penalty on leaf values. A side's best value is `-G / (H + l2)`.
+
+    Returns
+    -------
+    Split or None
+        Its `feature`, `bin`, `missing_left` and `gain`, and the `gradients`, `hessians` and `count`
+        of its `left` and `right`. None if no split within the limits gains anything.
+
+    Examples
+    --------
+    >>> from warpwood.boosting import best_split
+    >>> histogram = ww.HistogramBuilder([[0], [1], [2]], [-2.0, 1.0, 1.0]).build()
+    >>> split = best_split(histogram)
+    >>> split.bin, split.gain, split.right
+    (0, 6.0, Sums(gradients=2.0, hessians=2.0, count=2))
     """
+    _check(histogram, "histogram")
+    return _search([histogram], missing_bin, min_leaf_rows, min_leaf_hessian, l2)[0]
+
+
+def best_splits(
+    histograms: Iterable[Histogram],
+    *,
+    missing_bin: int | None = None,
+    min_leaf_rows: int = 1,
+    min_leaf_hessian: float = 0.0,
+    l2: float = 0.0,
+) -> list[Split | None]:
+    """Find the best split of many nodes: on the GPU, in one launch if one builder made them all.
+
+    Parameters
+    ----------
+    histograms : list of Histogram
+        Each node's histogram, without folds.
+    missing_bin, min_leaf_rows, min_leaf_hessian, l2
+        As for `best_split`.
+
+    Returns
+    -------
+    list of (Split or None)
+        What `best_split` gives for each histogram.
+
+    Examples
+    --------
+    >>> from warpwood.boosting import best_splits
+    >>> builder = ww.HistogramBuilder([[0], [1], [2]], [-2.0, 1.0, 1.0])
+    >>> first, second = best_splits(builder.build_many([[0, 1], [1, 2]]))
+    >>> first.gain, second
+    (4.5, None)
+    """
+    listed = one_per_node(histograms, "histograms")
+    for at, histogram in enumerate(listed):
+        _check(histogram, f"histograms[{at}]")
+    return _search(listed, missing_bin, min_leaf_rows, min_leaf_hessian, l2)
+
+
+def _check(histogram: object, name: str) -> None:
     if not isinstance(histogram, Histogram):
-        raise InputError(f"histogram must be a Histogram, not {type(histogram).__name__}")
+        raise InputError(f"{name} must be a Histogram, not {type(histogram).__name__}")
     if histogram._contents.n_folds is not None:
-        raise InputError("histogram has folds, but a split needs one built without n_folds")
-    if missing_bin is not None:
-        missing_bin = scalars.integer(missing_bin, "missing_bin", high=MAX_BINS - 1)
-    return search(
-        histogram,
-        missing_bin,
-        scalars.integer(min_leaf_rows, "min_leaf_rows", low=1, high=2**62),
-        scalars.real(min_leaf_hessian, "min_leaf_hessian", low=0),
+        raise InputError(f"{name} has folds, but a split needs one built without n_folds")
+
+
+def _search(
+    histograms: list[Histogram],
+    missing_bin: int | None,
+    min_rows: int,
+    min_hessian: float,
+    l2: float,
+) -> list[Split | None]:
+    wanted = (
+        read_missing_bin(missing_bin),
+        scalars.integer(min_rows, "min_leaf_rows", low=1, high=2**62),
+        scalars.real(min_hessian, "min_leaf_hessian", low=0),
+        scalars.real(l2, "l2", low=0),
     )
+    found = []
+    for (engine, scale, _), run in groupby(histograms, _what_one_search_shares):
+        alike = list(run)
+        cells, layout = [each._cells for each in alike], alike[0]._contents.layout
+        records = OPERATION.module(engine).search(cells, layout, Limits.in_steps(scale, *wanted))
+        if missing_bin is not None:
+            records["missing_left"] = missing_goes_left(records)
+        found += _from_records(records, scale)
+    return found
 
 
-def search(
-    histogram: Histogram, missing_bin: int | None, min_leaf_rows: int, min_leaf_hessian: float
-) -> Split | None:
-    """`best_split`, for arguments that are known to be right."""
-    gradient_step, hessian_step = histogram.scale.gradients, histogram.scale.hessians or 1.0
-    records = OPERATION.module(_engine_for(histogram)).search(
-        histogram._cells[:, 0],
-        histogram._contents.layout,
-        MAX_BINS if missing_bin is None else missing_bin,
-        min_leaf_rows,
-        max(min_leaf_hessian / hessian_step, 1.0),
-    )
-    feature = int(records[:, 0].argmax())  # the bits of positive floats order as the floats do
-    bits, bin, missing_left, g_left, h_left, n_left, g, h, n, n_missing = records[feature].tolist()
-    if bits == 0:
-        return None
-    if n_missing == 0 and missing_bin is not None:
-        missing_left = n_left > n - n_left
-    gain = float(records.view(np.float64)[feature, 0]) * gradient_step
-    return Split(
-        feature,
-        bin,
-        bool(missing_left),
-        gain * (gradient_step / hessian_step),
-        Sums(g_left * gradient_step, h_left * hessian_step, n_left),
-        Sums((g - g_left) * gradient_step, (h - h_left) * hessian_step, n - n_left),
-    )
+def _what_one_search_shares(histogram: Histogram) -> tuple[device.Engine, Scale, bytes]:
+    engine: device.Engine = "numpy"
+    if arrays.on_device(histogram._stored):
+        engine = "cuda"
+    elif histogram.engine == "numba" and device.why_unavailable("numba") is None:
+        engine = "numba"
+    return engine, histogram.scale, histogram._contents.layout.n_bins.tobytes()
 
 
-def _engine_for(histogram: Histogram) -> device.Engine:
-    if arrays.on_device(histogram._cells):
-        return "cuda"
-    compiled = histogram.engine == "numba" and device.why_unavailable("numba") is None
-    return "numba" if compiled else "numpy"
+def _from_records(records: HostArray, scale: Scale) -> list[Split | None]:
+    (g_step, h_step), (first, second) = steps_of(scale), gain_factors(scale)
+    fields = ("gain", "feature", "bin", "missing_left", "left", "total")
+    splits: list[Split | None] = []
+    for gain, feature, bin, missing_left, (g_left, h_left, n_left), (g, h, n) in zip(
+        *(records[name].tolist() for name in fields), strict=True
+    ):
+        left = Sums(g_left * g_step, h_left * h_step, n_left)
+        right = Sums((g - g_left) * g_step, (h - h_left) * h_step, n - n_left)
+        split = Split(feature, bin, bool(missing_left), gain * first * second, left, right)
+        splits.append(split if gain else None)
+    return splits

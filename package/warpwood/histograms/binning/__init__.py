@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,7 +13,13 @@ from warpwood.histograms.binning.thresholds import fit_thresholds
 from warpwood.histograms.layout import MAX_BINS
 from warpwood.runtime import cuda
 
-OPERATION = device.Operation(__name__, small=25_000, gpu_from=200_000_000)
+
+class Engines(Protocol):
+    def transform(self, bins: "Bins", X: Array, binned: Array) -> None:
+        """Fill `binned`, which is where `X` is."""
+
+
+OPERATION = device.Operation[Engines](__name__, small=25_000, gpu_from=200_000_000)
 
 
 def fit_bins(
@@ -22,7 +28,27 @@ def fit_bins(
     """Choose up to `max_bins` bins for each column of `X`, and one more for NaN.
 
     A column with few distinct values is cut midway between them, and any other at its quantiles.
-    Above `sample_size` rows, a sample drawn with `seed` stands in for `X`; None uses every row.
+
+    Parameters
+    ----------
+    X : array or data frame, shape (n_rows, n_features)
+        Numbers, where NaN is a missing value. Rows that are on the GPU are sorted there.
+    max_bins : int
+        From 2 to 65,535.
+    sample_size : int or None
+        With more rows than this, a sample stands in for `X`. None uses every row.
+    seed : int
+        Draws the sample, which is the one that scikit-learn draws.
+
+    Returns
+    -------
+    Bins
+        The thresholds of each feature.
+
+    Examples
+    --------
+    >>> ww.fit_bins([[1.0], [2.0], [4.0], [np.nan]]).thresholds
+    (array([1.5, 3. ]),)
     """
     max_bins = scalars.integer(max_bins, "max_bins", low=2, high=MAX_BINS - 1)
     if sample_size is not None:
@@ -35,7 +61,29 @@ def fit_bins(
 
 
 class Bins:
-    """Rising thresholds for each feature, usually from `fit_bins`. Bin i is t[i-1] < x <= t[i]."""
+    """Rising thresholds for each feature, usually from `fit_bins`. Bin i is t[i-1] < x <= t[i].
+
+    Parameters
+    ----------
+    thresholds : list of array of float
+        For each feature, up to `max_bins - 1` rising numbers.
+    max_bins : int
+        The most bins that a feature's numbers may take. The next one is for NaN.
+    feature_names : list of str, optional
+        The columns that a data frame must have, in order.
+
+    Attributes
+    ----------
+    missing_bin : int
+        The bin of NaN: `max_bins`, for every feature.
+    n_bins : int
+        `max_bins + 1`.
+
+    Examples
+    --------
+    >>> ww.Bins([[0.0, 10.0]], max_bins=3).transform([[-1], [10], [11], [np.nan]]).tolist()
+    [[0], [1], [2], [3]]
+    """
 
     def __init__(
         self,
@@ -56,10 +104,29 @@ class Bins:
 
     @property
     def n_features(self) -> int:
+        """The number of features."""
         return len(self.thresholds)
 
     def transform(self, X: object, *, engine: str | None = None) -> Array:
-        """The bin of each value, row-major: uint8 up to 256 bins, else uint16."""
+        """Find the bin of each value.
+
+        Parameters
+        ----------
+        X : array or data frame, shape (n_rows, n_features)
+            Numbers, where NaN is a missing value.
+        engine : {"auto", "cuda", "numba", "numpy"}, optional
+            Where to compute.
+
+        Returns
+        -------
+        array, shape (n_rows, n_features)
+            Row-major and where `X` is: uint8 up to 256 bins, else uint16.
+
+        Examples
+        --------
+        >>> ww.fit_bins([[1.0], [2.0], [4.0]]).transform([[2.5], [np.nan]]).tolist()
+        [[1], [255]]
+        """
         matrix = read_matrix(X)
         if matrix.shape[1] != self.n_features:
             raise InputError(

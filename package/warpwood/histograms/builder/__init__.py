@@ -1,32 +1,44 @@
 """Build gradient histograms of any set of rows, from bins that stay with the engine."""
 
-from dataclasses import replace
-from typing import Any
-
-from warpwood import arrays, device, scalars
+from warpwood import arrays, device
 from warpwood.errors import InputError
 from warpwood.histograms import fixed_point
 from warpwood.histograms.bin_matrix import BinMatrix
+from warpwood.histograms.builder.core import EXPECTED_PASSES, OPERATION
+from warpwood.histograms.builder.many import ManyNodes
 from warpwood.histograms.fixed_point import Scale
-from warpwood.histograms.histogram import Contents, Histogram
-from warpwood.histograms.layout import MAX_BINS, BinLayout
-from warpwood.histograms.partition import OPERATION as PARTITION
-from warpwood.histograms.partition import Rule
-from warpwood.histograms.row_lists import Lineage, RowSet, read_rows
+from warpwood.histograms.histogram import Histogram
+from warpwood.histograms.layout import BinLayout
+from warpwood.histograms.partition.rules import read_missing_bin, read_rule
+from warpwood.histograms.row_lists import RowSet
 from warpwood.runtime import cuda
 
-# A builder chooses once, and is used again and again: its work is this many passes over the bins.
-EXPECTED_PASSES = 16
-OPERATION = device.Operation(__name__, small=150_000, gpu_from=EXPECTED_PASSES * 2_000_000)
 
-
-class HistogramBuilder:
+class HistogramBuilder(ManyNodes):
     """Holds binned rows and their gradients, and builds histograms of subsets of the rows.
 
-    `binned` is (n_rows, n_features), uint8 or uint16, in any memory order; the builder keeps a
-    copy. `n_bins` is one number, or one per feature. `hessians=None` means 1 for every row.
-    `scale` fixes the fixed-point scale, so that histograms of different builders can be combined.
     Every engine and thread count gives the same bits.
+
+    Parameters
+    ----------
+    binned : array of int, shape (n_rows, n_features)
+        Each value's bin, in any memory order. The builder keeps a copy.
+    gradients : array of float, shape (n_rows,)
+        Finite numbers.
+    hessians : array of float, shape (n_rows,), optional
+        None means 1 for every row, and is faster.
+    n_bins : int or array of int
+        The number of bins of all features, or of each.
+    scale : Scale or (float, float), optional
+        Fixes the fixed-point scale, so that histograms of different builders can be combined.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        Chosen once, for the builder's whole life.
+
+    Examples
+    --------
+    >>> builder = ww.HistogramBuilder([[0, 1], [1, 1]], [0.5, 2.0], n_bins=2)
+    >>> builder.build().sum_gradients.tolist()
+    [[0.5, 2.0], [0.0, 2.5]]
     """
 
     def __init__(
@@ -40,8 +52,7 @@ class HistogramBuilder:
         engine: str | None = None,
     ) -> None:
         matrix = arrays.integer_array(binned, "binned", ndim=2)
-        self.n_rows: int = matrix.shape[0]
-        self.n_features: int = matrix.shape[1]
+        self.n_rows, self.n_features = matrix.shape
         if self.n_features == 0 or self.n_rows > arrays.INT32_MAX:
             raise InputError(
                 f"binned has shape {matrix.shape}, but needs at least one feature "
@@ -73,35 +84,55 @@ class HistogramBuilder:
     ) -> None:
         """Replace the gradients and hessians. Histograms built so far keep their values.
 
-        A `scale` given here or to the constructor holds until another is given.
+        Parameters
+        ----------
+        gradients, hessians : array of float, shape (n_rows,)
+            As for the constructor.
+        scale : Scale or (float, float), optional
+            One given here or to the constructor holds until another is given.
+
+        Examples
+        --------
+        >>> builder = ww.HistogramBuilder([[0], [1]], [1.0, 1.0], n_bins=2)
+        >>> builder.set_gradients([3.0, -1.0], [0.5, 0.25])
+        >>> builder.build().sum_hessians
+        array([[0.5 , 0.25]])
         """
         self._check_device()
         fixed = self._fixed_scale if scale is None else fixed_point.read_scale(scale)
         columns = fixed_point.read_columns(gradients, hessians)
         arrays.check_length(columns[0], "gradients", self.n_rows, "row of binned")
-        self._gradients = fixed_point.quantise(columns, fixed, self.engine)
-        self._fixed_scale = fixed
+        quantised = fixed_point.quantise(columns, fixed, self.engine)
+        if self.engine == "cuda":
+            cuda.synchronize()  # the next reader may be on another stream
+        self._gradients, self._fixed_scale = quantised, fixed
 
     def build(
         self, rows: object = None, *, features: object = None, n_folds: int | None = None
     ) -> Histogram:
-        """The histogram of `rows`, which are distinct and in any order; None means all.
+        """Build the histogram of a set of rows.
 
-        Features that `features` leaves out are zero. Row i belongs to fold `i % n_folds`.
+        Parameters
+        ----------
+        rows : RowSet or array of int, optional
+            Distinct rows, in any order. None means all.
+        features : array of int, optional
+            The features to fill in. The others are zero.
+        n_folds : int, optional
+            Keep sums for each fold apart. Row i belongs to fold `i % n_folds`.
+
+        Returns
+        -------
+        Histogram
+            Sums and counts for each feature and bin.
+
+        Examples
+        --------
+        >>> builder = ww.HistogramBuilder([[0], [1], [1]], [1.0, 2.0, 4.0], n_bins=2)
+        >>> builder.build([0, 2]).sum_gradients
+        array([[1., 4.]])
         """
-        checked, lineage = self._read_rows(rows)
-        layout = self._layout if features is None else self._layout.select(features)
-        if n_folds is not None:
-            n_folds = scalars.integer(n_folds, "n_folds", low=1)
-            layout.check_size(n_folds)
-        held = self._gradients  # read once: another thread may replace it
-        engine = OPERATION.module(self.engine)
-        cells = engine.build(self._bins, held.values, checked, layout, n_folds or 1)
-        n_terms = self.n_rows if checked is None else len(checked)
-        contents = Contents(
-            layout, n_folds, held.scale, n_terms, held.magnitude, held.token, lineage
-        )
-        return Histogram(cells, contents, self.engine, self._on_device)
+        return self._build([self._read_rows(rows)], *self._read_shape(features, n_folds))[0]
 
     def partition(
         self,
@@ -112,54 +143,34 @@ class HistogramBuilder:
         missing_bin: int | None = None,
         missing_left: bool = False,
     ) -> tuple[RowSet, RowSet]:
-        """Split `rows` (None means all) into those whose `feature` is at most `bin`, and the rest.
+        """Split rows into those whose `feature` is at most `bin`, and the rest.
 
-        Both sides keep their order. Rows in `missing_bin` go left only if `missing_left`.
+        Parameters
+        ----------
+        rows : RowSet or array of int or None
+            Distinct rows, in any order. None means all.
+        feature, bin : int
+            The feature to test, and its last bin that goes left.
+        missing_bin : int, optional
+            The bin of missing values.
+        missing_left : bool
+            Whether rows in `missing_bin` go left.
+
+        Returns
+        -------
+        left, right : RowSet
+            Read-only row numbers in their given order, which work like int32 arrays. The builder
+            takes them back without checking or moving them.
+
+        Examples
+        --------
+        >>> builder = ww.HistogramBuilder([[2], [0], [1]], np.ones(3))
+        >>> [side.tolist() for side in builder.partition(None, feature=0, bin=1)]
+        [[1, 2], [0]]
         """
-        feature = scalars.integer(feature, "feature", high=self.n_features - 1)
-        bin = scalars.integer(bin, "bin", high=int(self._layout.n_bins[feature]) - 1)
-        if missing_bin is not None:
-            missing_bin = scalars.integer(missing_bin, "missing_bin", high=MAX_BINS - 1)
-        return self._partition(rows, Rule.of(feature, bin, missing_bin, missing_left))
-
-    def _partition(
-        self, rows: object, rule: Rule, n_left: int | None = None
-    ) -> tuple[RowSet, RowSet]:
-        """A caller that knows `n_left` from a histogram saves waiting for the GPU to count it."""
-        checked, lineage = self._read_rows(rows)
-        engine = PARTITION.module(self.engine)
-        ordered, counted = engine.partition(self._bins, checked, rule)
-        arrays.frozen(ordered)
-        n_left = int(counted) if n_left is None else n_left
-        left, right = object(), object()
-
-        def side(part: slice, own: object, sibling: object) -> RowSet:
-            family = Lineage(own, lineage.own, sibling)
-            return RowSet(ordered[part], self.n_rows, family, on_device=self._on_device)
-
-        return side(slice(n_left), left, right), side(slice(n_left, None), right, left)
-
-    def _check_device(self) -> None:
-        if self.engine == "cuda":
-            cuda.check_current_device(self._bins.by_row, "the builder")
-
-    def _read_rows(self, rows: object) -> tuple[arrays.Array | None, Lineage]:
-        self._check_device()
-        return read_rows(rows, self.n_rows, device=self.engine == "cuda")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {
-            "_bins": arrays.to_host(self._bins.by_row)[:, : self.n_features],
-            "_gradients": replace(self._gradients, values=arrays.to_host(self._gradients.values)),
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        device.require(self.engine)
-        on_gpu = self.engine == "cuda"
-        values = arrays.placed(self._gradients.values, device=on_gpu)
-        self._gradients = replace(self._gradients, values=values)
-        self._bins = BinMatrix(state["_bins"], self._layout, device=on_gpu)
+        split = (feature, bin, missing_left)
+        rule = read_rule(split, "the split", self._layout, read_missing_bin(missing_bin))
+        return self._partition([self._read_rows(rows)], [rule])[0]
 
     def __repr__(self) -> str:
         size = f"{self.n_rows:,} rows x {self.n_features:,} features"

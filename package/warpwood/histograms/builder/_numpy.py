@@ -1,5 +1,7 @@
 """Histograms in NumPy: for each feature, an integer scatter-add of each lane."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from warpwood.arrays import HostArray
@@ -10,6 +12,16 @@ CHUNK_ROWS = 1 << 14  # every feature reads the chunk again, so it should stay i
 
 
 def build(
+    matrix: BinMatrix,
+    values: HostArray,
+    row_sets: Sequence[HostArray | None],
+    layout: BinLayout,
+    n_folds: int,
+) -> list[HostArray]:
+    return [_add_up(matrix, values, rows, layout, n_folds) for rows in row_sets]
+
+
+def _add_up(
     matrix: BinMatrix, values: HostArray, rows: HostArray | None, layout: BinLayout, n_folds: int
 ) -> HostArray:
     bins = matrix.by_row

@@ -8,7 +8,7 @@ so the step does not depend on order or chunking either.
 import math
 import numbers
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -24,18 +24,59 @@ _NAMES = ("gradients", "hessians")
 _LOWEST_POWER = -1074
 _CEILING_POWER = -1022  # a value whose exponent field is e lies below 2**(e + _CEILING_POWER)
 
-OPERATION = device.Operation(__name__, small=300_000, gpu_from=1 << 62)
+
+class Engines(Protocol):
+    def count_exponents(self, columns: list[Array]) -> HostArray:
+        """A row of N_EXPONENTS counts for each column."""
+
+    def quantise(self, columns: list[Array], steps: list[float]) -> Array:
+        """The columns side by side, each rounded to whole steps."""
+
+
+OPERATION = device.Operation[Engines](__name__, small=300_000, gpu_from=1 << 62)
 
 
 class Scale(NamedTuple):
-    """What one integer step is worth: a power of two each for gradients and hessians."""
+    """What one integer step is worth: a power of two each for gradients and hessians.
+
+    Parameters
+    ----------
+    gradients : float
+        The step of the gradients.
+    hessians : float, optional
+        The step of the hessians, or None where every hessian is 1.
+
+    Examples
+    --------
+    >>> from warpwood.histograms.fixed_point import Scale
+    >>> ww.HistogramBuilder([[0]], [0.8], n_bins=1, scale=Scale(0.25)).build().sum_gradients
+    array([[0.75]])
+    """
 
     gradients: float
-    hessians: float | None = None  # None where every hessian is 1
+    hessians: float | None = None
 
     @classmethod
     def from_exponent_counts(cls, counts: object) -> Self:
-        """The scale that one builder would choose for all the rows that `counts` describes."""
+        """The scale that one builder would choose for all the rows that `counts` describes.
+
+        Parameters
+        ----------
+        counts : array of int
+            A result of `count_exponents`, or the sum of one for each chunk of rows.
+
+        Returns
+        -------
+        Scale
+            The finest with which no sum can overflow.
+
+        Examples
+        --------
+        >>> from warpwood.histograms.fixed_point import Scale, count_exponents
+        >>> scale = Scale.from_exponent_counts(count_exponents([1.0]) + count_exponents([8.0]))
+        >>> scale == ww.HistogramBuilder([[0], [0]], [1.0, 8.0]).scale
+        True
+        """
         table = arrays.to_host(arrays.integer_array(counts, "counts", ndim=2))
         if table.shape not in ((1, N_EXPONENTS), (2, N_EXPONENTS)) or table.min() < 0:
             raise InputError("counts must be a result of count_exponents, or a sum of them")
@@ -55,9 +96,27 @@ class Quantised:
 def count_exponents(
     gradients: object, hessians: object = None, *, engine: str | None = None
 ) -> HostArray:
-    """How often each binary exponent occurs: int64, one row for gradients and one for hessians.
+    """Count how often each binary exponent occurs among gradients and hessians.
 
     Add up the counts of every chunk, and `Scale.from_exponent_counts` gives the scale to share.
+
+    Parameters
+    ----------
+    gradients, hessians : array of float, shape (n_rows,)
+        Finite numbers. The hessians may be None.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        Where to count.
+
+    Returns
+    -------
+    array of int64, shape (1, 2048) or (2, 2048)
+        Counts by float64's exponent field: a row for the gradients, and one for any hessians.
+
+    Examples
+    --------
+    >>> from warpwood.histograms.fixed_point import count_exponents
+    >>> count_exponents([1.0, -1.5, 2.0])[0, 1023:1025]
+    array([2, 1])
     """
     columns = read_columns(gradients, hessians)
     return OPERATION.run(
@@ -117,7 +176,7 @@ def _placed(columns: list[Array], engine: device.Engine) -> list[Array]:
 
 
 def _count(columns: list[Array], engine: device.Engine) -> HostArray:
-    counts: HostArray = OPERATION.module(engine).count_exponents(columns)
+    counts = OPERATION.module(engine).count_exponents(columns)
     for name, column, row in zip(_NAMES, columns, counts, strict=False):
         if row[-1]:
             arrays.check_finite(column, name)

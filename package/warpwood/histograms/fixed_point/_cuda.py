@@ -28,5 +28,4 @@ def quantise(columns: list[Array], steps: list[float]) -> Array:
     hessians = columns[1] if len(columns) == 2 else None
     arguments = (columns[0], hessians, n_rows, steps[0], steps[-1], values)
     KERNELS.launch("quantise", blocks_for(n_rows, BLOCK), BLOCK, *arguments)
-    cuda.synchronize()  # the next reader may be on another stream
     return values

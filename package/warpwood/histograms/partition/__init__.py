@@ -1,35 +1,53 @@
-"""A stable partition of a node's rows by one feature's bins.
+"""A stable partition of each node's rows by one feature's bins.
 
-Each engine's `partition(bins, rows, rule)` returns the left rows followed by the right rows, and
-how many are left. `HistogramBuilder.partition` is the public face.
+Users reach it through `HistogramBuilder.partition` and `partition_many`.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import Protocol
 
-import numpy as np
+from warpwood import arrays, device
+from warpwood.arrays import Array
+from warpwood.histograms.bin_matrix import BinMatrix
+from warpwood.histograms.partition.rules import Rule
+from warpwood.histograms.row_lists import Lineage, RowSet, sizes_of
 
-from warpwood import device
-from warpwood.errors import InputError
+
+class Engines(Protocol):
+    def partition(
+        self, bins: BinMatrix, row_sets: Sequence[Array | None], rules: Sequence[Rule]
+    ) -> tuple[Array, list[int]]:
+        """Each node's left rows and then its right rows, node after node; and how many are left."""
+
 
 # It runs on its builder's engine, so it never chooses one.
-OPERATION = device.Operation(__name__, small=0, gpu_from=0)
-
-_NO_BIN = -1
+OPERATION = device.Operation[Engines](__name__, small=0, gpu_from=0)
 
 
-class Rule(NamedTuple):
-    """A row goes left if `(bin <= last_left) != (bin == exception)`."""
+def partition(
+    bins: BinMatrix,
+    nodes: Sequence[tuple[Array | None, Lineage]],
+    rules: Sequence[Rule],
+    engine: device.Engine,
+    *,
+    on_device: bool,
+) -> list[tuple[RowSet, RowSet]]:
+    """The two sides of each node, for rows and rules that have been checked."""
+    if not nodes:
+        return []
+    row_sets = [rows for rows, _ in nodes]
+    ordered, lefts = OPERATION.module(engine).partition(bins, row_sets, rules)
+    arrays.frozen(ordered)
 
-    feature: int
-    last_left: int
-    exception: int  # the missing bin, if comparing would send it the wrong way
+    def side(start: int, stop: int, lineage: Lineage) -> RowSet:
+        return RowSet(ordered[start:stop], bins.n_rows, lineage, on_device=on_device)
 
-    @classmethod
-    def of(cls, feature: int, bin: int, missing_bin: int | None, missing_left: object) -> Self:
-        if not (isinstance(missing_left, int | np.integer | np.bool_) and missing_left in (0, 1)):
-            raise InputError(f"missing_left must be True or False, not {missing_left!r}")
-        if missing_bin is None:
-            if missing_left:
-                raise InputError("missing_left needs missing_bin, the bin of missing values")
-            return cls(feature, bin, _NO_BIN)
-        return cls(feature, bin, _NO_BIN if (missing_bin <= bin) == missing_left else missing_bin)
+    sides, start = [], 0
+    for (_, parent), n_left, size in zip(
+        nodes, lefts, sizes_of(row_sets, bins.n_rows), strict=True
+    ):
+        left, right, middle, stop = object(), object(), start + n_left, start + size
+        lineages = Lineage(left, parent.own, right), Lineage(right, parent.own, left)
+        sides.append((side(start, middle, lineages[0]), side(middle, stop, lineages[1])))
+        start = stop
+    return sides

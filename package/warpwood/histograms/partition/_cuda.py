@@ -1,10 +1,13 @@
 """Launch the kernels of partition.cu."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from warpwood.arrays import Array
 from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.partition import Rule
+from warpwood.histograms.partition.rules import Rule
+from warpwood.histograms.row_lists import joined_on_device, sizes_of
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -15,18 +18,38 @@ ROWS_PER_THREAD = 4
 _WARP = 32
 
 
-def partition(bins: BinMatrix, rows: Array | None, rule: Rule) -> tuple[Array, Array | int]:
-    """The count stays on the device, for a caller that needs it to fetch."""
+def partition(
+    bins: BinMatrix, row_sets: Sequence[Array | None], rules: Sequence[Rule]
+) -> tuple[Array, list[int]]:
     cp = cuda.cupy()
-    n_rows = bins.n_rows if rows is None else len(rows)
+    sizes = sizes_of(row_sets, bins.n_rows)
+    n_rows, block_warps = sum(sizes), BLOCK // _WARP
     ordered = cp.empty(n_rows, np.int32)
     if n_rows == 0:
-        return ordered, 0
+        return ordered, sizes
     grid = blocks_for(n_rows, BLOCK * ROWS_PER_THREAD)
-    n_warps = grid * BLOCK // _WARP
-    lefts = cp.empty(n_warps + 1, np.int32)  # each warp's count, then the total
-    warp_rows = -(-n_rows // (n_warps * _WARP)) * _WARP
-    arguments = (bins.by_row, bins.by_row.shape[1], *rule, rows, n_rows, warp_rows, lefts)
-    KERNELS.launch("count_left", grid, BLOCK, *arguments)
-    KERNELS.launch("place_rows", grid, BLOCK, *arguments, ordered)
-    return ordered, lefts[n_warps]
+    warp_rows = -(-n_rows // (grid * BLOCK)) * _WARP
+    nodes: tuple[object, ...]
+    if len(sizes) == 1:  # described by its arguments, so nothing is uploaded
+        count, place = "count_left", "place_rows"
+        nodes, totals = (*rules[0], row_sets[0], n_rows), cp.empty(1, np.int32)
+    else:
+        count, place = "count_left_many", "place_rows_many"
+        table = _node_of_each_block(np.array(sizes), rules, warp_rows, block_warps)
+        nodes = (cp.asarray(table), joined_on_device(row_sets, bins.n_rows))
+        grid, totals = len(table), cp.zeros(len(sizes), np.int32)
+    lefts = cp.empty(grid * block_warps, np.int32)
+    arguments = (bins.by_row, bins.by_row.shape[1], *nodes, warp_rows, lefts)
+    KERNELS.launch(count, grid, BLOCK, *arguments)
+    KERNELS.launch(place, grid, BLOCK, *arguments, totals, ordered)
+    return ordered, totals.tolist()
+
+
+def _node_of_each_block(
+    sizes: Array, rules: Sequence[Rule], warp_rows: int, block_warps: int
+) -> Array:
+    """A row for each block, with the fields of the kernels' `Node`."""
+    blocks = -(-sizes // (warp_rows * block_warps))
+    warps = blocks * block_warps
+    fields = (np.arange(len(sizes)), sizes.cumsum() - sizes, sizes, warps.cumsum() - warps, warps)
+    return np.repeat(np.column_stack([*fields, rules]).astype(np.int64), blocks, axis=0)

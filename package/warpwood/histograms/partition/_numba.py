@@ -1,5 +1,6 @@
 """A stable partition in Numba: chunks are split without branches, then their sides are joined."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -7,39 +8,51 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.histograms import workers
 from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.partition import Rule
+from warpwood.histograms.partition.rules import Rule
+from warpwood.histograms.row_lists import sizes_of
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import kernel
 
 ROWS_PER_WORKER = 1 << 16
 
 
-def partition(bins: BinMatrix, rows: HostArray | None, rule: Rule) -> tuple[HostArray, int]:
-    column = bins.column(rule.feature)
-    n_rows, listed = (bins.n_rows, workers.NO_ROW_LIST) if rows is None else (len(rows), rows)
+def partition(
+    bins: BinMatrix, row_sets: Sequence[HostArray | None], rules: Sequence[Rule]
+) -> tuple[HostArray, list[int]]:
+    sizes = sizes_of(row_sets, bins.n_rows)
+    *firsts, n_rows = accumulate(sizes, initial=0)
     step, n_workers = workers.plan(n_rows, ROWS_PER_WORKER)
     scratch, ordered = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
-    lefts = [0] * -(-n_rows // step)
+    pieces = workers.pieces(sizes, step)
+    chunks = [scratch[firsts[node] + start : firsts[node] + stop] for node, start, stop in pieces]
+    columns = [bins.column(rule.feature) for rule in rules]
+    listed = [workers.NO_ROW_LIST if rows is None else rows for rows in row_sets]
+    lefts = [0] * len(pieces)
 
-    def split(start: int, stop: int, worker: int) -> None:
-        lefts[start // step] = _split(
-            column, listed, start, rule.last_left, rule.exception, scratch[start:stop]
+    def split(piece: int, worker: int) -> None:
+        node, start, _ = pieces[piece]
+        _, last_left, exception = rules[node]
+        lefts[piece] = split_chunk(
+            columns[node], listed[node], start, last_left, exception, chunks[piece]
         )
 
-    cpu.run_ranges(split, n_rows, step, n_workers)
-    lefts_before = [0, *accumulate(lefts)]
+    cpu.run_tasks(split, len(pieces), n_workers)
+    totals, lefts_before = [0] * len(sizes), []
+    for (node, _, _), n_left in zip(pieces, lefts, strict=True):
+        lefts_before.append(totals[node])
+        totals[node] += n_left
 
-    def join(start: int, stop: int, worker: int) -> None:
-        before = lefts_before[start // step]
-        left, right = ordered[before:], ordered[lefts_before[-1] + start - before :]
-        _join(scratch[start:stop], lefts[start // step], left, right)
+    def join(piece: int, worker: int) -> None:
+        (node, start, _), before = pieces[piece], lefts_before[piece]
+        left, right = firsts[node] + before, firsts[node] + totals[node] + start - before
+        join_chunk(chunks[piece], lefts[piece], ordered[left:], ordered[right:])
 
-    cpu.run_ranges(join, n_rows, step, n_workers)
-    return ordered, lefts_before[-1]
+    cpu.run_tasks(join, len(pieces), n_workers)
+    return ordered, totals
 
 
 @kernel
-def _split(
+def split_chunk(
     column: HostArray,
     rows: HostArray,
     start: int,
@@ -60,7 +73,7 @@ def _split(
 
 
 @kernel
-def _join(chunk: HostArray, n_left: int, left: HostArray, right: HostArray) -> None:
+def join_chunk(chunk: HostArray, n_left: int, left: HostArray, right: HostArray) -> None:
     for i in range(n_left):
         left[i] = chunk[i]
     for i in range(len(chunk) - n_left):

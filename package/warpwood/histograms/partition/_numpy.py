@@ -1,16 +1,25 @@
 """A stable partition in NumPy."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.partition import Rule
+from warpwood.histograms.partition.rules import Rule
 
 
-def partition(bins: BinMatrix, rows: HostArray | None, rule: Rule) -> tuple[HostArray, int]:
+def partition(
+    bins: BinMatrix, row_sets: Sequence[HostArray | None], rules: Sequence[Rule]
+) -> tuple[HostArray, list[int]]:
+    pairs = [sides(bins, rows, rule) for rows, rule in zip(row_sets, rules, strict=True)]
+    ordered = np.concatenate([side for pair in pairs for side in pair])
+    return ordered, [len(left) for left, _ in pairs]
+
+
+def sides(bins: BinMatrix, rows: HostArray | None, rule: Rule) -> tuple[HostArray, HostArray]:
     if rows is None:
         rows = np.arange(bins.n_rows, dtype=np.int32)
     column = bins.column(rule.feature).take(rows)
     goes_left = (column <= rule.last_left) != (column == rule.exception)
-    left = rows.compress(goes_left)
-    return np.concatenate([left, rows.compress(~goes_left)]), len(left)
+    return rows.compress(goes_left), rows.compress(~goes_left)

@@ -1,4 +1,4 @@
-"""Scatter-add in NumPy. `radix` fractions make a step, and `radix` steps exceed a slot's values."""
+"""Scatter-add in NumPy."""
 
 import numpy as np
 

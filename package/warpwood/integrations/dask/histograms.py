@@ -30,6 +30,30 @@ def histogram(
 
     Rows are matched by position, however each argument is chunked. A first pass over the gradients
     and hessians finds the fixed-point scale that a single builder would choose.
+
+    Parameters
+    ----------
+    binned : Dask array or data frame of int, shape (n_rows, n_features)
+        Each value's bin.
+    gradients, hessians : Dask array or series of float, shape (n_rows,)
+        Finite numbers. No hessians means 1 for every row.
+    n_bins : int or array of int
+        The number of bins of all features, or of each.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        The engine of every chunk.
+
+    Returns
+    -------
+    Histogram
+        On the host, with the bits that one builder would give.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from warpwood.integrations.dask import histogram
+    >>> binned = da.from_array(np.array([[0], [1], [1]]), chunks=2)
+    >>> histogram(binned, da.ones(3, chunks=1), n_bins=2).sum_gradients
+    array([[1., 2.]])
     """
     matrix = ready_to_rechunk(as_dask_array(binned, "binned", ndim=2))
     given = {"gradients": gradients} | ({} if hessians is None else {"hessians": hessians})

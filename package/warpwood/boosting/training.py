@@ -1,0 +1,162 @@
+"""Newton boosting: each tree is grown on the derivatives of the loss so far."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from warpwood import arrays, device, scalars
+from warpwood.arrays import Array
+from warpwood.boosting import growth, losses
+from warpwood.boosting.splits.records import Limits, missing_goes_left, steps_of
+from warpwood.boosting.trees import BinnedTree, add_up_covers, assemble
+from warpwood.forests.forest import Forest
+from warpwood.forests.outputs import Outputs
+from warpwood.histograms import fixed_point
+from warpwood.histograms.bin_matrix import BinMatrix
+from warpwood.histograms.binning import column_names, fit_bins, read_matrix
+from warpwood.histograms.layout import BinLayout
+from warpwood.histograms.scatter_add import sum_by_slot
+
+# In rows of average weight. It keeps a Newton step finite where the loss is nearly flat.
+MIN_LEAF_HESSIAN = 1e-3
+
+# Work is counted in cells of the bin matrix read.
+PASSES_PER_TREE = 3
+WORK_PER_LEAF = 200_000
+# Whether the GPU pays depends on the size of one tree's work, however many trees there are.
+GPU_FROM_CELLS = 2_000_000
+_LARGE_TABLES = device.Operation[growth.Engines](growth.__name__, small=150_000, gpu_from=0)
+_SMALL_TABLES = device.Operation[growth.Engines](growth.__name__, small=150_000, gpu_from=1 << 62)
+
+
+class _Settings(NamedTuple):
+    loss: str
+    base: float
+    learning_rate: float
+    min_leaf_rows: int
+    min_leaf_hessian: float
+    l2: float
+
+
+def boost(
+    X: object,
+    y: object,
+    *,
+    sample_weight: object = None,
+    loss: str = "squared",
+    n_trees: int = 100,
+    learning_rate: float = 0.1,
+    max_leaves: int = 31,
+    min_leaf_rows: int = 20,
+    l2: float = 0.0,
+    max_bins: int = 255,
+    seed: int = 0,
+    engine: str | None = None,
+) -> Forest:
+    """Fit trees to `y` by Newton boosting, growing each leaf-wise from histograms.
+
+    Parameters
+    ----------
+    X : array or data frame, shape (n_rows, n_features)
+        Numbers, where NaN is a missing value. Rows that are on the GPU stay there.
+    y : array of float, shape (n_rows,)
+        The targets.
+    sample_weight : array of float, shape (n_rows,), optional
+        Multiplies each row's loss. The bins and `min_leaf_rows` count rows, whatever their weight.
+    loss : {"squared", "logistic"}
+        Logistic loss is for `y` from 0 to 1.
+    n_trees : int
+        The number of trees.
+    learning_rate : float
+        The share of each tree's Newton step that is taken, from 0 to 1.
+    max_leaves, min_leaf_rows : int
+        The most leaves in a tree, and the fewest rows in a leaf.
+    l2 : float
+        The L2 penalty on leaf values, which is added to each sum of hessians.
+    max_bins, seed : int
+        As for `fit_bins`.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        Every engine grows the very same forest.
+
+    Returns
+    -------
+    Forest
+        Each node's cover is the number of training rows that reached it, or their weight.
+
+    Examples
+    --------
+    >>> X = np.arange(100.0)[:, None]
+    >>> forest = ww.boost(X, X[:, 0] >= 50, n_trees=1, learning_rate=1)
+    >>> ww.predict(forest, [[10.0], [90.0]])
+    array([0., 1.])
+    """
+    n_trees = scalars.integer(n_trees, "n_trees", low=1)
+    max_leaves = scalars.integer(max_leaves, "max_leaves", low=2)
+    min_leaf_rows = scalars.integer(min_leaf_rows, "min_leaf_rows", low=1, high=arrays.INT32_MAX)
+    learning_rate = scalars.real(learning_rate, "learning_rate", low=0, high=1)
+    l2 = scalars.real(l2, "l2", low=0)
+    matrix = read_matrix(X)
+    n_rows = scalars.integer(len(matrix), "the number of rows of X", high=arrays.INT32_MAX)
+    targets = arrays.to_host(losses.read_targets(y, loss))
+    arrays.check_length(targets, "y", n_rows, "row of X")
+    weights = None if sample_weight is None else losses.read_weights(sample_weight, n_rows)
+    bins = fit_bins(matrix, max_bins=max_bins, seed=seed)
+    layout = BinLayout.read(bins.n_bins, bins.n_features)
+    base = losses.best_constant(targets, weights, loss)
+    min_leaf_hessian = MIN_LEAF_HESSIAN * (1 if weights is None else float(weights.mean()))
+    settings = _Settings(loss, base, learning_rate, min_leaf_rows, min_leaf_hessian, l2)
+    n_lanes = 2 if loss == "squared" and weights is None else 4
+    max_splits = max(min(max_leaves, n_rows // min_leaf_rows) - 1, 1)
+    operation = _LARGE_TABLES if matrix.size >= GPU_FROM_CELLS else _SMALL_TABLES
+
+    def train(chosen: device.Engine) -> list[BinnedTree]:
+        binned = BinMatrix(bins.transform(matrix, engine=chosen), layout, device=chosen == "cuda")
+        grower = operation.module(chosen).Grower(binned, layout, n_lanes, max_splits)
+        trees = _trees(grower, chosen, targets, weights, bins.missing_bin, settings)
+        with np.errstate(under="ignore"):
+            return [next(trees) for _ in range(n_trees)]
+
+    work = n_trees * (matrix.size * PASSES_PER_TREE + max_splits * WORK_PER_LEAF)
+    trees = operation.run(engine, work, train, on_device=arrays.on_device(matrix))
+    link = "sigmoid" if loss == "logistic" else "identity"
+    return assemble(trees, bins, column_names(X), Outputs(base=(base,), link=link))
+
+
+def _trees(
+    grower: growth.Grower,
+    engine: device.Engine,
+    targets: Array,
+    weights: Array | None,
+    missing_bin: int,
+    settings: _Settings,
+) -> Iterator[BinnedTree]:
+    loss, base, learning_rate, min_rows, min_hessian, l2 = settings
+    per_row = losses.OPERATION.module(engine)
+    targets = arrays.placed(targets, device=engine == "cuda")
+    if weights is not None:
+        weights = arrays.placed(weights, device=engine == "cuda")
+    margins = arrays.namespace(targets).full(len(targets), base)
+    while True:
+        gradients, hessians = per_row.derivatives(loss, targets, margins)
+        if weights is not None:
+            gradients *= weights
+            hessians = weights if hessians is None else hessians * weights
+        columns = [gradients] if hessians is None else [gradients, hessians]
+        quantised = fixed_point.quantise(columns, None, engine)
+        limits = Limits.in_steps(quantised.scale, missing_bin, min_rows, min_hessian, l2)
+        splits, leaves = grower.grow(quantised, limits)
+
+        values, covers = np.zeros((2, 2 * len(splits) + 1))  # a root takes no step
+        sums = np.stack([splits["left"], splits["total"] - splits["left"]], axis=1).reshape(-1, 3)
+        gradient_step, hessian_step = steps_of(quantised.scale)
+        steps = -(sums[:, 0] * gradient_step) / (sums[:, 1] * hessian_step + l2)
+        values[1:] = learning_rate * steps
+        per_row.add_to_margins(margins, leaves, values)
+        if weights is None:
+            covers[0], covers[1:] = len(targets), sums[:, 2]
+        else:
+            covers = arrays.to_host(sum_by_slot(leaves, weights, len(covers), engine))
+            add_up_covers(splits["node"], covers)
+        tests = (splits["feature"], splits["bin"], missing_goes_left(splits))
+        yield BinnedTree(splits["node"], *tests, values, covers)

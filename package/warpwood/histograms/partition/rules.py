@@ -1,0 +1,49 @@
+"""Which side of a split a row takes."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from warpwood import scalars
+from warpwood.errors import InputError
+from warpwood.histograms.layout import MAX_BINS, BinLayout
+
+NO_BIN = -1
+
+
+class Rule(NamedTuple):
+    """A row goes left if `(bin <= last_left) != (bin == exception)`."""
+
+    feature: int
+    last_left: int
+    exception: int  # the missing bin, if comparing would send it the wrong way
+
+    @classmethod
+    def of(cls, feature: int, bin: int, missing_bin: int | None, missing_left: bool) -> Self:
+        if missing_bin is None or (missing_bin <= bin) == missing_left:
+            return cls(feature, bin, NO_BIN)
+        return cls(feature, bin, missing_bin)
+
+
+def read_missing_bin(missing_bin: object) -> int | None:
+    if missing_bin is None:
+        return None
+    return scalars.integer(missing_bin, "missing_bin", high=MAX_BINS - 1)
+
+
+def read_split(split: Any, name: str, n_bins: Any) -> tuple[int, int, bool]:
+    """The feature, bin and missing side of a `Split`, or of a tuple that may leave out the last."""
+    if not (isinstance(split, tuple | list | np.ndarray) and len(split) >= 2):
+        raise InputError(
+            f"{name} must be a Split, (feature, bin) or (feature, bin, missing_left), not {split!r}"
+        )
+    feature = scalars.integer(split[0], "feature", high=len(n_bins) - 1)
+    bin = scalars.integer(split[1], "bin", high=int(n_bins[feature]) - 1)
+    return feature, bin, len(split) > 2 and scalars.flag(split[2], "missing_left")
+
+
+def read_rule(split: object, name: str, layout: BinLayout, missing_bin: int | None) -> Rule:
+    feature, bin, missing_left = read_split(split, name, layout.n_bins)
+    if missing_left and missing_bin is None:
+        raise InputError("missing_left needs missing_bin, the bin of missing values")
+    return Rule.of(feature, bin, missing_bin, missing_left)
