@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ LEAST_GAP = 1e-6
 
 
 def _sigmoid(xp: Any, margins: Array) -> Array:
-    return 1 / (1 + xp.exp(-margins))
+    return 1.0 / (1.0 + xp.exp(-margins))
 
 
 def _softmax(xp: Any, margins: Array) -> Array:
@@ -97,25 +98,32 @@ class Outputs:
         """The library's name for the link, if it is not one of ours."""
         return self.link.removeprefix(UNKNOWN_LINK) if self.link.startswith(UNKNOWN_LINK) else None
 
+    @cached_property
+    def _base_row(self) -> Array:
+        return np.array([self.base])
+
+    @cached_property
+    def _row_shape(self) -> tuple[int, ...]:
+        return tuple(size for size in (self.n_targets, len(self) // self.n_targets) if size > 1)
+
+    # A `Predictor` calls this for single rows, where each microsecond shows.
+    @np.errstate(over="ignore", invalid="ignore")
     def finish(self, sums: Array, *, raw: bool) -> Array:
         """Margins if `raw`, else predictions, from float64 (n_rows, n_outputs) sums of leaves.
 
         Takes NumPy or CuPy, and any batch of rows. One output gives shape (n_rows,).
         """
         xp = arrays.namespace(sums)
-        with np.errstate(over="ignore", invalid="ignore"):
-            margins = sums if self.divisor == (1.0,) else sums / xp.asarray(np.array(self.divisor))
-            margins = margins + xp.asarray(np.array(self.base))
-            axes = (self.n_targets, len(self) // self.n_targets)
-            margins = margins.reshape(len(sums), *(size for size in axes if size > 1))
+        margins = sums if self.divisor == (1.0,) else sums / xp.asarray(np.array(self.divisor))
+        margins = (margins + xp.asarray(self._base_row)).reshape((len(sums), *self._row_shape))
         return margins if raw else self.predictions(margins)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def predictions(self, margins: Array) -> Array:
         if self.unknown_objective is not None:
             raise InputError(
                 f"warpwood does not know how {quoted(self.unknown_objective)} turns "
                 "the model's raw output into predictions. Pass raw=True, or upgrade warpwood"
             )
-        with np.errstate(over="ignore", invalid="ignore"):
-            scaled = margins if self.link_scale == 1 else margins * self.link_scale
-            return _LINKS[self.link](arrays.namespace(margins), scaled)
+        scaled = margins if self.link_scale == 1 else margins * self.link_scale
+        return _LINKS[self.link](arrays.namespace(margins), scaled)
