@@ -97,6 +97,8 @@ class _Reader:
             yield from self._from_file(value, steps)
         elif sparse.is_sparse(value):
             yield from self._from_matrix(value, name, steps)
+        elif hasattr(value, "filled_columns"):  # an open `Table`, told without importing pyarrow
+            yield from self._from_table(value, steps)
         elif _is_frame(value):
             from warpwood.forests.rows.frames import frames_in
 
