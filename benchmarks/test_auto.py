@@ -61,7 +61,7 @@ def cases(sizes, engines, marks=()):
         )
         for name, job in JOBS.items()
         for n_rows in sizes
-        for by in (*engines, "auto")
+        for by in ("auto", *engines)
     ]
 
 

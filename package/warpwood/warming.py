@@ -1,0 +1,102 @@
+"""Load or compile every kernel ahead of time, by running the table of operations.
+
+A kernel is compiled for the dtypes and memory layouts of its arguments, so the table is run on
+each that users' arrays ordinarily have.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+import warpwood as ww
+from warpwood import device, scalars
+from warpwood.arrays import Array, HostArray
+from warpwood.forests.forest import Forest
+from warpwood.forests.nodes import Kind
+from warpwood.io.progress import progress_bar
+from warpwood.operations import OPERATIONS, Samples
+
+SMALL_SCALE = 4
+LARGE_SCALE = 12  # reaches the kernels that only large input takes
+FLOATS = (np.float32, np.float64)
+LAYOUTS = tuple(product(FLOATS, ("C", "F", "strided"), ("writable", "read-only")))
+
+
+def warm_up(*, engine: str | None = None, progress: bool = False) -> tuple[str, ...]:
+    """Load every operation, and compile what is not yet on disk, so that no later call waits.
+
+    Afterwards `auto` gives even small work to a compiled engine.
+
+    Parameters
+    ----------
+    engine : {"auto", "numba", "cuda", "numpy"}, optional
+        "auto" means the CPU's fastest engine, and the GPU too if one works. Name "numba" in a
+        process that will fork, since CUDA does not survive that.
+    progress : bool, default False
+        Show progress on standard error.
+
+    Returns
+    -------
+    tuple of str
+        The engines that are now ready.
+
+    Examples
+    --------
+    >>> ww.warm_up(engine="numpy")
+    ('numpy',)
+    """
+    named, progress = device.named_engine(engine), scalars.flag(progress, "progress")
+    engines = [named or device.best_host_engine()]
+    if named is None and device.why_unavailable("cuda") is None:
+        engines.insert(0, "cuda")
+    operations = [*(entry.call for entry in OPERATIONS.values()), _other_options]
+    calls = list(product(_samples(), operations, engines))
+    with progress_bar("Warming up", len(calls), enabled=progress) as advance:
+        for samples, call, each in calls:
+            call(samples, each)
+            advance(1)
+    return tuple(engines)
+
+
+def _other_options(samples: Samples, engine: str | None) -> list[Array]:
+    """Calls whose options select kernels that the table's do not."""
+    rows, target = samples.rows, samples.target
+    ww.boost(rows, target > 0, loss="logistic", n_trees=1, max_leaves=3, engine=engine)
+    answers = [ww.scatter_add(samples.binned[:, 0], target, 256, engine=engine)]
+    for max_bins, hessians in product((255, 256), (None, samples.hessians)):  # one byte, and two
+        binned = ww.fit_bins(rows[:300], max_bins=max_bins).transform(rows, engine=engine)
+        builder = ww.HistogramBuilder(binned, target, hessians, n_bins=max_bins + 1, engine=engine)
+        left, _ = builder.partition(None, 0, 100)
+        for part, n_folds in ((None, 1), (None, 1), (left, 1), (left, 2)):  # a second root differs
+            answers.append(builder.build(part, n_folds=n_folds).count)
+    return answers
+
+
+def _samples() -> Iterator[Samples]:
+    yield Samples(LARGE_SCALE)
+    for layout in LAYOUTS:
+        yield Samples(SMALL_SCALE, put=partial(_laid_out, *layout))
+    for dtype in FLOATS:
+        samples = Samples(SMALL_SCALE, put=partial(_laid_out, dtype, "C", "writable"))
+        samples.forest = _with_a_categorical_split(samples.forest)
+        yield samples
+
+
+def _laid_out(dtype: type, order: str, access: str, array: HostArray) -> HostArray:
+    array = array.astype(dtype if array.dtype.kind == "f" else array.dtype, order="C")
+    if order == "F":
+        array = np.asfortranarray(array)
+    elif order == "strided":
+        array = np.repeat(array, 2, axis=0)[::2]
+    array.flags.writeable = access == "writable"
+    return array
+
+
+def _with_a_categorical_split(forest: Forest) -> Forest:
+    kind, set_size = forest.nodes.kind.copy(), forest.nodes.set_size.copy()
+    kind[0], set_size[0] = Kind.SET, 1
+    nodes = replace(forest.nodes, kind=kind, set_size=set_size, members=np.zeros(1))
+    return replace(forest, nodes=nodes)
