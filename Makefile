@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-install test-bounds test-numpy-only test-oldest test-oldest-cuda lint mutants bench gpu-check gpu-rehearsal large-check
+.PHONY: demo test test-install test-bounds test-numpy-only test-oldest test-oldest-cuda lint docs mutants bench gpu-check gpu-rehearsal large-check
 
 demo: $(VENV)/.base
 	$(BIN)/warpwood demo
@@ -39,6 +39,9 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs
 
 mutants: $(VENV)/.test
 	$(BIN)/python -m tools.mutants $(ARGS)
