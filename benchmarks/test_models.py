@@ -1,6 +1,7 @@
-"""Loading a large model, beside the library's own reader and Treelite's."""
+"""Loading a large model, beside the library's own reader and Treelite's; checking a live one."""
 
 import functools
+import timeit
 
 import numpy as np
 import pytest
@@ -38,3 +39,47 @@ def test_load(measure, size, tmp_path, file, by):
         assert count(model) == n_trees
 
     measure(f"Load 1,000 trees, {file}", by, load, check=check, against="warpwood")
+
+
+LIVE = {
+    "XGBoost, 10 trees": ("xgboost.XGBClassifier", {"n_estimators": 10}),
+    "XGBoost, 1,000 trees": ("xgboost.XGBRegressor", {"n_estimators": 1000, "learning_rate": 0.01}),
+    "LightGBM, 1,000 trees": ("lightgbm.LGBMRegressor", {"n_estimators": 1000, "verbose": -1}),
+    "random forest, 100 deep trees": ("sklearn.ensemble.RandomForestRegressor", {}),
+    "random forest, 1,000 stumps": (
+        "sklearn.ensemble.RandomForestClassifier",
+        {"n_estimators": 1000, "max_depth": 1},
+    ),
+    "16 bagged trees": ("sklearn.ensemble.BaggingClassifier", {"n_estimators": 16}),
+    "HistGradientBoosting, 1,000 trees": (
+        "sklearn.ensemble.HistGradientBoostingRegressor",
+        {"max_iter": 1000},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LIVE)
+def test_verification(measure, size, name):
+    """The check may add 20% to the load, or 20 ms where that is more."""
+    (module, _, kind), parameters = LIVE[name][0].rpartition("."), LIVE[name][1]
+    parameters = {key: size(value, tiny=min(value, 3)) for key, value in parameters.items()}
+    rng, n_rows = np.random.default_rng(0), size(2000, tiny=50)
+    X, y = rng.normal(size=(n_rows, 16)), rng.integers(2, size=n_rows)
+    model = getattr(pytest.importorskip(module), kind)(**parameters).fit(X, y)
+    unchecked = functools.partial(ww.load_forest, model, verify=False)
+    expected = unchecked().fingerprint
+    unchecked_ms = 1000 * min(timeit.repeat(unchecked, number=1, repeat=5))
+
+    def check(forest):
+        assert forest.fingerprint == expected
+
+    work, limit = f"Load a live model: {name}", unchecked_ms + max(0.2 * unchecked_ms, 20)
+    measure(
+        work,
+        "warpwood",
+        functools.partial(ww.load_forest, model),
+        check=check,
+        against="warpwood",
+        target_ms=limit,
+        note=f"{unchecked_ms:.3g} ms with verify=False",
+    )

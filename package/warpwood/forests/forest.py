@@ -141,12 +141,47 @@ class Forest:
         return bool((roots > 0).all() and ((covers >= 0) & (covers < np.inf)).all())
 
     def span(self, t: int) -> slice:
-        """Where tree t lies in any per-node array. Negative numbers count from the end."""
+        """Where a tree lies in any per-node array.
+
+        Parameters
+        ----------
+        t : int
+            The tree. Negative numbers count from the end.
+
+        Returns
+        -------
+        slice
+
+        Examples
+        --------
+        >>> X = np.arange(40.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
+        >>> forest.depth[forest.span(1)].tolist()
+        [0, 1, 1]
+        """
         t = scalars.integer(t, "the tree", low=-self.n_trees, high=self.n_trees - 1) % self.n_trees
         return slice(int(self.tree_offsets[t]), int(self.tree_offsets[t + 1]))
 
     def tree(self, t: int) -> Nodes:
-        """Tree t's read-only arrays: `children`, `feature`, `threshold`, `value` and more."""
+        """One tree's read-only arrays.
+
+        Parameters
+        ----------
+        t : int
+            The tree. Negative numbers count from the end.
+
+        Returns
+        -------
+        Nodes
+            `children`, `feature`, `threshold`, `value`, `cover` and more, with an entry per node.
+
+        Examples
+        --------
+        >>> X = np.arange(40.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
+        >>> forest.tree(0).cover.tolist()
+        [40.0, 20.0, 20.0]
+        """
         span = self.span(t)
         return self.nodes.between(span.start, span.stop)
 
@@ -172,7 +207,25 @@ class Forest:
         return tuple(np.split(order, starts)[1:])
 
     def sum_upwards(self, at_leaves: HostArray) -> HostArray:
-        """A copy of a per-node array in which every split holds the sum of its children."""
+        """Add up the leaves below each split.
+
+        Parameters
+        ----------
+        at_leaves : array of shape (n_nodes, ...)
+            Read at the leaves only.
+
+        Returns
+        -------
+        array
+            A copy in which every split holds the sum of its children.
+
+        Examples
+        --------
+        >>> X = np.arange(40.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
+        >>> forest.sum_upwards(np.ones(forest.n_nodes, int)).tolist()
+        [2, 1, 1, 2, 1, 1]
+        """
         totals = at_leaves.copy()
         for level in reversed(self.levels[:-1]):
             splits = level[self.nodes.left[level] >= 0]
@@ -182,7 +235,27 @@ class Forest:
         return totals
 
     def cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
-        """Whatever `build` derives from this forest, kept on the host. It is not pickled."""
+        """Keep something derived from this forest, on the host. It is not pickled.
+
+        Parameters
+        ----------
+        key : hashable
+            What it is kept under.
+        build : callable
+            Makes it, if the key is new.
+
+        Returns
+        -------
+        object
+            What `build` returned the first time.
+
+        Examples
+        --------
+        >>> X = np.arange(40.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
+        >>> forest.cached("deepest", lambda: int(forest.depth.max()))
+        1
+        """
         if key not in self._host_cache:
             self._host_cache.setdefault(key, build())  # of two racing threads, the first wins
         value: _Value = self._host_cache[key]
@@ -194,7 +267,21 @@ class Forest:
         return fingerprint_of(*self.to_parts())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the forest to a file that `load_forest` reads back."""
+        """Write the forest to a file that `load_forest` reads back.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, which is replaced whole or not at all.
+
+        Examples
+        --------
+        >>> X = np.arange(40.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
+        >>> forest.save("model.forest")
+        >>> ww.load_forest("model.forest").fingerprint == forest.fingerprint
+        True
+        """
         if self.preprocessing is not None:
             raise InputError(
                 "a Pipeline's transforms cannot be saved. Save load_forest(pipeline[-1]) instead, "
@@ -203,7 +290,21 @@ class Forest:
         save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, *self.to_parts())
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, HostArray]]:
-        """JSON-ready metadata and named arrays, for an archive. A Pipeline's steps are left out."""
+        """The forest as an archive holds it. A Pipeline's steps are left out.
+
+        Returns
+        -------
+        metadata : dict
+            Ready for JSON.
+        columns : dict of arrays
+
+        Examples
+        --------
+        >>> X = np.arange(40.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
+        >>> forest.to_parts()[1]["tree_offsets"].tolist()
+        [0, 3, 6]
+        """
         inputs = asdict(self.inputs)
         for by_feature in ("categories", "cut_names"):  # JSON's keys can only be strings
             inputs[by_feature] = list(inputs[by_feature].items())
@@ -219,7 +320,24 @@ class Forest:
 
     @classmethod
     def from_parts(cls, metadata: Mapping[str, Any], columns: Mapping[str, HostArray]) -> "Forest":
-        """The inverse of `to_parts`. It trusts neither argument, and ignores extra entries."""
+        """The inverse of `to_parts`.
+
+        Parameters
+        ----------
+        metadata, columns : mappings
+            Neither is trusted, and extra entries are ignored.
+
+        Returns
+        -------
+        Forest
+
+        Examples
+        --------
+        >>> X = np.arange(40.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
+        >>> ww.Forest.from_parts(*forest.to_parts()).n_trees
+        2
+        """
         try:
             inputs = dict(metadata["inputs"])
             inputs["categories"] = dict(inputs["categories"])

@@ -12,7 +12,8 @@ from warpwood.forests.loaders import sklearn_categories, xgboost
 from warpwood.forests.objects import is_a
 
 # scikit-learn takes longer to predict with a small tree than we take to load it.
-_MAX_ROUNDS = 16
+_MAX_TREES = 16
+_MAX_ROUNDS_KEPT = 8
 
 
 class Answers(NamedTuple):
@@ -25,13 +26,13 @@ def answers_of(model: Any, forest: Forest, rows: HostArray) -> Answers:
     return ask.get(forest.library, _sklearn)(model, forest, rows)
 
 
-def first_rounds(model: Any) -> Any:
+def first_rounds(model: Any, n_trees: int) -> Any:
     """A scikit-learn ensemble cut down to a small share of its trees. Any other model as it is."""
     trees = "_predictors" if is_a(model, "sklearn", "BaseHistGradientBoosting") else "estimators_"
     n_rounds = len(getattr(model, trees, ()))
-    if n_rounds <= _MAX_ROUNDS:
+    if n_trees <= _MAX_TREES or n_rounds < 2:
         return model
-    short, n_kept = copy.copy(model), min(n_rounds // _MAX_ROUNDS, _MAX_ROUNDS)
+    short, n_kept = copy.copy(model), min(max(n_rounds // _MAX_TREES, 1), _MAX_ROUNDS_KEPT)
     for name in (trees, "estimators_features_"):
         if hasattr(model, name):
             setattr(short, name, getattr(model, name)[:n_kept])

@@ -26,7 +26,7 @@ def verify(model: Any, forest: Forest, load: Callable[[Any], Forest]) -> None:
     """Refuse `forest`, which `load` made of `model`, unless it predicts as `model` does."""
     if forest.n_features > MAX_FEATURES:
         return
-    short = oracles.first_rounds(model)
+    short = oracles.first_rounds(model, forest.n_trees)
     if short is not model and _doubt(short, load(short)) is None:
         return
     doubt = _doubt(model, forest)  # a subclass may not bear cutting, so only this one counts
