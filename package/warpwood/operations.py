@@ -12,6 +12,7 @@ import numpy as np
 import warpwood as ww
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
+from warpwood.boosting import best_splits
 
 
 class Samples:
@@ -103,6 +104,14 @@ def _histograms(s: Samples, engine: str | None) -> list[Array]:
     return [part for h in built for part in (h.sum_gradients, h.sum_hessians, h.count)]
 
 
+def _many_nodes(s: Samples, engine: str | None) -> list[Array]:
+    builder = s.builder(engine)
+    halves = builder.partition(None, 0, 100)
+    level = builder.build_many(halves)
+    sides = builder.partition_many(halves, best_splits(level, l2=1))
+    return [h.sum_gradients for pair in builder.build_children(level, sides) for h in pair]
+
+
 def _boost(s: Samples, engine: str | None) -> list[Array]:
     nodes = ww.boost(s.rows, s.target, n_trees=2, max_leaves=4, engine=engine).nodes
     return [nodes.feature, nodes.value]
@@ -122,6 +131,7 @@ OPERATIONS = {
     "binning": Entry(lambda s, e: [s.bins.transform(s.rows, engine=e)]),
     "scatter_add": Entry(lambda s, e: [ww.scatter_add(s.slots, s.target, 256, engine=e)]),
     "histograms": Entry(_histograms),
+    "build_many": Entry(_many_nodes),
     "boost": Entry(_boost, stays_on_gpu=False),
     "apply": Entry(lambda s, e: [ww.apply(s.forest, s.rows, engine=e)]),
     "predict": Entry(lambda s, e: [ww.predict(s.forest, s.rows, engine=e)], 1e-14),

@@ -84,7 +84,8 @@ runs = []
 def test_margins():
     (file,) = (file for file in kernel_files() if file.file_name == "margins.cu")
     with emulator.emulate() as cp:
-        file.launch("add_to_margins", {blocks}, 32, cp.zeros(5), cp.arange(5, dtype=np.int32), 5, 1)
+        leaves = cp.arange(5, dtype=np.int32)
+        file.launch("add_to_margins", {blocks}, 32, cp.zeros(5), leaves, 5, cp.ones(5))
     runs.append(1)
     assert len(runs) <= {most_runs}
 """
