@@ -1,8 +1,11 @@
 """boost against the boosting libraries, and where one tree's time goes."""
 
+import runpy
 import time
 from collections import Counter
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,20 +15,28 @@ from scipy import special
 import warpwood as ww
 from benchmarks.forests import xgboost_with_cuda
 from warpwood import arrays
-from warpwood.boosting import growth, losses
+from warpwood.boosting import best_split, best_splits, losses, training
+from warpwood.histograms import fixed_point
 from warpwood.runtime import cpu, cuda
 
 ENGINES = ["numba", pytest.param("cuda", marks=pytest.mark.gpu)]
 XGBOOST_ON_GPU = pytest.param("XGBoost on the GPU", marks=pytest.mark.gpu)
-# Rows, features and leaves. The first is the training part of California housing in size.
-SHAPES = {"16,512 x 8": (16_512, 8, 201), "1M x 32": (1_000_000, 32, 201)}
+# The first is the training part of California housing in size.
+SHAPES = {"16,512 x 8": (16_512, 8), "1M x 32": (1_000_000, 32)}
+TARGETS = {
+    ("16,512 x 8", "LightGBM"): 1,
+    ("1M x 32", "LightGBM"): 1.5,
+    ("1M x 32", "HistGradientBoosting"): 1,
+    **{(shape, "XGBoost on the GPU"): 1.5 for shape in SHAPES},
+}
+EXAMPLE = Path(__file__).parents[1] / "examples" / "grow_a_tree.py"
 
 
 @pytest.fixture(scope="module")
 def table(size):
     @cache
     def table(shape):
-        n_rows, n_features, _ = SHAPES[shape]
+        n_rows, n_features = SHAPES[shape]
         rng = np.random.default_rng(0)
         X = rng.standard_normal((size(n_rows, tiny=400), n_features), np.float32)
         y = X @ np.linspace(1, 0, n_features) + X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2])
@@ -61,25 +72,53 @@ def trainer(by, X, y, n_trees):
     return fit
 
 
+def checker(X, y, most_unexplained):
+    def check(predict):
+        assert np.mean((predict(X[:20_000]) - y[:20_000]) ** 2) / y.var() < most_unexplained
+
+    return check
+
+
 @pytest.mark.parametrize(
     "by", [*ENGINES, "HistGradientBoosting", "LightGBM", "XGBoost", XGBOOST_ON_GPU]
 )
 @pytest.mark.parametrize("shape", SHAPES)
 def test_boost(measure, size, table, shape, by):
     X, y = table(shape)
-
-    def check(predict):
-        unexplained = np.mean((predict(X[:20_000]) - y[:20_000]) ** 2) / y.var()
-        assert unexplained < size(0.27, tiny=0.98)
-
     trainer(by, X[:100], y[:100], 2)()  # compiles, so that the first round counts
     measure(
         f"boost, {shape}, 100 trees",
         by,
         trainer(by, X, y, size(100, tiny=2)),
-        check=check,
+        check=checker(X, y, size(0.27, tiny=0.98)),
         slow=len(X) > 100_000,
-        target=1 if (shape, by) == ("1M x 32", "HistGradientBoosting") else None,
+        target=TARGETS.get((shape, by)),
+    )
+
+
+@pytest.mark.parametrize("by", [*ENGINES, "LightGBM"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_depth_wise_example(measure, size, table, shape, by):
+    X, y = table(shape)
+    n_trees = 30 if SHAPES[shape][0] > 100_000 else 100
+    example = runpy.run_path(str(EXAMPLE))["fit"]
+
+    def fit(X, y, n_trees):
+        if by != "LightGBM":
+            forest = example(X, y, n_trees, max_depth=6, l2=1, engine=by)
+            return lambda rows: ww.predict(forest, rows)
+        shared = {"max_depth": 6, "num_leaves": 64, "reg_lambda": 1, "n_jobs": cpu.n_threads()}
+        lightgbm = pytest.importorskip("lightgbm")
+        return lightgbm.LGBMRegressor(n_estimators=n_trees, **shared, verbose=-1).fit(X, y).predict
+
+    fit(X[:100], y[:100], 2)  # compiles, so that the first round counts
+    measure(
+        f"The depth-wise example, {shape}, {n_trees} trees of depth 6",
+        by,
+        lambda: fit(X, y, size(n_trees, tiny=2)),
+        check=checker(X, y, size({100: 0.27, 30: 0.5}[n_trees], tiny=0.98)),
+        slow=len(X) > 100_000,
+        target=1 / 1.5 if by == "LightGBM" else None,
     )
 
 
@@ -168,46 +207,74 @@ def prepared(table):
     return prepared
 
 
+@pytest.mark.parametrize("together", [True, False])
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("shape", SHAPES)
-def test_one_tree(measure, monkeypatch, size, prepared, shape, engine):
-    state, _ = prepared(shape, engine)
-    n_leaves, margins = size(SHAPES[shape][2], tiny=4), state.margins.copy()
+def test_a_level_of_nodes(measure, size, prepared, shape, engine, together):
+    builder = prepared(shape, engine)[0].builder
+    rows = [None]
+    for feature in range(size(6, tiny=2)):
+        sides = builder.partition_many(rows, [(feature, 127)] * len(rows))
+        rows = [side for pair in sides for side in pair]
 
-    def one_tree():
-        state.builder.set_gradients(*state.derivatives())
-        _, leaves = growth.grow_tree(state.builder, 255, n_leaves, 20)
-        state.per_row.add_to_margins(margins, [(rows._rows, node.step) for node, rows in leaves])
-        return leaves
+    def at_once():
+        return builder.partition_many(rows, best_splits(builder.build_many(rows)))
 
-    def check(leaves):
-        assert len(leaves) == n_leaves
-        held = np.concatenate([np.asarray(rows) for _, rows in leaves])
-        assert_array_equal(np.sort(held), np.arange(len(margins)))
+    def one_by_one():
+        return [builder.partition(own, *best_split(builder.build(own))[:2]) for own in rows]
 
+    def check(sides):
+        for found, expected in zip(sides, one_by_one(), strict=True):
+            assert_array_equal(np.asarray(found[0]), np.asarray(expected[0]))
+
+    measure(
+        f"Build, search and partition 64 nodes, {shape}",
+        engine if together else f"{engine}, one node at a time",
+        at_once if together else one_by_one,
+        check=check,
+    )
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_large_trees(measure, monkeypatch, size, table, shape, engine):
+    X, y = table(shape)
+    n_leaves, n_trees = size(201, tiny=4), size(10, tiny=1)
+    X = arrays.placed(X, device=engine == "cuda")
+
+    def fit():
+        options = {"n_trees": n_trees, "max_leaves": n_leaves, "engine": engine}
+        return ww.boost(X, y > 0, loss="logistic", **options)
+
+    def check(forest):
+        assert forest.nodes.is_leaf.sum() == n_trees * n_leaves
+        counts = ww.branch_counts(forest, X)
+        assert_array_equal(arrays.to_host(counts.visits), forest.nodes.cover)
+
+    per_row = losses.OPERATION.module(engine)
     steps = {
-        "loss": (state, "derivatives"),
-        "set_gradients": (ww.HistogramBuilder, "set_gradients"),
-        "histograms": (ww.HistogramBuilder, "build"),
-        "subtraction": (ww.Histogram, "__isub__"),
-        "split search": (growth, "search"),
-        "partition": (ww.HistogramBuilder, "_partition"),
-        "margins": (state.per_row, "add_to_margins"),
+        "fitting bins": (training, "fit_bins"),
+        "binning": (ww.Bins, "transform"),
+        "loss": (per_row, "derivatives"),
+        "fixed point": (fixed_point, "quantise"),
+        "growth": (import_module(f"warpwood.boosting.growth._{engine}").Grower, "grow"),
+        "margins": (per_row, "add_to_margins"),
     }
+    check(fit())
     with monkeypatch.context() as patch:
-        shares = shares_of_time(one_tree, steps, patch, engine)
-    work = f"One tree of {SHAPES[shape][2] - 1} splits, {shape}"
-    measure(work, engine, one_tree, check=check, rows=len(margins), shares=shares)
+        shares = shares_of_time(fit, steps, patch, engine)
+    work = f"boost, {shape}, 10 logistic trees of 200 splits"
+    measure(work, engine, fit, check=check, shares=shares)
 
 
-def shares_of_time(run, steps, patch, engine, rounds=5):
+def shares_of_time(run, steps, patch, engine):
     """The share of `run`'s time that each of `steps` takes. On the GPU, each is waited for."""
     seconds = Counter()
 
     def timed(step, function):
-        def call(*arguments):
+        def call(*arguments, **options):
             start = time.perf_counter()
-            result = function(*arguments)
+            result = function(*arguments, **options)
             if engine == "cuda":
                 cuda.synchronize()
             seconds[step] += time.perf_counter() - start
@@ -215,10 +282,8 @@ def shares_of_time(run, steps, patch, engine, rounds=5):
 
         return call
 
-    run()
     for step, (owner, name) in steps.items():
         patch.setattr(owner, name, timed(step, getattr(owner, name)))
-    for _ in range(rounds):
-        timed("whole", run)()
+    timed("whole", run)()
     shares = {step: seconds[step] / seconds["whole"] for step in steps}
     return shares | {"unaccounted": 1 - sum(shares.values())}

@@ -29,10 +29,14 @@ def problem(size):
 )
 def test_fit(measure, problem, by):
     X, y, expected = problem
-    with nullcontext() if by == "scikit-learn" else ww.integrations.sklearn.accelerate(by):
-        measure(
-            "HistGradientBoosting on warpwood's histograms, 500k x 32, 20 trees",
-            by,
-            lambda: fit(X, y),
-            check=lambda model: np.testing.assert_allclose(model.predict(X[:1000]), expected, 1e-6),
-        )
+
+    def run():
+        with nullcontext() if by == "scikit-learn" else ww.integrations.sklearn.accelerate(by):
+            return fit(X, y)
+
+    measure(
+        "HistGradientBoosting on warpwood's histograms, 500k x 32, 20 trees",
+        by,
+        run,
+        check=lambda model: np.testing.assert_allclose(model.predict(X[:1000]), expected, 1e-6),
+    )

@@ -41,7 +41,7 @@ def row_sets(n_rows):
 @pytest.mark.usefixtures("small_pieces")
 @pytest.mark.parametrize("with_hessians", [False, True])
 @pytest.mark.parametrize(
-    ("n_features", "n_bins", "n_folds"), [(40, 8, None), (3, [2, 257, 9], None), (2, 20_000, 2)]
+    ("n_features", "n_bins", "n_folds"), [(40, 9, None), (3, [2, 257, 9], None), (2, 20_000, 2)]
 )
 def test_build_many(engine, with_hessians, n_features, n_bins, n_folds):
     binned, gradients, hessians = problem(600 if n_features == 3 else 150, n_features, n_bins)

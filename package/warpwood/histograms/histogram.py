@@ -215,7 +215,8 @@ def _sibling(parent: Contents, child: Contents) -> Contents | None:
     if child.lineage.parent is not parent.lineage.own:
         return None
     lineage = Lineage(child.lineage.sibling, parent.lineage.own, child.lineage.own)
-    return replace(parent, n_terms=parent.n_terms - child.n_terms, lineage=lineage)
+    shape, n_terms = (parent.layout, parent.n_folds, parent.scale), parent.n_terms - child.n_terms
+    return Contents(*shape, n_terms, parent.magnitude, parent.source, lineage)
 
 
 def _check_alike(ours: Contents, theirs: Contents) -> None:
