@@ -14,16 +14,16 @@ import numpy as np
 from warpwood.graphs.cohesion.components import component_roots
 from warpwood.graphs.paths.bfs import bfs
 from warpwood.integrations.networkx.conversion import converted
-from warpwood.integrations.networkx.traversal import require_node
+from warpwood.integrations.networkx.traversal import require_hashable, require_node, require_source
 
 
 def descendants(G: Any, source: Any) -> set[Any]:
-    G.neighbors(source)  # raises what NetworkX does for a missing source
+    require_source(G, source)
     return _reached(G, source)
 
 
 def ancestors(G: Any, source: Any) -> set[Any]:
-    G.neighbors(source)
+    require_source(G, source)
     return _reached(G, source, reverse=True)
 
 
@@ -39,6 +39,7 @@ def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
 
 
 def node_connected_component(G: Any, n: Any) -> set[Any]:
+    require_hashable(n)
     G._adj[n]  # raises what NetworkX does for a missing node
     component = _reached(G, n)
     component.add(n)

@@ -120,6 +120,17 @@ def require_node(G: Any, node: Any) -> None:
         raise nx.NetworkXError(f"The node {node} is not in the graph.")
 
 
+def require_source(G: Any, source: Any) -> None:
+    """Raise what NetworkX's search does for a source that is unhashable or missing."""
+    require_hashable(source)
+    G.neighbors(source)
+
+
+def require_hashable(source: Any) -> None:
+    """From Python 3.14 the error names the container, and NetworkX's first one is a set."""
+    set().add(source)
+
+
 def whole_levels(limit: float | None, n_nodes: int) -> int:
     """How many levels NetworkX visits under `limit`: it goes on while `depth < limit`."""
     if limit is None or limit >= n_nodes:
@@ -138,7 +149,7 @@ def _tree_edges(
     G: Any, source: Any, limit: float | None, *, reverse: bool = False
 ) -> Iterator[tuple[list[Any], list[Any], Found]]:
     """Runs of the search tree's edges, as parents and children."""
-    G.neighbors(source)  # raises what NetworkX does for a missing source
+    require_source(G, source)
     conversion = converted(G)
     for found in _search(conversion, [source], limit, reverse=reverse):
         from_source = int(found.depths.searchsorted(2))
