@@ -14,6 +14,7 @@ LAYERS = [
     ["graphs", "histograms", "forests"],
     ["integrations", "boosting"],
     ["operations"],
+    ["warming"],
     ["cli", "__main__"],
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS, start=1) for name in names}

@@ -19,9 +19,12 @@ AREAS = {
     "boosting": "Boosting",
     "sklearn": "Inside scikit-learn",
     "traversal": "Branch counts, apply and predict",
+    "compiled_trees": "Beside compiled trees",
+    "predictor": "Single requests",
     "explain": "SHAP values",
     "monitor": "The monitor",
     "auto": "`auto` beside each engine",
+    "uploads": "Uploads to the GPU",
     "models": "Loading models",
     "startup": "Starting and compiling",
 }

@@ -8,6 +8,7 @@ _HOMES = {
     "InputError": "errors",
     "EngineUnavailableError": "errors",
     "ConvergenceError": "errors",
+    "warm_up": "warming",
     "threads": "runtime.cpu",
     "Graph": "graphs.graph",
     "NodeScores": "graphs.results.node_scores",

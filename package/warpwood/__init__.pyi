@@ -35,3 +35,4 @@ from warpwood.histograms.scatter_add import scatter_add as scatter_add
 from warpwood.runtime.cpu import threads as threads
 
 __version__: str
+from warpwood.warming import warm_up as warm_up

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 import warpwood
-from warpwood.cli import bfs, branches, centrality, demo, device, histogram, pagerank
+from warpwood.cli import bfs, branches, centrality, demo, device, histogram, pagerank, warm_up
 from warpwood.cli.flag_groups import with_groups_spread
 from warpwood.cli.output import remark, say
 from warpwood.errors import WarpwoodError
@@ -60,8 +60,8 @@ def _register(name: str, command: Callable[..., None]) -> None:
     app.command(name)(with_groups_spread(run))
 
 
-for _module in (demo, device, bfs, pagerank, centrality, histogram, branches):
-    _register(_module.__name__.rpartition(".")[2], _module.command)
+for _module in (demo, device, warm_up, bfs, pagerank, centrality, histogram, branches):
+    _register(_module.__name__.rpartition(".")[2].replace("_", "-"), _module.command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
