@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+NEWEST_PYTHONS ?= 3.15 3.14 3.13
 
-.PHONY: demo test test-install test-bounds test-numpy-only test-oldest test-oldest-cuda lint docs mutants bench gpu-check gpu-rehearsal large-check
+.PHONY: demo test test-install test-bounds test-numpy-only test-newest test-oldest test-oldest-cuda lint docs mutants bench gpu-check gpu-rehearsal large-check
 
 demo: $(VENV)/.base
 	$(BIN)/warpwood demo
@@ -19,6 +20,12 @@ test-bounds: $(VENV)/.test
 test-numpy-only: $(VENV)/.test
 	PYTHONPATH="$(CURDIR)/tests/numpy_only" $(BIN)/pytest -q -n auto --maxprocesses 8 \
 		-m "not emulated and not gpu" $(ARGS)
+
+# The tests that meet other libraries, against their newest releases, which need a newer Python.
+test-newest:
+	tools/newest_environment.sh "$(CURDIR)/.venv-newest" $(NEWEST_PYTHONS)
+	.venv-newest/bin/pytest -q -n auto --maxprocesses 8 -m "not emulated and not gpu" \
+		tests/forests/loaders tests/forests/rows tests/forests/explain tests/integrations $(ARGS)
 
 # The suite at the lowest versions that pyproject.toml allows.
 test-oldest:

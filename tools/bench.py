@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from tools import measurements, provenance
 from tools.performance_pages import AREAS, write_pages
 from warpwood.runtime import cpu
@@ -48,6 +50,8 @@ def _measure(area: str, keywords: str | None) -> int:
         command += ["--benchmark-quiet", f"--benchmark-json={raw}", "-k", keywords or ""]
         status = subprocess.call([*command, f"benchmarks/test_{area}.py"], cwd=measurements.ROOT)
         records = measurements.condense(raw)
+    if status == pytest.ExitCode.NO_TESTS_COLLECTED:  # an area for the GPU alone
+        return 0
     print(measurements.summary(records), flush=True)
     if status == 0 and not keywords:
         facts = provenance.describe() | {"threads": cpu.n_threads()}

@@ -9,16 +9,27 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
 import warpwood
-from warpwood.cli import bfs, branches, centrality, demo, device, histogram, pagerank, warm_up
 from warpwood.cli.flag_groups import with_groups_spread
 from warpwood.cli.output import remark, say
 from warpwood.errors import WarpwoodError
 
+# Each is the `command` of the module of that name.
+COMMANDS = (
+    "demo",
+    "device",
+    "warm-up",
+    "bfs",
+    "pagerank",
+    "centrality",
+    "histogram",
+    "branches",
+)
 BAD_INPUT = 2
 INTERRUPTED = 130  # what a shell reports for SIGINT
 PIPE_CLOSED = 141  # and for SIGPIPE
@@ -60,8 +71,8 @@ def _register(name: str, command: Callable[..., None]) -> None:
     app.command(name)(with_groups_spread(run))
 
 
-for _module in (demo, device, warm_up, bfs, pagerank, centrality, histogram, branches):
-    _register(_module.__name__.rpartition(".")[2].replace("_", "-"), _module.command)
+for _name in COMMANDS:
+    _register(_name, import_module(f"warpwood.cli.{_name.replace('-', '_')}").command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
