@@ -87,27 +87,27 @@ class Csr:
 
     def edge_rows(self) -> Array:
         """The row of each entry."""
-        return _owners(self.indptr, self.n_entries)
+        return owners_of(self.indptr, self.n_entries)
 
     def induced(self, nodes: Array) -> "Csr":
         """The edges among ascending `nodes`, renumbered. Reads only their rows."""
         xp = arrays.namespace(self.indptr)
-        starts = self.indptr[nodes]
-        offsets = _running_totals(self.indptr[nodes + 1] - starts)
-        n_read = int(offsets[-1])
-        entries = (starts - offsets[:-1])[_owners(offsets, n_read)] + xp.arange(n_read)
+        offsets, _, entries = entries_of(self.indptr, nodes)
         renumbered = xp.full(self.n_nodes, -1, dtype=np.int32)
         renumbered[nodes] = xp.arange(len(nodes), dtype=np.int32)
         targets = renumbered[self.indices[entries]]
         stays = targets >= 0
         indices = targets[stays]
-        indptr = _running_totals(stays)[offsets].astype(offset_dtype(len(indices)))
+        indptr = running_totals(stays)[offsets].astype(offset_dtype(len(indices)))
         weights = None if self.weights is None else self.weights[entries[stays]]
         return Csr(indptr, indices, weights, self.summed_repeats)
 
     def upper_triangle(self) -> "Csr":
-        stays = self.edge_rows() <= self.indices
-        indptr = _running_totals(stays)[self.indptr].astype(self.indptr.dtype)
+        return self.filtered(self.edge_rows() <= self.indices)
+
+    def filtered(self, stays: Array) -> "Csr":
+        """The entries where `stays` is set."""
+        indptr = running_totals(stays)[self.indptr].astype(self.indptr.dtype)
         weights = None if self.weights is None else self.weights[stays]
         return Csr(indptr, self.indices[stays], weights, self.summed_repeats)
 
@@ -134,18 +134,27 @@ class Csr:
         return replace(self, summed_repeats=True) if summed else self
 
 
-def _running_totals(counts: Array) -> Array:
+def running_totals(counts: Array) -> Array:
     totals = arrays.namespace(counts).zeros(len(counts) + 1, dtype=np.int64)
     totals[1:] = counts.cumsum(dtype=np.int64)
     return totals
 
 
-def _owners(offsets: Array, n_entries: int) -> Array:
+def owners_of(offsets: Array, n_entries: int) -> Array:
     """For each entry, the int32 number of the run that `offsets` puts it in."""
     if not arrays.on_device(offsets):
         return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
     entries = cuda.cupy().arange(n_entries, dtype=offsets.dtype)
     return cuda.cupy().searchsorted(offsets[1:], entries, side="right").astype(np.int32)
+
+
+def entries_of(indptr: Array, nodes: Array) -> tuple[Array, Array, Array]:
+    """Some rows end to end: their offsets, then each entry's index into `nodes` and its number."""
+    starts = indptr[nodes]
+    offsets = running_totals(indptr[nodes + 1] - starts)
+    owners = owners_of(offsets, int(offsets[-1]))
+    places = arrays.namespace(indptr).arange(len(owners))
+    return offsets, owners, (starts - offsets[:-1])[owners] + places
 
 
 def offset_dtype(n_entries: int) -> type[np.signedinteger[Any]]:
@@ -229,7 +238,7 @@ def _sort(keys: Array) -> None:
     cpu.interruptibly(sort_in_parts, len(keys))
 
 
-def _run_starts(keys: Array) -> Array:
+def run_starts(keys: Array) -> Array:
     starts = arrays.namespace(keys).ones(len(keys), dtype=bool)
     starts[1:] = keys[1:] != keys[:-1]
     return starts
@@ -237,11 +246,11 @@ def _run_starts(keys: Array) -> Array:
 
 def _without_repeats(keys: Array) -> Array:
     if arrays.on_device(keys):
-        return keys[_run_starts(keys)]
+        return keys[run_starts(keys)]
     kept = 0
     for start in range(0, len(keys), CHUNK):  # in place, to halve the peak memory
         chunk = keys[start : start + CHUNK]
-        is_new = _run_starts(chunk)
+        is_new = run_starts(chunk)
         is_new[0] = kept == 0 or chunk[0] != keys[kept - 1]
         distinct = chunk[is_new]
         keys[kept : kept + len(distinct)] = distinct
@@ -276,7 +285,7 @@ def _merge_by_sorting(keys: Array, weights: Array, repeats: str) -> tuple[Array,
     xp = arrays.namespace(keys)
     order = cpu.interruptibly(lambda: np.argsort(keys), len(keys)) if xp is np else xp.argsort(keys)
     keys, weights = keys[order], weights[order]
-    starts = xp.flatnonzero(_run_starts(keys))
+    starts = xp.flatnonzero(run_starts(keys))
     if len(starts) == len(keys):
         return keys, weights
     if xp is np:
