@@ -1,0 +1,294 @@
+"""The compiled loops. Each takes a tile of 64 rows at a time, as the bits of one word per node.
+
+Nodes are numbered from their group's first. `child` and `earlier` still hold the forest's numbers,
+which exceed those by `first`. Rows that pad a tile pass nothing.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.forests.explain._numba_lanes import (
+    FEW_LANES,
+    LANES,
+    above,
+    count_lanes,
+    gather,
+    item,
+    load,
+    load_few,
+    spread,
+    store,
+    where,
+)
+from warpwood.runtime.jit import inlined, kernel
+
+TILE_ROWS = 64
+# A split's terms at each point: its children's factors, for a row that passes each and for one that
+# fails there; then 1 / h, for a row that passes, at each child and at their earlier node.
+LEFT_PASS, LEFT_FAIL, RIGHT_PASS, RIGHT_FAIL, LEFT_GAIN, RIGHT_GAIN, EARLIER_GAIN, N_TERMS = range(
+    8
+)
+
+_index: Any = np.uint64  # spares Numba's test for a negative one
+
+
+@kernel
+def route(
+    keys: HostArray,
+    n_rows: int,
+    first: int,
+    child: HostArray,
+    earlier: HostArray,
+    slot: HostArray,
+    limit: HostArray,
+    sets: HostArray,
+    n_value_slots: int,
+    passes: HostArray,
+) -> None:
+    """Fill `passes`, (tile, node). A node comes after those above it, so one sweep is enough."""
+    for tile in range(len(passes)):
+        rows_here = min(TILE_ROWS, n_rows - tile * TILE_ROWS)
+        words = passes[tile]
+        words[:] = -1 << rows_here ^ -1 if rows_here < TILE_ROWS else -1
+        for node in range(len(child)):
+            left = child[node] - first
+            if left == node:
+                continue
+            key, right = slot[node], 0
+            if key < n_value_slots:
+                for lane in range(0, TILE_ROWS, LANES):
+                    right |= above(load(keys, (tile, key, lane)), limit[node]) << lane
+            else:
+                for row in range(rows_here):
+                    bit = np.int64(limit[node]) + np.int64(keys[tile, key, row])
+                    right |= (item(sets, (bit >> 3,)) >> (bit & 7) & 1) << row
+            passing = item(words, (item(earlier, (left,)) - first,))
+            words[_index(left)], words[_index(left + 1)] = passing & ~right, passing & right
+
+
+@kernel
+def add_by_covers(
+    passes: HostArray,
+    n_rows: int,
+    first: int,
+    roots: HostArray,
+    outputs: HostArray,
+    child: HostArray,
+    earlier: HostArray,
+    column: HostArray,
+    values: HostArray,
+    shares: HostArray,
+    quadrature: HostArray,
+    n_points: int,
+    products: HostArray,
+    terms: HostArray,
+    part: int,
+    sums: HostArray,
+) -> None:
+    """Walk each tree depth first. `products[2 * depth + side]` holds a node's product on the way
+    down, and its S on the way up. A leaf's value is folded into its factor, so the two are one.
+    """
+    path = np.empty(len(terms), dtype=np.int64)
+    for job in range(len(passes) * len(roots) * values.shape[1]):
+        tile, term = divmod(job, len(roots) * values.shape[1])
+        tree, offset = divmod(term, values.shape[1])
+        rows_here = min(TILE_ROWS, n_rows - tile * TILE_ROWS)
+        root, output = roots[tree] - first, outputs[tree] + offset
+        for lane in range(0, rows_here, LANES):
+            for point in range(n_points):
+                store(products, (0, lane // LANES, point, 0), spread(quadrature[1, point]))
+        node, depth, descending = root, 0, True
+        while child[root] - first != root:
+            left = item(child, (node,)) - first
+            # Left children lie at odd distances from the root, and take the odd places.
+            own, below = 2 * depth - ((node - root) & 1), 2 * depth + 1
+            go_left, go_right = item(passes, (tile, left)), item(passes, (tile, left + 1))
+            if descending:
+                path[_index(depth)] = node
+                left_ends = item(child, (left,)) - first == left
+                right_ends = item(child, (left + 1,)) - first == left + 1
+                left_value = item(values, (left, offset)) if left_ends else 1.0
+                right_value = item(values, (left + 1, offset)) if right_ends else 1.0
+                before = item(shares, (item(earlier, (left,)) - first,))
+                left_share, right_share = item(shares, (left,)), item(shares, (left + 1,))
+                for point in range(0, n_points, FEW_LANES):
+                    t = load_few(quadrature, (0, point))
+                    gain = 1.0 / ((1.0 - t) * before + t)
+                    store(terms, (depth, EARLIER_GAIN, point), gain)
+                    rest, scale = (1.0 - t) * left_share, gain * left_value
+                    store(terms, (depth, LEFT_PASS, point), (rest + t) * scale)
+                    store(terms, (depth, LEFT_FAIL, point), rest * scale)
+                    store(terms, (depth, LEFT_GAIN, point), 1.0 / (rest + t))
+                    rest, scale = (1.0 - t) * right_share, gain * right_value
+                    store(terms, (depth, RIGHT_PASS, point), (rest + t) * scale)
+                    store(terms, (depth, RIGHT_FAIL, point), rest * scale)
+                    store(terms, (depth, RIGHT_GAIN, point), 1.0 / (rest + t))
+                # The factors of a row that failed this feature higher up.
+                left_ratio = spread(left_value * (left_share / before if before else 0.0))
+                right_ratio = spread(right_value * (right_share / before if before else 0.0))
+                for block in range((rows_here + LANES - 1) // LANES):
+                    lefts, rights = go_left >> block * LANES, go_right >> block * LANES
+                    for point in range(n_points):
+                        product = load(products, (own, block, point, 0))
+                        factor = where(rights, item(terms, (depth, LEFT_FAIL, point)), left_ratio)
+                        factor = where(lefts, item(terms, (depth, LEFT_PASS, point)), factor)
+                        store(products, (below, block, point, 0), product * factor)
+                        factor = where(lefts, item(terms, (depth, RIGHT_FAIL, point)), right_ratio)
+                        factor = where(rights, item(terms, (depth, RIGHT_PASS, point)), factor)
+                        store(products, (below + 1, block, point, 0), product * factor)
+                if not (left_ends and right_ends):
+                    node, depth = left + left_ends, depth + 1
+                    continue
+
+            feature, zero = item(column, (left,)), spread(0.0)
+            for block in range((rows_here + LANES - 1) // LANES):
+                lefts, rights = go_left >> block * LANES, go_right >> block * LANES
+                from_left, from_right, from_both = zero, zero, zero
+                for point in range(n_points):
+                    at_left = load(products, (below, block, point, 0))
+                    at_right = load(products, (below + 1, block, point, 0))
+                    both = at_left + at_right
+                    store(products, (own, block, point, 0), both)
+                    from_left = from_left + at_left * item(terms, (depth, LEFT_GAIN, point))
+                    from_right = from_right + at_right * item(terms, (depth, RIGHT_GAIN, point))
+                    from_both = from_both + both * item(terms, (depth, EARLIER_GAIN, point))
+                credit = where(
+                    lefts | rights, where(lefts, from_left, from_right) - from_both, zero
+                )
+                cell = (tile, part, output, feature, block * LANES)
+                store(sums, cell, load(sums, cell) + credit)
+            if depth == 0:
+                break
+            descending = (node - root) & 1 == 1 and item(child, (node + 1,)) - first != node + 1
+            if descending:
+                node += 1
+            else:
+                node, depth = item(path, (depth - 1,)), depth - 1
+
+
+@inlined
+def _find_patterns(passes: Any, tile: int, branches: Any, leaf: int, patterns: Any) -> int:
+    """Fill in the tile's patterns at a leaf. Returns the mask of the rows that pass everything."""
+    reaching = -1
+    for lane in range(0, TILE_ROWS, LANES):
+        pattern = spread(np.uint32(0))
+        for k in range(branches.shape[1]):
+            passing = item(passes, (tile, item(branches, (leaf, k))))
+            pattern = where(passing >> lane, pattern + (1 << k), pattern)
+            reaching &= passing
+        store(patterns, (lane,), pattern)
+    return reaching
+
+
+@kernel
+def count_patterns(passes: HostArray, n_rows: int, branches: HostArray, counts: HostArray) -> None:
+    patterns = np.empty(TILE_ROWS, dtype=np.uint32)
+    for tile in range(len(passes)):
+        for leaf in range(len(branches)):
+            _find_patterns(passes, tile, branches, leaf, patterns)
+            for row in range(_index(min(TILE_ROWS, n_rows - tile * TILE_ROWS))):
+                counts[_index(leaf), patterns[row]] += 1
+
+
+@kernel
+def add_by_tables(
+    passes: HostArray,
+    n_rows: int,
+    branches: HostArray,
+    columns: HostArray,
+    outputs: HostArray,
+    values: HostArray,
+    tables: HostArray,
+    part: int,
+    sums: HostArray,
+) -> None:
+    width = branches.shape[1]
+    patterns, without = np.empty(TILE_ROWS, dtype=np.uint32), np.empty((width, LANES))
+    for leaf in range(len(branches)):  # outermost, so that its table is fetched once
+        for tile in range(len(passes)):
+            reaching = _find_patterns(passes, tile, branches, leaf, patterns)
+            for lane in range(0, min(TILE_ROWS, n_rows - tile * TILE_ROWS), LANES):
+                total = where(reaching >> lane, 1.0, spread(0.0))
+                for k in range(width):
+                    own = gather(tables, (leaf, 0), patterns, lane, ~(1 << k))
+                    store(without, (k, 0), own)
+                    total = total + own
+                common = total * (1 / width) - item(tables, (leaf, 0))
+                for offset in range(values.shape[1]):
+                    value, output = item(values, (leaf, offset)), outputs[leaf] + offset
+                    for k in range(width):
+                        cell = (tile, part, output, item(columns, (leaf, k)), lane)
+                        store(
+                            sums, cell, load(sums, cell) + (common - load(without, (k, 0))) * value
+                        )
+
+
+@inlined
+def _push(stack: Any, size: int, node: int, rows: int, n_decided: int, decision: int) -> int:
+    stack[size, 0], stack[size, 1] = node, rows
+    stack[size, 2], stack[size, 3] = n_decided + (decision != 0), decision
+    return size + (rows != 0)
+
+
+@kernel
+def add_by_pairs(
+    ours: HostArray,
+    n_rows: int,
+    theirs: HostArray,
+    first: int,
+    roots: HostArray,
+    outputs: HostArray,
+    child: HostArray,
+    earlier: HostArray,
+    column: HostArray,
+    values: HostArray,
+    widest: HostArray,
+    min_width: int,
+    scale: float,
+    depth: int,
+    part: int,
+    sums: HostArray,
+) -> None:
+    """Walk one row with a tile of the background, which divides as its rows disagree with ours.
+
+    A feature is *decided* once only one of a pair passes it: `1 + column` if ours, else minus that.
+    The stack holds a node, the background rows there, their number of decisions, and any new one.
+    """
+    stack, decided = np.empty((2 * depth + 2, 4), np.int64), np.empty(depth + 1, np.int64)
+    for row in range(n_rows):
+        tile, lane = divmod(row, TILE_ROWS)
+        for job in range(part, len(roots) * len(theirs), sums.shape[1]):
+            tree, other = divmod(job, len(theirs))
+            root = roots[tree] - first
+            size = _push(stack, 0, root, theirs[other, root], 0, 0)
+            while size:
+                size -= 1
+                node, rows, n_decided = stack[size, 0], stack[size, 1], stack[size, 2]
+                if stack[size, 3]:
+                    decided[n_decided - 1] = stack[size, 3]
+                left = child[node] - first
+                if widest[node] < min_width:
+                    continue
+                if left != node:
+                    before, code = earlier[left] - first, 1 + column[left]
+                    for below in range(left, left + 2):
+                        passing = theirs[other, below]
+                        if ours[tile, below] >> lane & 1:
+                            decision = code if rows & theirs[other, before] else 0
+                            size = _push(stack, size, below, rows & passing, n_decided, 0)
+                            size = _push(stack, size, below, rows & ~passing, n_decided, decision)
+                        else:
+                            decision = -code if ours[tile, before] >> lane & 1 else 0
+                            size = _push(stack, size, below, rows & passing, n_decided, decision)
+                    continue
+                p, q, weight = 0, 0, scale * count_lanes(rows)
+                for k in range(n_decided):
+                    p, q = p + (decided[k] > 0), q + (decided[k] < 0)
+                    weight *= (p if decided[k] > 0 else q) / (p + q)
+                for offset in range(values.shape[1]):
+                    value, output = weight * values[node, offset], outputs[tree] + offset
+                    for k in range(n_decided):
+                        credit = value / (p if decided[k] > 0 else -q)
+                        sums[tile, part, output, abs(decided[k]) - 1, lane] += credit

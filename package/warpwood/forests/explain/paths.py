@@ -1,0 +1,146 @@
+"""What the path from the root to each node tests. Nodes are numbered as in the packed forest.
+
+A row *passes* a node if it meets all of the tests on the way there that read the same feature as
+the last one. It need not reach the node. Every row passes a root.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.forests.forest import Forest
+from warpwood.forests.rows.columns import used_features
+from warpwood.forests.traversal.packing import packed_forest, packed_values
+from warpwood.runtime import cuda
+
+PREPARED_NODES = 1 << 18  # at one time, which bounds the temporaries
+
+
+class Group(NamedTuple):
+    """Consecutive trees."""
+
+    trees: slice
+    nodes: slice
+    roots: HostArray  # int32
+    depth: int
+
+    @property
+    def n_nodes(self) -> int:
+        return int(self.nodes.stop - self.nodes.start)
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """int32 arrays with one entry per node, except where stated."""
+
+    #: The left child, which the right one follows. A leaf is its own.
+    child: HostArray
+    #: -1 at roots.
+    parent: HostArray
+    #: The place among the used features of the one that the parent tests.
+    column: HostArray
+    #: The nearest node above whose parent tests that feature too, else the root.
+    earlier: HostArray
+    #: How many distinct features are tested on the way here.
+    width: HostArray
+    #: The greatest width of a leaf at or beneath the node.
+    widest: HostArray
+    #: float64 (n_nodes, values per leaf).
+    value: HostArray
+    #: Where each tree starts, and where the last one ends.
+    tree_start: HostArray
+    #: One per tree, as in the forest.
+    tree_output: HostArray
+    device_cache: cuda.DeviceCache = field(default_factory=cuda.DeviceCache)
+
+    def levels(self, group: Group) -> Iterator[HostArray]:
+        """The nodes at each depth below the roots, with siblings side by side."""
+        nodes = group.roots
+        while len(nodes := self.children(nodes[self.child[nodes] != nodes])):
+            yield nodes
+
+    def children(self, splits: HostArray) -> HostArray:
+        return (self.child[splits, None] + np.arange(2, dtype=np.int32)).ravel()
+
+    def leaves(self, group: Group) -> HostArray:
+        nodes = np.arange(group.nodes.start, group.nodes.stop)
+        return np.asarray(nodes[self.child[group.nodes] == nodes])
+
+    def outputs(self, group: Group, nodes: HostArray) -> HostArray:
+        """The first output that each node's tree adds to."""
+        return self.tree_output[group.trees][np.searchsorted(group.roots, nodes, "right") - 1]
+
+
+def groups_of(forest: Forest, max_nodes: int) -> list[Group]:
+    """All the trees, in runs of at most `max_nodes` nodes or of one tree."""
+
+    def cut() -> list[Group]:
+        packed = packed_forest(forest)
+        start, depth = packed.tree_start, packed.tree_depth
+        return [
+            Group(slice(a, b), slice(*start[[a, b]].tolist()), start[a:b], int(depth[a:b].max()))
+            for a, b in pairwise(packed.groups(max_nodes).tolist())
+        ]
+
+    return forest.cached((Group, max_nodes), cut)
+
+
+def paths_of(forest: Forest) -> Paths:
+    return forest.cached(Paths, lambda: _trace(forest))
+
+
+def _trace(forest: Forest) -> Paths:
+    packed = packed_forest(forest)
+    origin = packed.forest_nodes
+    paths = Paths(
+        child=packed.child.view(np.int32),
+        parent=np.full(len(origin), -1, dtype=np.int32),
+        column=np.zeros(len(origin), dtype=np.int32),
+        earlier=np.repeat(packed.tree_start[:-1], np.diff(packed.tree_start)),
+        width=np.zeros(len(origin), dtype=np.int32),
+        widest=np.zeros(len(origin), dtype=np.int32),
+        value=packed_values(forest),
+        tree_start=packed.tree_start,
+        tree_output=forest.tree_output,
+    )
+    for group in groups_of(forest, PREPARED_NODES):
+        nodes = np.arange(group.nodes.start, group.nodes.stop)
+        splits = nodes[paths.child[group.nodes] != nodes]
+        children = paths.children(splits)
+        columns = np.searchsorted(used_features(forest), forest.nodes.feature[origin[splits]])
+        paths.parent[children], paths.column[children] = splits.repeat(2), columns.repeat(2)
+        _find_earlier(paths, paths.child[splits])
+        _measure_widths(paths, group)
+    return paths
+
+
+def _find_earlier(paths: Paths, lefts: HostArray) -> None:
+    above = paths.parent[lefts]
+    while len(lefts):
+        below_root = paths.parent[above] >= 0
+        found = below_root & (paths.column[above] == paths.column[lefts])
+        paths.earlier[lefts[found]] = paths.earlier[lefts[found] + 1] = above[found]
+        searching = below_root & ~found
+        lefts, above = lefts[searching], paths.parent[above[searching]]
+
+
+def _measure_widths(paths: Paths, group: Group) -> None:
+    levels = list(paths.levels(group))
+    for nodes in levels:
+        is_new = paths.parent[paths.earlier[nodes]] < 0
+        paths.widest[nodes] = paths.width[nodes] = paths.width[paths.parent[nodes]] + is_new
+    for nodes in reversed(levels):
+        paths.widest[paths.parent[nodes[::2]]] = paths.widest[nodes].reshape(-1, 2).max(axis=1)
+
+
+def raw_output(forest: Forest, weights: HostArray) -> HostArray:
+    """The raw prediction of a row that put this weight on each node, shaped as one row's."""
+    paths, sums = paths_of(forest), np.zeros((1, forest.n_outputs))
+    roots = paths.tree_start[:-1]
+    for offset, value in enumerate(paths.value.T):
+        np.add.at(sums[0], paths.tree_output + offset, np.add.reduceat(weights * value, roots))
+    return np.asarray(forest.outputs.finish(sums, raw=True)[0])
