@@ -39,21 +39,27 @@ def element_pointer(context: Any, builder: Any, array_type: Any, array: Any, ind
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Start loading a contiguous array's element at a flat index. Any index is harmless."""
+def _prefetcher(locality: int) -> Callable[..., Any]:
+    def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            address = element_pointer(context, builder, array, *arguments)
+            word = ir.IntType(32)
+            declared = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+            function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+            for_reading, data_cache = word(0), word(1)
+            pointer = builder.bitcast(address, cgutils.voidptr_t)
+            builder.call(function, [pointer, for_reading, word(locality), data_cache])
+            return context.get_dummy_value()
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = element_pointer(context, builder, array, *arguments)
-        word = ir.IntType(32)
-        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
-        for_reading, all_cache_levels, data_cache = word(0), word(3), word(1)
-        pointer = builder.bitcast(address, cgutils.voidptr_t)
-        builder.call(function, [pointer, for_reading, all_cache_levels, data_cache])
-        return context.get_dummy_value()
+        return types.void(array, types.int64), generate
 
-    return types.void(array, types.int64), generate
+    return intrinsic(prefetch)
+
+
+# Start loading a contiguous array's element at a flat index. Any index is harmless.
+prefetch = _prefetcher(locality=3)
+# The same for an element that is wanted much later, and should take no room in L1 until then.
+prefetch_far = _prefetcher(locality=1)
 
 
 @intrinsic
