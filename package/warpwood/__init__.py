@@ -35,6 +35,9 @@ _HOMES = {
     "branch_counts": "forests.counts",
     "BranchCounts": "forests.counts",
     "load_counts": "forests.counts",
+    "shap_values": "forests.explain",
+    "Explainer": "forests.explain",
+    "Explanation": "forests.explain",
     "boost": "boosting",
 }
 _MODULES = {"device": "device", "generators": "graphs.generators", "integrations": "integrations"}

@@ -9,6 +9,9 @@ from warpwood.errors import WarpwoodError as WarpwoodError
 from warpwood.forests.counts import BranchCounts as BranchCounts
 from warpwood.forests.counts import branch_counts as branch_counts
 from warpwood.forests.counts import load_counts as load_counts
+from warpwood.forests.explain import Explainer as Explainer
+from warpwood.forests.explain import Explanation as Explanation
+from warpwood.forests.explain import shap_values as shap_values
 from warpwood.forests.forest import Forest as Forest
 from warpwood.forests.loaders import load_forest as load_forest
 from warpwood.forests.predictor import Predictor as Predictor

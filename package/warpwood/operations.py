@@ -117,6 +117,11 @@ def _boost(s: Samples, engine: str | None) -> list[Array]:
     return [nodes.feature, nodes.value]
 
 
+def _shap_values(s: Samples, engine: str | None) -> list[Array]:
+    rows, backgrounds = s.rows[:100], (None, s.rows[50:250])
+    return [ww.shap_values(s.forest, rows, background=b, engine=engine).values for b in backgrounds]
+
+
 OPERATIONS = {
     "bfs": Entry(_bfs),
     "pagerank": Entry(_pagerank, 1e-13),
@@ -135,6 +140,10 @@ OPERATIONS = {
     "boost": Entry(_boost, stays_on_gpu=False),
     "apply": Entry(lambda s, e: [ww.apply(s.forest, s.rows, engine=e)]),
     "predict": Entry(lambda s, e: [ww.predict(s.forest, s.rows, engine=e)], 1e-14),
+<<<<<<< Updated upstream
     "Predictor": Entry(lambda s, e: [ww.Predictor(s.forest, engine=e)(s.rows)], 1e-14),
+=======
+    "shap_values": Entry(_shap_values, 1e-12),
+>>>>>>> Stashed changes
     "branch_counts": Entry(lambda s, e: list(ww.branch_counts(s.forest, s.rows, engine=e))),
 }

@@ -33,17 +33,22 @@ def sum_over_chunks(
     task: Callable[..., Partial], collections: list[list[Any]], *shared: Any
 ) -> Partial:
     """Add up `task(*shared, *chunks)` over the collections' matching chunks."""
+    result: Partial = lazy_sum(task, collections, *shared).compute()
+    return result
+
+
+def lazy_sum(task: Callable[..., Partial], collections: list[list[Any]], *shared: Any) -> Any:
+    """`sum_over_chunks`, delayed."""
     level = [
-        delayed(_run_chunk)(task, number, *shared, *chunks)
+        delayed(run_chunk)(task, number, *shared, *chunks)
         for number, chunks in enumerate(zip(*collections, strict=True))
     ]
     while len(level) > 1:
         level = [delayed(_add)(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
-    result: Partial = level[0].compute()
-    return result
+    return level[0]
 
 
-def _run_chunk(task: Callable[..., Partial], number: int, *arguments: Any) -> Partial:
+def run_chunk(task: Callable[..., Any], number: int, *arguments: Any) -> Any:
     # Dask already runs one task per core.
     with nullcontext() if os.environ.get("WARPWOOD_NUM_THREADS") else cpu.threads(1):
         try:

@@ -11,6 +11,7 @@ except ImportError as error:
     raise ImportError("this needs Dask; install it with `pip install 'warpwood[dask]'`") from error
 
 from warpwood.integrations.dask.counts import branch_counts
+from warpwood.integrations.dask.explain import shap_values
 from warpwood.integrations.dask.histograms import histogram
 
-__all__ = ["branch_counts", "histogram"]
+__all__ = ["branch_counts", "histogram", "shap_values"]

@@ -1,0 +1,101 @@
+"""SHAP values over a cluster."""
+
+import math
+from copy import deepcopy
+from typing import Any
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask import delayed, is_dask_collection
+
+from warpwood import arrays, device
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.forests.explain import running
+from warpwood.forests.explain.background import ByBackground, tally_rows
+from warpwood.forests.forest import Forest
+from warpwood.forests.loaders import load_forest
+from warpwood.io.chunks import Partial, as_dask_array, is_frame, lazy_sum, row_chunks, run_chunk
+
+
+def shap_values(
+    forest: object, X: Any, *, background: Any = None, engine: str | None = None
+) -> da.Array:
+    """`warpwood.shap_values` of a Dask array or data frame, as a lazy Dask array.
+
+    Parameters
+    ----------
+    forest : Forest
+        Or anything that `load_forest` takes.
+    X : dask.array.Array or dask.dataframe.DataFrame
+        The rows to explain.
+    background : BranchCounts or rows, optional
+        As for `warpwood.shap_values`. A Dask array or data frame is counted where its chunks are.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        With "auto", each worker chooses its own.
+
+    Returns
+    -------
+    dask.array.Array
+        What `Explanation.values` would hold, in the chunks of `X`'s rows.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> forest = ww.boost(X, X[:, 1], n_trees=5)
+    >>> rows = da.from_array(X, chunks=100)
+    >>> values = ww.integrations.dask.shap_values(forest, rows, background=rows)
+    >>> int(abs(values).mean(axis=0).argmax().compute())
+    1
+    """
+    loaded = load_forest(forest)
+    chunks = _chunks(X, "X")
+    if is_dask_collection(background):
+        total = lazy_sum(_tally, [_chunks(background, "background")], _shared(loaded), engine)
+        method = delayed(_from_tally)(_shared(loaded), total)
+    else:
+        here = engine if engine != "cuda" or device.why_unavailable("cuda") is None else "auto"
+        method = _shared(running.prepare(loaded, background, here, progress=False))
+    outputs = loaded.outputs.finish(np.zeros((0, loaded.n_outputs)), raw=True).shape[1:]
+    known = isinstance(X, da.Array) and len(X.chunks[0]) == len(chunks)
+    lengths = X.chunks[0] if known else [math.nan] * len(chunks)
+    blocks = [
+        da.from_delayed(
+            delayed(run_chunk)(_explain, number, method, engine, chunk),
+            (length, loaded.n_features, *outputs),
+            np.float64,
+        )
+        for number, (chunk, length) in enumerate(zip(chunks, lengths, strict=True))
+    ]
+    values: da.Array = da.concatenate(blocks)
+    return values
+
+
+def _chunks(rows: Any, name: str) -> list[Any]:
+    if is_frame(rows):
+        return list(rows.to_delayed())
+    if not isinstance(rows, da.Array):
+        raise InputError(
+            f"{name} must be a Dask array or data frame, not {type(rows).__name__}; "
+            "for rows on this machine, call warpwood.shap_values"
+        )
+    return row_chunks(as_dask_array(rows, name, ndim=2))
+
+
+def _shared(value: object) -> Any:
+    """One key that all tasks share, so that a worker fetches it once."""
+    return delayed(value, name=f"explain-{uuid4().hex}", traverse=False)
+
+
+def _tally(forest: Forest, engine: str | None, rows: Any) -> Partial:
+    return Partial(tally_rows(forest, rows, engine, progress=False))
+
+
+def _from_tally(forest: Forest, summed: Partial) -> ByBackground:
+    return ByBackground(forest, deepcopy(summed.total))  # Dask may run this again on the same sum
+
+
+def _explain(method: running.Method, engine: str | None, rows: Any) -> HostArray:
+    return arrays.to_host(running.explain_all(method, rows, engine, progress=False).values)
