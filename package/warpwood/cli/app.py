@@ -29,6 +29,7 @@ COMMANDS = (
     "centrality",
     "histogram",
     "branches",
+    "explain",
 )
 BAD_INPUT = 2
 INTERRUPTED = 130  # what a shell reports for SIGINT
