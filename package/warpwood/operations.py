@@ -140,10 +140,7 @@ OPERATIONS = {
     "boost": Entry(_boost, stays_on_gpu=False),
     "apply": Entry(lambda s, e: [ww.apply(s.forest, s.rows, engine=e)]),
     "predict": Entry(lambda s, e: [ww.predict(s.forest, s.rows, engine=e)], 1e-14),
-<<<<<<< Updated upstream
     "Predictor": Entry(lambda s, e: [ww.Predictor(s.forest, engine=e)(s.rows)], 1e-14),
-=======
     "shap_values": Entry(_shap_values, 1e-12),
->>>>>>> Stashed changes
     "branch_counts": Entry(lambda s, e: list(ww.branch_counts(s.forest, s.rows, engine=e))),
 }
