@@ -1,8 +1,14 @@
 """Write rows of cells in the ways that people and their programs do."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
+from contextlib import nullcontext
+
+import pyarrow as pa
+import pytest
 
 
 def as_csv(rows, **dialect):
@@ -23,6 +29,14 @@ def aligned(rows):
 def _recased(rows, change):
     return [list(map(change, rows[0])), *rows[1:]]
 
+
+PACKERS = {
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+    "Zstandard": lambda data: pa.compress(data, "zstd", asbytes=True),
+    "LZ4": lambda data: pa.compress(data, "lz4", asbytes=True),
+}
 
 # Each takes rows whose first is the header, and gives text or bytes with the same meaning.
 WAYS = {
@@ -64,9 +78,19 @@ WAYS = {
     "quoted decimal commas": lambda rows: as_csv(decimal_commas(rows)),
     "spaced decimal commas": lambda rows: as_csv(decimal_commas(rows), delimiter=" "),
     "two files joined": lambda rows: as_csv(rows[:3]) + "\ufeff" + as_csv(rows[:1] + rows[3:]),
-    "gzip": lambda rows: gzip.compress(as_csv(rows).encode()),
+    **{name: lambda rows, pack=pack: pack(as_csv(rows).encode()) for name, pack in PACKERS.items()},
+    "gzip and zeros": lambda rows: gzip.compress(as_csv(rows).encode()) + bytes(512),
     "gzip utf-16": lambda rows: gzip.compress(as_csv(rows).encode("utf-16")),
 }
+
+
+def decoding(way, *, is_ascii=False):
+    """What reading a file saved that way takes: chardet, and the warning about Windows-1252."""
+    if any(encoding in way for encoding in ("utf-16", "utf-32", "1252")):
+        pytest.importorskip("chardet")
+    if "1252" in way and not is_ascii:
+        return pytest.warns(UserWarning, match="Windows-1252 was assumed.*encoding=")
+    return nullcontext()
 
 
 def saved(folder, content, name="table.csv"):

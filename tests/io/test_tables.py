@@ -7,8 +7,9 @@ import pytest
 from pyarrow import parquet
 
 import warpwood as ww
-from tests.io.saving import WAYS, as_csv, saved
-from warpwood.io.tables import Kind, TableFile, TableOptions, blocks, open_table
+from tests.io.saving import WAYS, as_csv, decoding, saved
+from warpwood.io.lines import blocks
+from warpwood.io.tables import Kind, TableFile, TableOptions, open_table
 
 ROWS = [
     ["age", "net_income", "city"],
@@ -40,7 +41,8 @@ def any_block_size(request, monkeypatch):
 @pytest.mark.parametrize("way", WAYS)
 def test_every_way_of_saving_gives_the_same_rows(tmp_path, any_block_size, way):
     kinds = {"age": Kind.NUMBER, "net_income": Kind.NUMBER, "city": Kind.TEXT}
-    ages, incomes, cities = read(saved(tmp_path, WAYS[way](ROWS)), kinds)
+    with decoding(way):
+        ages, incomes, cities = read(saved(tmp_path, WAYS[way](ROWS)), kinds)
     assert ages == [31, 45, 27, 60, 38]
     assert incomes == [1234.5, None, 52000, -0.125, 1e-7]
     assert cities == [row[2] for row in ROWS[1:]]
@@ -90,10 +92,12 @@ def test_a_column_that_looks_like_integers_for_a_million_rows(tmp_path, late):
 
 def test_windows_1252_may_first_show_late(tmp_path, any_block_size):
     path = saved(tmp_path, ("k,x\n" + "1,a\n" * 300 + "2,é\n").encode("cp1252"))
-    assert read(path, {"x": Kind.TEXT})[0][-2:] == ["a", "é"]
+    with decoding("1252"):
+        assert read(path, {"x": Kind.TEXT})[0][-2:] == ["a", "é"]
 
 
 def test_other_encodings_need_the_option(tmp_path):
+    pytest.importorskip("chardet")
     path = saved(tmp_path, "k,x\n1,東京、大阪\n".encode("shift_jis"))
     with pytest.raises(ww.InputError, match=r"line 2.*--encoding"):
         read(path, {"x": Kind.TEXT})
@@ -132,6 +136,7 @@ def test_rows_of_empty_cells_count_unless_they_end_the_file(tmp_path):
 
 
 def test_a_row_may_start_with_a_hash(tmp_path):
+    assert numbers(tmp_path, "k,x\n# 1,5\n# 2,NA\nb,6\n# 1,7\n", comments="") == [5, None, 6, 7]
     assert numbers(tmp_path, "k,x\n#N/A,1\n# a remark, no more\n#12,2\n") == [1, 2]
 
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import warpwood as ww
 from tests.io.saving import as_csv, saved
 from warpwood.io.files import open_source
-from warpwood.io.tables import Conventions, Kind, TableOptions, blocks, parser, table_of
+from warpwood.io.lines import blocks
+from warpwood.io.tables import Conventions, Kind, TableOptions, parser, table_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)

@@ -10,6 +10,7 @@ import typer
 
 from warpwood.cli import options, output
 from warpwood.errors import InputError
+from warpwood.io.parts import describe
 from warpwood.io.text import counted, listed
 
 if TYPE_CHECKING:
@@ -24,12 +25,13 @@ def _column(flag: str, about: str) -> Any:
 class GraphFile:
     """The file that a graph command reads, and the flags that say how."""
 
-    path: Annotated[
-        Path,
+    paths: Annotated[
+        list[Path],
         typer.Argument(
             metavar="GRAPH",
-            help="An edge list (SNAP, KONECT, LDBC, CSV, TSV, Parquet), Matrix Market or saved "
-            "graph.",
+            help="A graph file, or - for standard input. An edge list may be several files, a "
+            "folder or a glob. The formats are edgelist, mtx, smat, dimacs, metis, adjlist, "
+            "adjacency, graphml, gexf, gml, pajek and npz.",
         ),
     ]
     table: options.TableFlags
@@ -44,26 +46,40 @@ class GraphFile:
     source_column: Annotated[str | None, _column("--source-column", "Where edges start")] = None
     target_column: Annotated[str | None, _column("--target-column", "Where edges end")] = None
     weight_column: Annotated[str | None, _column("--weight-column", "The edges' weights")] = None
-    comments: Annotated[
+    repeats: Annotated[
         str | None,
         typer.Option(
-            "--comments", metavar="CHARS", help="What starts a comment line (default #%)."
+            "--repeats",
+            metavar="RULE",
+            help="How a repeated edge's weights merge: sum, min or max. Distances take min by "
+            "default, and all else sum.",
         ),
     ] = None
 
-    def read(self, *, weighted: bool, output_path: Path | None) -> "Graph":
-        """Read the graph, and say on standard error how the file was understood."""
+    def __str__(self) -> str:
+        return describe(self.paths)
+
+    def read(self, *, weighted: bool, output_path: Path | None, repeats: str = "sum") -> "Graph":
+        """Read the graph, and say on standard error how. `repeats` is the command's default."""
         from warpwood.graphs.files import Request, read
 
-        output.check_not_input(output_path, self.path)
-        columns = (self.source_column, self.target_column, self.weight_column)
-        table = self.table.options(self.comments)
-        reading = read(self.path, Request(self.directed, *columns, weighted, table, progress=True))
+        output.check_not_input(output_path, self.paths)
+        request = Request(
+            self.directed,
+            self.source_column,
+            self.target_column,
+            self.weight_column,
+            weighted=weighted,
+            table=self.table.options(),
+            progress=True,
+            repeats=repeats if self.repeats is None else self.repeats,
+        )
+        reading = read(self.paths, request)
         graph = reading.graph
         if graph.n_nodes == 0:
-            raise InputError(f"{self.path} holds no edges")
+            raise InputError(f"{self} holds no edges")
         output.remark(
-            f"Read {self.path}: {counted(graph.n_nodes, 'node')}, "
+            f"Read {self}: {counted(graph.n_nodes, 'node')}, "
             f"{counted(graph.n_edges, 'edge')}, {'directed' if graph.directed else 'undirected'}"
         )
         for note in (*reading.notes, f"{counted(reading.n_repeats, 'repeated edge')} merged"):

@@ -18,7 +18,13 @@ BINS_SHOWN = 16  # per feature; more are drawn merged, and --json and --output k
 
 
 def command(
-    rows: Annotated[Path, typer.Argument(metavar="ROWS", help="A CSV, TSV or Parquet file.")],
+    rows: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="ROWS",
+            help="CSV, Parquet or Feather: files, a folder, a glob, or - for standard input.",
+        ),
+    ],
     table_flags: options.TableFlags,
     gradient: Annotated[
         str,

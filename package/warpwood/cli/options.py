@@ -71,8 +71,16 @@ class TableFlags:
         str | None,
         typer.Option("--encoding", metavar="NAME", help="The text encoding, such as cp1251."),
     ] = None
+    comments: Annotated[
+        str | None,
+        typer.Option("--comments", metavar="CHARS", help="What starts a comment line."),
+    ] = None
+    format: Annotated[
+        str | None,
+        typer.Option("--format", metavar="NAME", help="The format, if the file does not say."),
+    ] = None
 
-    def options(self, comments: str | None = None) -> "TableOptions":
+    def options(self) -> "TableOptions":
         from warpwood.io.tables import TableOptions
 
-        return TableOptions(**asdict(self), comments=comments)
+        return TableOptions(**asdict(self))

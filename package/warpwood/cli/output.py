@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 
 from warpwood.errors import InputError
 from warpwood.io.files import as_path, write_whole
+from warpwood.io.parts import Paths, find_files
 from warpwood.io.text import printable
 
 _Batches = Callable[[int], Iterator[Any]]  # Arrow batches of at most so many rows
@@ -84,11 +85,16 @@ def check_folder(path: Path | None) -> Path | None:
     return path
 
 
-def check_not_input(path: Path | None, source: Path) -> None:
-    """Refuse an output that would replace the very file that is read."""
-    with suppress(OSError):  # either may not exist
-        if path is not None and as_path(path).samefile(as_path(source)):
-            raise InputError(f"{path} is the input file, and would be overwritten; name another")
+def check_not_input(path: Path | None, source: Paths) -> None:
+    """Refuse an output that would replace a file that is read."""
+    if path is None:
+        return
+    for file in find_files(source):
+        with suppress(OSError):  # either may not exist
+            if as_path(path).samefile(as_path(file)):
+                raise InputError(
+                    f"{path} is the input file, and would be overwritten; name another"
+                )
 
 
 def write_table(table: Any, path: Path) -> None:
@@ -114,8 +120,10 @@ def _write_csv(schema: Any, batches: _Batches, file: BinaryIO) -> None:
     import pyarrow as pa
     from pyarrow import csv
 
+    from warpwood.io.columns import from_strings
+
     header = io.StringIO()  # Arrow would quote every name, needed or not
-    names = _without_formulas(pa.array(schema.names, pa.string())).to_pylist()
+    names = _without_formulas(from_strings(schema.names)).to_pylist()
     csv_writer(header, lineterminator="\n").writerow(names)
     file.write(header.getvalue().encode())
     for batch in batches(_ROWS_PER_WRITE):

@@ -10,6 +10,7 @@ from warpwood.cli import options, output
 
 if TYPE_CHECKING:
     from warpwood.forests.forest import Forest
+    from warpwood.io.tables import TableFile
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,12 @@ class ModelAndRows:
         typer.Argument(metavar="MODEL", help="An XGBoost, LightGBM, Treelite or warpwood model."),
     ]
     paths: Annotated[
-        Path, typer.Argument(metavar="ROWS", help="A CSV, Parquet, NPY or LibSVM file.")
+        list[Path],
+        typer.Argument(
+            metavar="ROWS",
+            help="CSV, Parquet, Feather, NPY or LibSVM: files, a folder, a glob, or - for "
+            "standard input.",
+        ),
     ]
     table: options.TableFlags
     missing: Annotated[
@@ -32,7 +38,7 @@ class ModelAndRows:
 
         return load_forest(self.model, missing=self.missing)
 
-    def rows(self, other: Path | None = None) -> object:
+    def rows(self, other: Path | None = None) -> "TableFile":
         """The rows, or `other` rows under the same flags, as `predict` takes them."""
         from warpwood.io.tables import TableFile
 

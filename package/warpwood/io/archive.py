@@ -94,7 +94,7 @@ def load_archive(path: PathLike, kind: str, newest_version: int) -> Archive:
 
 def archive_kind(path: PathLike) -> str | None:
     """What an archive holds, or None for any other file. A damaged archive raises."""
-    if not _starts_as_archive(path):
+    if not os.path.isfile(as_path(path)) or not _starts_as_archive(path):  # noqa: PTH113
         return None
     with _open_members(path) as members:
         return _read_manifest(members)[0]

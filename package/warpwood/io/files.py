@@ -1,26 +1,23 @@
-"""Open files with clear errors, read through gzip safely, and write whole or not at all."""
+"""Open files with clear errors, read through compression, and write whole or not at all."""
 
-import gzip
 import os
 import shutil
 import stat
+import sys
 import tempfile
-import zlib
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from warpwood.errors import InputError
+from warpwood.io import compression
+from warpwood.io.signatures import START_BYTES, signature_of
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# Real tables shrink 3 to 100 times; gzip can reach about 1,030.
-MAX_EXPANSION = 400
-EXPANSION_GRACE_BYTES = 16 * 2**20
-
 _PROBE_BYTES = 2**18
-_GZIP_MAGIC = b"\x1f\x8b"
 
 
 def as_path(path: object, name: str = "path") -> Path:
@@ -40,18 +37,27 @@ def open_binary(path: PathLike) -> BinaryIO:
 
 
 class Source:
-    """An open input file whose content, unpacked if it is gzip, can be read many times over."""
+    """An open input file whose content, unpacked if it is compressed, can be read many times."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self.file = file
         self.name = name
         self.size = file.seek(0, os.SEEK_END)
+        self.warned: set[str] = set()  # the parts of one table share it
         file.seek(0)
-        self.compressed = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-        if self.compressed:  # meet a bomb now, before anything has been built from it
+        outer = signature_of(file.read(START_BYTES))
+        self.codec = outer if outer in compression.CODECS else None
+        if self.codec:  # meet a bomb now, before anything has been built from it
             for _ in self.chunks(_PROBE_BYTES):
                 if file.tell() > _PROBE_BYTES:
                     break
+        self.signature = signature_of(self.start(START_BYTES))
+
+    @property
+    def suffix(self) -> str:
+        """The name's extension in lower case: ".csv" for "ROWS.CSV.gz" too."""
+        name = Path(self.name.lower())
+        return (name.with_suffix("") if name.suffix in compression.SUFFIXES else name).suffix
 
     def start(self, n_bytes: int) -> bytes:
         """The first `n_bytes` of the content."""
@@ -60,34 +66,37 @@ class Source:
     def chunks(self, n_bytes: int) -> Iterator[bytes]:
         """The content from its start, `n_bytes` at a time. Use one such iterator at a time."""
         self.file.seek(0)
-        if not self.compressed:
+        if self.codec is None:
             return iter(lambda: self.file.read(n_bytes), b"")
-        return self._unpacked_chunks(n_bytes)
+        return compression.unpacked_chunks(self.file, self.name, self.codec, n_bytes)
 
-    def _unpacked_chunks(self, n_bytes: int) -> Iterator[bytes]:
-        try:
-            with gzip.GzipFile(fileobj=self.file, mode="rb") as stream:
-                while chunk := stream.read(n_bytes):
-                    if stream.tell() > EXPANSION_GRACE_BYTES + MAX_EXPANSION * self.file.tell():
-                        raise InputError(
-                            f"{self.name} unpacks to more than {MAX_EXPANSION} times its size, "
-                            "as a gzip bomb does. If you trust it, unpack it first"
-                        )
-                    yield chunk
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{self.name} is a damaged or cut-off gzip file: {error}") from error
+    def refuse_compressed(self) -> None:
+        """For a format that is not read from start to end."""
+        if self.codec:
+            raise InputError(
+                f"{self.name} is {self.signature} inside {self.codec}. Unpack it first"
+            )
+
+    def warn_once(self, topic: str, message: str) -> None:
+        if topic not in self.warned:
+            self.warned.add(topic)
+            warnings.warn(message, stacklevel=2)
 
 
 @contextmanager
 def open_source(path: PathLike) -> Iterator[Source]:
-    """Open a file or a pipe. A pipe is copied to a temporary file, as readers look ahead."""
-    with open_binary(path) as file:
-        if file.seekable():
-            yield Source(file, os.fsdecode(path))
+    """Open a file, a pipe or "-". A pipe is copied to a temporary file, as readers look ahead."""
+    is_stdin = str(as_path(path)) == "-" and not as_path(path).exists()
+    name = "standard input" if is_stdin else os.fsdecode(path)
+    if is_stdin and not hasattr(sys.stdin, "buffer"):
+        raise InputError("cannot read standard input: there is none")
+    with nullcontext(sys.stdin.buffer) if is_stdin else open_binary(path) as file:
+        if file.seekable() and not is_stdin:
+            yield Source(file, name)
             return
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(file, copy)
-            yield Source(copy, os.fsdecode(path))
+            yield Source(copy, name)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import warpwood as ww
 from tests.forests.handmade import among, forest_of, hurtful_rows, leaf, random_forest, split
 from tests.forests.rows.shop import COLUMNS, ROWS, shop
 from tests.forests.traversal.checks import assert_all_agree, assert_same_leaves
+from tests.io.saving import decoding
 from warpwood.forests.rows import libsvm
 from warpwood.forests.traversal import count_leaves
 from warpwood.io.tables import TableFile, TableOptions
@@ -27,7 +28,7 @@ size,colour,id,unit price,unread
 """
 SAVED = {
     "clean": CSV.encode(),
-    "european": CSV.replace(",", ";").replace(".", ",").encode("cp1252"),
+    "european, in 1252": CSV.replace(",", ";").replace(".", ",").encode("cp1252"),
     "tabs in utf-16": CSV.replace(",", "\t").encode("utf-16"),
     "bom and crlf": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
     "title": ("Rows of March\n\n" + CSV).encode(),
@@ -51,9 +52,10 @@ def saved(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
-def test_a_csv_as_people_save_it(saved, content):
-    assert_same_leaves(shop(), saved(content), ROWS)
+@pytest.mark.parametrize("way", SAVED)
+def test_a_csv_as_people_save_it(saved, way):
+    with decoding(way):
+        assert_same_leaves(shop(), saved(SAVED[way]), ROWS)
 
 
 def test_a_file_on_every_engine(saved, engine):
@@ -177,6 +179,7 @@ LIBSVM_FORMS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*open with a pair")
 @pytest.mark.parametrize("absent", [0, np.nan])
 @pytest.mark.parametrize("content", LIBSVM_FORMS.values(), ids=LIBSVM_FORMS)
 @pytest.mark.parametrize("block_bytes", [8, 1000])
@@ -214,6 +217,7 @@ def test_a_wrong_libsvm_line_is_named(saved, line, message):
         ww.apply(shop(), saved(f"{LIBSVM}\n{line}\n{LIBSVM}"))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("content", [npy(ROWS), LIBSVM.encode()], ids=["npy", "libsvm"])
 def test_damaged_files_are_read_or_refused(saved, content):
     rng, forest, refused = np.random.default_rng(0), shop(), 0

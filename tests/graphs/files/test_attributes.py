@@ -4,8 +4,8 @@ import pytest
 
 import warpwood as ww
 from tests.graphs.files.contents import edges_of
-from tests.io.saving import saved
-from warpwood.io.tables import blocks
+from tests.io.saving import decoding, saved
+from warpwood.io.lines import blocks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -29,8 +29,9 @@ def test_weights_are_those_that_networkx_wrote(
     nx.write_edgelist(G, path, delimiter=delimiter, encoding=encoding)
     for column, attribute in [(None, "weight"), (2, "weight"), ("cost", "cost")]:
         expected = {(u, v): w for u, v, w in G.edges(data=attribute, default=1)}
-        assert edges_of(ww.read_graph(path, weight_column=column)) == expected
-    assert ww.read_graph(path, weighted=False).weights is None
+        with decoding(encoding):
+            assert edges_of(ww.read_graph(path, weight_column=column)) == expected
+    assert ww.read_graph(path, weighted=False, encoding=encoding).weights is None
 
 
 def test_without_the_attribute_the_graph_is_unweighted(tmp_path):

@@ -5,13 +5,14 @@ import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pytest
-from pyarrow import parquet
+from pyarrow import csv, parquet
 
 import warpwood as ww
 from tests.graphs.files.contents import edges_of
-from tests.io.saving import WAYS, saved
+from tests.io.saving import WAYS, decoding, saved
 from warpwood.graphs.files import Request, read
-from warpwood.io.tables import blocks, parser
+from warpwood.io.lines import blocks
+from warpwood.io.tables import parser
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -33,7 +34,8 @@ def graph_of(tmp_path):
 def test_every_way_of_saving_gives_the_same_graph(graph_of, monkeypatch, way, edges, block_bytes):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
     rows = [["source", "target", "weight"], *([*ends, weight] for ends, weight in edges.items())]
-    assert edges_of(graph_of(WAYS[way](rows))) == edges
+    with decoding(way, is_ascii=edges is NUMBERED):
+        assert edges_of(graph_of(WAYS[way](rows))) == edges
 
 
 @pytest.mark.parametrize(
@@ -43,12 +45,8 @@ def test_every_way_of_saving_gives_the_same_graph(graph_of, monkeypatch, way, ed
         ("a#x b\n", [("a#x", "b")]),
         ("# c\n% c\n1 2\n  # c\n#3 4\n\n2 3", [(1, 2), (2, 3)]),
         ("1  2\n 3\t4 \n", [(1, 2), (3, 4)]),
-        ("1 2\t0.5\n3 4\t1.5\n", [(1, 2), (3, 4)]),
         ("1\t\t2\n3\t\t4\n", [(1, 2), (3, 4)]),
-        ("1 2 0,5\n2 3 1,5\n", [(1, 2), (2, 3)]),
-        ("1,2,a;b\n2,3,c;d\n", [(1, 2), (2, 3)]),
         ("1,2\n,\n2,3\n,\n", [(1, 2), (2, 3)]),
-        ("1,2,x\n2,3\n3,4,y\n", [(1, 2), (2, 3), (3, 4)]),
         (
             "New York,San Jose\nSan Jose,El Paso\n",
             [("New York", "San Jose"), ("San Jose", "El Paso")],
@@ -59,11 +57,9 @@ def test_every_way_of_saving_gives_the_same_graph(graph_of, monkeypatch, way, ed
         ("Edge list\nfrom to\n1 2\n", [(1, 2)]),
         ("u,v\n1,2\n", [(1, 2)]),
         ("a,b\nc,1\n", [("a", "b"), ("c", "1")]),
-        ("1 2 a,b\n2 3 c,d\n", [(1, 2), (2, 3)]),
         ("Title\nsub title here\nmore\nsource;target\na;b\n", [("a", "b")]),
         ("u,v\nv,w\n", [("u", "v"), ("v", "w")]),
         ("Person,Friend\nann,bo\n", [("ann", "bo")]),
-        ("id,a,b\n0,5,6\n1,6,7\n", [(5, 6), (6, 7)]),
         ("when,To,From\nmay,a,b\n", [("b", "a")]),
         ("target,author\n1,2\n", [(2, 1)]),
         ("source,target\nsource,sink\n", [("source", "sink")]),
@@ -98,7 +94,7 @@ def test_a_name_that_parses_as_a_number_survives_anywhere(graph_of, monkeypatch,
 def test_clean_integers_go_straight_through_arrow(graph_of, monkeypatch, line):
     monkeypatch.setattr(parser, "to_ids", None)
     monkeypatch.setattr(parser.BlockParser, "parse_by_row", None)
-    assert graph_of("# a comment\n" + f"{line}\n" * 50).labels[-1] == 200
+    assert graph_of("# a comment\n" + f"{line}\n" * 50, weighted=False).labels[-1] == 200
 
 
 @pytest.mark.parametrize(
@@ -135,7 +131,12 @@ def test_clean_integers_go_straight_through_arrow(graph_of, monkeypatch, line):
         ("1:2\n2:3\n", r"has 1 column.*--delimiter", {"delimiter": ":"}, 2),
         ("a;b;weight\n1;2;1,500\n", r"line 2.*--decimal", {"decimal": ","}, 1),
         ("a,b,weight\n1,2,3\n2,3,\n", r"line 3.*is missing.*--unweighted", {"weighted": False}, 2),
-        ("% asym dynamic\n1 2 +1\n1 2 -1\n", r"remove edges.*--skip-rows 1", {"skip_rows": 1}, 1),
+        (
+            "% asym dynamic\n1 2 +1\n1 2 -1\n",
+            r"remove edges.*--skip-rows 1",
+            {"skip_rows": 1, "weighted": False},
+            1,
+        ),
     ],
 )
 def test_a_doubt_names_the_line_and_the_option(graph_of, text, message, cure, n_edges):
@@ -164,6 +165,92 @@ def test_nothing_is_dropped_or_guessed_silently(graph_of, text, message, n_edges
         assert graph_of(text).n_edges == n_edges
 
 
+@pytest.mark.parametrize(
+    ("text", "taken", "expected"),
+    [
+        ("tx_id,ts,payer,payee,amount\n1,7,a,b,5\n", "'tx_id' to column 'ts'", [(1, 7)]),
+        ("tx_id,ts,payer,payee,amount\n1,7,2,3,5\n", "'tx_id' to column 'ts'", [(1, 7)]),
+        ("subject,predicate,object\na,b,c\n", "'subject' to column 'predicate'", [("a", "b")]),
+        (":START_ID,role,:END_ID,:TYPE\n1,x,2,IN\n", "':START_ID' to column 'role'", [("1", "x")]),
+        ("id,a,b\n0,5,6\n1,6,7\n", "'a' to column 'b'", [(5, 6), (6, 7)]),
+        ("1,2,a;b\n2,3,c;d\n", "0 to column 1", [(1, 2), (2, 3)]),
+        ("1,2,x\n2,3\n3,4,y\n", "0 to column 1", [(1, 2), (2, 3), (3, 4)]),
+        ("1 2 a,b\n2 3 c,d\n", "0 to column 1", [(1, 2), (2, 3)]),
+    ],
+)
+@pytest.mark.parametrize("weighted", [True, False])
+def test_ends_that_were_only_assumed_are_named(graph_of, text, taken, expected, weighted):
+    with pytest.warns(UserWarning, match=f"from column {taken}.*source_column=") as caught:
+        assert list(edges_of(graph_of(text, weighted=weighted))) == expected
+    assert len(caught) == 1
+    assert graph_of(text, source_column=1, target_column=0).n_edges == len(expected)
+
+
+@pytest.mark.parametrize(
+    "text", ["1 2\t0.5\n2 3\t1.5\n", "1 2 0,5\n2 3 1,5\n", "u,v,w\n1,2,.5\n2,3,1.5"]
+)
+def test_numbers_after_the_ends_are_ignored_with_a_warning(graph_of, text):
+    with pytest.warns(UserWarning, match=r": ignored column .*weight_column=2") as caught:
+        assert edges_of(graph_of(text)) == {(1, 2): None, (2, 3): None}
+    assert len(caught) == 1
+    assert "source_column" not in str(caught[0].message)
+    assert edges_of(graph_of(text, weight_column=2)) == {(1, 2): 0.5, (2, 3): 1.5}
+
+
+def test_ids_that_passed_through_floating_point_beside_weights(graph_of):
+    text = "0.0 1.0 0.5\n1.0 2.0 1.5\n2.0 0.0 2.5\n"
+    with pytest.warns(UserWarning, match="ignored column 2"):
+        assert list(edges_of(graph_of(text))) == [(0, 1), (1, 2), (2, 0)]
+    assert edges_of(graph_of(text, weight_column=2)) == {(0, 1): 0.5, (1, 2): 1.5, (2, 0): 2.5}
+
+
+@pytest.mark.parametrize("name", [str, ord], ids=["names", "integers"])
+@pytest.mark.parametrize(
+    ("types", "given", "directed", "backwards"),
+    [
+        (["Undirected"] * 3, None, False, ["ba", "cb"]),
+        (["Undirected"] * 3, True, True, []),
+        (["Directed"] * 3, None, True, []),
+        (["undirected", "", "Undirected"], None, True, ["ba"]),
+        (["Undirected", "Bus", "Undirected"], None, True, []),
+    ],
+)
+def test_gephi_says_which_edges_have_a_direction(tmp_path, name, types, given, directed, backwards):
+    weights = {"ab": 2.0, "bc": 3.0, "cc": 4.0}
+    sources, targets = ([name(edge[end]) for edge in weights] for end in (0, 1))
+    columns = {"Source": sources, "Target": targets, "Type": types, "Weight": [*weights.values()]}
+    weights |= {edge: weights[edge[::-1]] for edge in backwards}
+    for write in (csv.write_csv, parquet.write_table):
+        write(pa.table(columns), tmp_path / "edges")
+        graph = ww.read_graph(tmp_path / "edges", directed=given)
+        assert edges_of(graph) == {(name(a), name(b)): w for (a, b), w in weights.items()}
+        assert graph.directed == directed
+
+
+@pytest.mark.parametrize(("repeats", "weight"), [("sum", 10), ("min", 2), ("max", 5)])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from,to,weight\n1,2,3\n1,2,2\n2,1,5\n",
+        "1 2 {'weight': 3}\n1 2 {'weight': 2}\n2 1 {'weight': 5}\n",
+        "%%MatrixMarket matrix coordinate real general\n3 3 3\n2 3 3\n2 3 2\n3 2 6\n",
+        "p sp 2 3\na 1 2 3\na 1 2 2\na 2 1 6\n",
+        "*Vertices 2\n*Arcs\n1 2 3\n1 2 2\n2 1 5\n",
+    ],
+)
+def test_repeats_merge_as_asked(graph_of, text, repeats, weight):
+    weight += "6" in text and repeats != "min"  # 5 would make the summed matrix symmetric
+    assert graph_of(text, directed=False, repeats=repeats).weights.tolist() == [weight] * 2
+
+
+def test_names_in_another_code_page_are_not_misread_silently(graph_of):
+    content = "{0},{1}\n{1},{2}\n".format("Москва", "Тверь", "Псков").encode("cp1251")
+    with decoding("1252") as caught:
+        graph_of(content)
+    assert len(caught) == 1
+    assert graph_of(content, encoding="cp1251").labels.tolist() == ["Москва", "Псков", "Тверь"]
+
+
 def test_names_may_start_with_a_hash_on_request(graph_of):
     assert list(edges_of(graph_of("#a,#b\n%c,#a\n", comments=""))) == [("#a", "#b"), ("%c", "#a")]
 
@@ -178,6 +265,10 @@ def test_names_may_start_with_a_hash_on_request(graph_of):
         ("1,2\n", {"source_column": True}, "source_column must be"),
         ("1,2\n", {"source_column": 0, "target_column": 0}, "must all differ"),
         ("1,2\n", {"directed": "no"}, "directed must be"),
+        ("1,2\n", {"repeats": "mean"}, "repeats must be"),
+        ("1,2\n", {"format": "xls"}, "format must be one of edgelist, mtx"),
+        ("1,2\n", {"format": ["csv"]}, "format must be"),
+        ("1,2\n", {"format": "parquet"}, "does not start as a Parquet file"),
         (b"PK\x03\x04" + b"x" * 99, {}, "Excel workbook"),
         (b"\x80\x04\x95" + b"x" * 99, {}, "a pickle, which is never opened"),
     ],
@@ -219,14 +310,15 @@ def test_the_account_of_a_reading(tmp_path):
     ],
 )
 def test_konect_and_snap_say_what_they_hold(graph_of, top, expected):
-    assert edges_of(graph_of(f"{top}\n1 2 -1 1234567890 \n")) == expected
+    rest = "-1 1234567890 " if top.startswith("%") else ""
+    assert edges_of(graph_of(f"{top}\n1 2 {rest}\n")) == expected
 
 
 def test_ldbc_nodes_without_edges_come_from_the_node_file(graph_of, tmp_path):
     saved(tmp_path, "1\n2\n9\n", "g.v")
-    assert graph_of("1 2 0.5\n", "g.e").labels.tolist() == [1, 2, 9]
+    assert graph_of("1 2 0.5\n", "g.e", weight_column=2).labels.tolist() == [1, 2, 9]
     with pytest.raises(ww.InputError, match=r"g\.v: nodes must list every node, but lacks 3"):
-        graph_of("1 3 0.5\n", "g.e")
+        graph_of("1 3\n", "g.e")
 
 
 @pytest.mark.parametrize("edges", [NAMED, NUMBERED, {(2**64 - 1, 1): 1.0}])
@@ -280,10 +372,6 @@ def test_threads_read_side_by_side_and_get_the_same_graph(tmp_path, monkeypatch)
         '[\n {"source": 1, "target": 2}\n]',
         "[[1, 2], [2, 3]]",
         "digraph G {\n a -> b;\n}\n",
-        *(
-            "\n".join(write(nx.path_graph("abc")))
-            for write in (nx.generate_gml, nx.generate_graphml, nx.generate_pajek)
-        ),
     ],
 )
 def test_other_graph_formats_are_not_read_as_tables(graph_of, text):

@@ -85,7 +85,7 @@ def test_bombs_and_lying_headers_are_refused_under_a_2_gb_cap(tmp_path):
     with parquet.ParquetWriter(endless, ones.schema, write_statistics=False) as writer:
         for _ in range(110):
             writer.write_table(ones)
-    cases += [(endless.getvalue(), "MB of memory"), (b"1 2\n" * 3_000_000, "2 nodes, 1 edges")]
+    cases += [(endless.getvalue(), "MB of memory"), (b"1 2\n" * 3_000_000, "2 nodes, 1 edge")]
     paths = [saved(tmp_path, content, str(index)) for index, (content, _) in enumerate(cases)]
     environment = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     finished = subprocess.run(

@@ -37,6 +37,7 @@ def test_what_scipy_writes_comes_back(tmp_path, layout, symmetry, directed):
     ],
 )
 def test_a_matrix_as_people_save_it(tmp_path, change):
+    pytest.importorskip("chardet")
     path = saved(tmp_path, change(BANNER + "% note\n\n3 3 3\n1 2 0.5\n3 3 0\n1 2 1\n"), "no-suffix")
     assert edges_of(ww.read_graph(path)) == {(0, 1): 1.5, (2, 2): 0}
 

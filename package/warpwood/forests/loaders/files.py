@@ -1,6 +1,5 @@
 """Tell model files apart by their first bytes."""
 
-import codecs
 import json
 import os
 import re
@@ -11,11 +10,12 @@ from warpwood.errors import InputError
 from warpwood.forests.forest import ARCHIVE_KIND, ARCHIVE_VERSION, Forest
 from warpwood.forests.loaders import lightgbm, treelite, ubjson, xgboost, xgboost_legacy
 from warpwood.io.archive import load_archive
+from warpwood.io.compression import CODECS
+from warpwood.io.encoding import SAMPLE_BYTES, detect_encoding, is_wide
 from warpwood.io.files import open_binary
 from warpwood.io.memory import check_fits, within_memory
+from warpwood.io.signatures import signature_of
 
-_HEAD_BYTES = 4096
-_ZIP = b"PK\x03\x04"
 _FORMATS = (
     "XGBoost's JSON, UBJSON and legacy binary, LightGBM's text, Treelite's checkpoints, and what "
     "Forest.save writes"
@@ -25,21 +25,19 @@ _EXPORT = (
     "export it: model.save_model('model.json') for XGBoost, booster.save_model('model.txt') for "
     "LightGBM, or warpwood.load_forest(model).save('model.forest') for any of them"
 )
-_REFUSED = (
-    (rb"\x80[\x02-\x05]|c[\w.]+\r?\n\w+\r?\n|\([dl]p0\r?\n", f"it is a pickle. {_EXPORT}"),
-    (rb"\x78[\x01\x5e\x9c\xda]|ZF0x", f"it looks like a compressed joblib pickle. {_EXPORT}"),
-    (
-        rb"\x1f\x8b|BZh|\xfd7zXZ|\x5d\x00\x00\x40|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18",
-        f"it is compressed; decompress it first, unless it holds a pickle. {_EXPORT}",
+_REFUSED = {
+    **dict.fromkeys(("pickle", "text pickle"), f"it is a pickle. {_EXPORT}"),
+    **dict.fromkeys(
+        CODECS, f"it is compressed; decompress it first, unless it holds a pickle. {_EXPORT}"
     ),
-    (rb"CBM1", "CatBoost models are not supported"),
-    (rb"\s*<(\?xml|PMML)", "PMML and other XML models are not supported"),
-    (rb"\x08[\x03-\x10]\x12", "ONNX models are not supported"),
-    (rb"version https://git-lfs", "it is a Git LFS pointer; fetch the model with `git lfs pull`"),
-    (rb"booster\[0\]|0:(\[|leaf=)", xgboost.DUMP_REFUSAL),
-    (re.escape(_ZIP), "a saved forest is read from its path, not from bytes"),
-    (rb"\s*\Z", "it is empty"),
-)
+    "joblib": f"it looks like a compressed joblib pickle. {_EXPORT}",
+    "CatBoost": "CatBoost models are not supported",
+    "XML": "PMML and other XML models are not supported",
+    "ONNX": "ONNX models are not supported",
+    "Git LFS": "it is a Git LFS pointer; fetch the model with `git lfs pull`",
+    "XGBoost dump": xgboost.DUMP_REFUSAL,
+    "ZIP": "a saved forest is read from its path, not from bytes",
+}
 
 
 def from_path(path: str | os.PathLike[str]) -> Forest:
@@ -48,8 +46,8 @@ def from_path(path: str | os.PathLike[str]) -> Forest:
         raise InputError("this looks like a model's text, not a path; pass text.encode() instead")
     with open_binary(path) as file, within_memory(name):
         try:
-            head = file.read(_HEAD_BYTES)
-            if not head.startswith(_ZIP):
+            head = file.read(SAMPLE_BYTES)
+            if signature_of(head) != "ZIP":
                 parse = _parser_for(head)  # first, so that a huge file of rows is never read
                 check_fits(2 * os.fstat(file.fileno()).st_size, "it holds a model")
                 return parse(head + file.read())
@@ -60,7 +58,7 @@ def from_path(path: str | os.PathLike[str]) -> Forest:
 
 def from_bytes(content: bytes) -> Forest:
     try:
-        return _parser_for(content[:_HEAD_BYTES])(content)
+        return _parser_for(content[:SAMPLE_BYTES])(content)
     except InputError as error:
         raise InputError(f"cannot load the model: {error}") from error
 
@@ -80,26 +78,23 @@ def _parser_for(head: bytes) -> Callable[[bytes], Forest]:
         return treelite.from_checkpoint
     if re.match(rb"\{[iUIlL#]", head):
         return lambda content: xgboost.from_document(ubjson.parse(content))
-    start = head.decode(_encoding(head), errors="replace").lstrip()
+    if refusal := _REFUSED.get(signature_of(head)):
+        raise InputError(refusal)
+    found = detect_encoding(head, "it")  # editors and shells on Windows may write UTF-16
+    encoding = found if is_wide(found) else "utf-8-sig"
+    start = head.decode(encoding, errors="replace").lstrip()
     if start.startswith(("{", "[")):
-        return lambda content: xgboost.from_document(_parse_json(_text(content)))
+        return lambda content: xgboost.from_document(_parse_json(_text(content, encoding)))
     if re.match(r"tree[ \t]*[\r\n]", start):
-        return lambda content: lightgbm.from_text(_text(content))
-    for signature, reason in _REFUSED:
-        if re.match(signature, head):
-            raise InputError(reason)
+        return lambda content: lightgbm.from_text(_text(content, encoding))
+    if not start:
+        raise InputError("it is empty")
     raise InputError(f"it starts with {head[:16]!r}, which is none of these formats: {_FORMATS}")
 
 
-def _encoding(content: bytes) -> str:
-    """Editors and shells on Windows add a byte-order mark, or write UTF-16."""
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return "utf-16" if utf16 else "utf-8-sig"
-
-
-def _text(content: bytes) -> str:
+def _text(content: bytes, encoding: str) -> str:
     try:
-        return content.decode(_encoding(content))
+        return content.decode(encoding)
     except UnicodeDecodeError as error:
         raise InputError(f"byte {error.start:,} is not valid text; save it as UTF-8") from error
 

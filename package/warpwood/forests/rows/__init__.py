@@ -5,6 +5,7 @@ pyarrow is imported only for tables and files.
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -65,8 +66,16 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str | bytes | os.PathLike)
 
 
+def _is_lazy(value: object) -> bool:
+    """A Polars `LazyFrame`, or a pyarrow dataset or scanner."""
+    kind = type(value)
+    return hasattr(kind, "sink_parquet") or all(
+        hasattr(kind, n) for n in ("to_batches", "count_rows")
+    )
+
+
 def _is_frame(value: object) -> bool:
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) or _is_lazy(value):
         return True
     if hasattr(value, "iloc"):
         return known_length(value) is not None
@@ -91,6 +100,7 @@ class _Reader:
         self._forest = forest
         self._progress = progress
         self.unseen = Unseen()
+        self._first_headed: Any = None  # the first table in a file, where columns go by position
 
     def batches(self, value: Any, name: str, steps: Preprocessing | None) -> Iterator[Batch]:
         if _is_path(value):
@@ -101,9 +111,11 @@ class _Reader:
             yield from self._from_table(value, steps)
         elif _is_frame(value):
             from warpwood.forests.rows.frames import frames_in
+            from warpwood.io.arrow_files import scan
 
-            for frame in frames_in(value, name):
-                yield from self._from_table(frame, steps)
+            for piece in scan(value, name) if _is_lazy(value) else [value]:
+                for frame in frames_in(piece, name):
+                    yield from self._from_table(frame, steps)
         elif (
             isinstance(value, list | tuple)
             or hasattr(value, "__array__")
@@ -117,22 +129,28 @@ class _Reader:
             )
 
     def _from_file(self, path: Any, steps: Preprocessing | None) -> Iterator[Batch]:
-        from warpwood.forests.rows.files import LibSvmFile, open_rows
+        from warpwood.forests.rows.files import NpyFile, read_files
+        from warpwood.forests.rows.libsvm import LibSvmFile
+        from warpwood.io.tables.parts import check_same_order
 
         names = self._forest.feature_names if steps is None else steps.column_names
-        with open_rows(path, names) as opened:
-            if isinstance(opened, LibSvmFile):
-                yield from self._from_libsvm(opened, steps)
-            elif isinstance(opened, np.ndarray):
-                name = os.fsdecode(path)
-                with progress_bar(
-                    f"Reading {name}", len(opened), enabled=self._progress
-                ) as advance:
-                    for batch in self._from_matrix(opened, name, steps):
-                        yield batch
-                        advance(len(batch.values))
-            else:
-                yield from self._from_table(opened, steps)
+        with closing(read_files(path, names)) as files:
+            for file in files:
+                if isinstance(file, LibSvmFile):
+                    yield from self._from_libsvm(file, steps)
+                elif isinstance(file, NpyFile):
+                    yield from self._from_npy(*file, steps)
+                else:
+                    if names is None and file.names is not None:
+                        self._first_headed = self._first_headed or file
+                        check_same_order(file, self._first_headed)
+                    yield from self._from_table(file, steps)
+
+    def _from_npy(self, name: str, rows: Any, steps: Preprocessing | None) -> Iterator[Batch]:
+        with progress_bar(f"Reading {name}", len(rows), enabled=self._progress) as advance:
+            for batch in self._from_matrix(rows, name, steps):
+                yield batch
+                advance(len(batch.values))
 
     def _from_libsvm(self, file: Any, steps: Preprocessing | None) -> Iterator[Batch]:
         from warpwood.forests.rows.libsvm import read_csr
@@ -140,7 +158,7 @@ class _Reader:
         forest, name = self._forest, file.source.name
         width = (steps and steps.n_columns) or forest.n_features
         for offsets, features, values in read_csr(
-            file.source, file.encoding, width, progress=self._progress
+            file, width, forest.library, progress=self._progress
         ):
             if steps is None:
                 for part in sparse.csr_batches(forest, offsets, features, values, name):

@@ -1,63 +1,102 @@
-"""Open a file of rows, whose format is told from its content."""
+"""Open the files of rows at a path, whose format is named or told from their content."""
 
 import io
 import math
 import tokenize
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.rows import libsvm
-from warpwood.io.files import PathLike, Source, open_source
-from warpwood.io.tables import Conventions, Table, TableFile, TableOptions, plain_name, table_of
+from warpwood.forests.rows.libsvm import LibSvmFile
+from warpwood.io import arrow_files
+from warpwood.io.files import Source
+from warpwood.io.parts import Parts, Paths, open_parts
+from warpwood.io.tables import Conventions, Table, TableOptions, plain_name, table_of_parts
 from warpwood.io.tables.cells import is_number
+from warpwood.io.tables.dialect import header_in_doubt
+from warpwood.io.tables.options import FORMATS, check_format, with_options
 
-_NPY_MAGIC = b"\x93NUMPY"
 _NPY_HEADER_BYTES = 1 << 16
-_PARQUET_MAGIC = b"PAR1"
 
 
-@dataclass(frozen=True)
-class LibSvmFile:
-    source: Source
-    encoding: str | None
+class NpyFile(NamedTuple):
+    name: str
+    rows: HostArray  # memory-mapped
 
 
-@contextmanager
-def open_rows(path: PathLike, names: Sequence[str] | None) -> Iterator[Any]:
-    """A memory-mapped array, a `LibSvmFile` or a `Table`. `names` help to find a header."""
-    options = path.options if isinstance(path, TableFile) else TableOptions()
-    with open_source(path) as source:
-        start = source.start(len(_NPY_MAGIC))
-        may_be_libsvm = not start.startswith(_PARQUET_MAGIC) and options.delimiter is None
-        if start == _NPY_MAGIC:
-            yield _map_npy(source)
-        elif may_be_libsvm and libsvm.is_libsvm(source, options.encoding):
-            yield LibSvmFile(source, options.encoding)
+def read_files(
+    path: Paths, names: Sequence[str] | None
+) -> Generator[NpyFile | LibSvmFile | Table, None, None]:
+    """All parts as one table, or else each in turn. `names` help to find a header."""
+    given = with_options(path)
+    options = given.options
+    check_format(options, (*FORMATS, "npy", *libsvm.FORMATS))
+    with open_parts(given.path) as parts:
+        filled = (source for source in parts.sources() if source.size or source is parts.lead)
+        if options.format == "npy" or parts.lead.signature == "NPY":
+            yield from (NpyFile(source.name, _map_npy(source)) for source in filled)
+        elif _is_libsvm(parts.lead, options):
+            yield from (LibSvmFile(source, options) for source in filled)
         else:
-            yield _open_table(source, options, names or ())
+            yield _open_table(parts, options, names or ())
 
 
-def _open_table(source: Source, options: TableOptions, names: Sequence[str]) -> Table:
+def _is_libsvm(source: Source, options: TableOptions) -> bool:
+    if options.format is not None:
+        return options.format in libsvm.FORMATS
+    is_table = source.signature in arrow_files.SIGNATURES or options.delimiter is not None
+    return not is_table and libsvm.is_libsvm(source, options.encoding)
+
+
+def _open_table(parts: Parts, options: TableOptions, names: Sequence[str]) -> Table:
     conventions = Conventions(frozenset(map(plain_name, names)))
-    table = table_of(source, options, conventions)
+    table = table_of_parts(parts, options, conventions)
+    if table.names is not None or options.header is not None:
+        return table
     # Names such as years or wavelengths make a header that looks like any other row.
-    if table.names is None and options.header is None and names and all(map(is_number, names)):
+    if names and all(map(is_number, names)):
         with suppress(InputError):
-            headed = table_of(source, replace(options, header=True), conventions)
+            headed = table_of_parts(parts, replace(options, header=True), conventions)
             headed.match(names)
             return headed
+    if _first_row_stands_apart(table):
+        doubt = header_in_doubt(parts.lead.name, table.sample[0])
+        warnings.warn(f"{doubt}. It was read as a row", stacklevel=2)
     return table
 
 
+def _first_row_stands_apart(table: Table) -> bool:
+    """Whether it holds distinct numbers that are far off, evenly spaced or whole, as no others."""
+    filled = table.filled_columns()
+    rows = np.array([[_number(cells[at]) for at in filled] for cells in table.sample])
+    if len(rows) < 2 or not filled or np.isnan(rows[0]).any() or np.isnan(rows[1:]).all():
+        return False
+    first, below = rows[0], rows[1:]
+    with np.errstate(all="ignore"):
+        low, high = np.nanmin(below), np.nanmax(below)
+        is_far = low < high and (np.abs(first - np.clip(first, low, high)) > 2 * (high - low)).all()
+        is_even = np.isclose(np.diff(rows, 2), 0).sum(axis=1) == max(len(filled) - 2, 0)
+        is_alone_whole = not (first % 1).any() and (below % 1 > 0).mean() > 0.5
+    is_alone_even = is_even[0] and is_even[1:].mean() < 0.1
+    return len(set(first)) == len(first) and bool(is_far or is_alone_even or is_alone_whole)
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
 def _map_npy(source: Source) -> Any:
-    if source.compressed:
-        raise InputError(f"{source.name} is a gzipped NPY file. Unpack it first")
+    source.refuse_compressed()
     header = io.BytesIO(source.start(_NPY_HEADER_BYTES))
     try:
         with warnings.catch_warnings(action="ignore"):  # NumPy parses the header as Python

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,23 +14,34 @@ from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.io.files import Source
+from warpwood.io.lines.blocks import Block, read_blocks
+from warpwood.io.lines.words import BLOCK_BYTES, split_words
 from warpwood.io.progress import progress_bar
-from warpwood.io.tables import MISSING
-from warpwood.io.tables.blocks import Block, read_blocks
+from warpwood.io.tables import MISSING, TableOptions
 from warpwood.io.text import quoted
 
-BLOCK_BYTES = 1 << 20  # parsing takes some forty times the text's size
+FORMATS = ("libsvm", "libsvm-unlabeled")
 
-_SUFFIXES = re.compile(r"\.(svm|libsvm|svmlight)(\.gz)?$", re.IGNORECASE)
-_LINE = re.compile(rb"\s*(?:[-+.,\deE]+\s+)?(?:qid:\S+\s+)?(?:\d+:[^\s,;:]+(?:\s+|$))+")
+_SUFFIXES = (".svm", ".libsvm", ".svmlight")
+_LINE = re.compile(
+    rb"\s*(?:[-+.,\deE]+(?::[-+.\deE]+)?\s+)?(?:qid:\S+\s+)?(?:\d+:[^\s,;:]+(?:\s+|$))+"
+)
 _LABEL = r"^[-+.,\deE]+$"
+_WEIGHTED_LABEL = r"^[-+.\deE]+:[-+.\deE]+$"
+_OPENING_PAIRS = re.compile(rb"^[ \t]*([-+.\deE]+):\S+[ \t]*(?:(qid|\d{1,18}):)?", re.MULTILINE)
 _SNIFF_BYTES = 1 << 16
 _SNIFF_LINES = 100
 
 
+@dataclass(frozen=True)
+class LibSvmFile:
+    source: Source
+    options: TableOptions
+
+
 def is_libsvm(source: Source, encoding: str | None) -> bool:
     """Whether the name says so, or the first line that holds more than a label looks like it."""
-    if _SUFFIXES.search(source.name):
+    if source.suffix in _SUFFIXES:
         return True
     for block in read_blocks(source, encoding, _SNIFF_BYTES):
         for line in block.data.split(b"\n", _SNIFF_LINES)[:_SNIFF_LINES]:
@@ -40,29 +53,52 @@ def is_libsvm(source: Source, encoding: str | None) -> bool:
 
 
 def read_csr(
-    source: Source, encoding: str | None, n_features: int, *, progress: bool
+    file: LibSvmFile, n_features: int, library: str, *, progress: bool
 ) -> Iterator[tuple[HostArray, HostArray, HostArray]]:
     """The offsets, features and float64 values of consecutive rows."""
+    source = file.source
     with progress_bar(f"Reading {source.name}", source.size, enabled=progress) as advance:
         done = 0
-        for block in read_blocks(source, encoding, BLOCK_BYTES):
-            yield _parse(block, source.name, n_features)
+        for block in read_blocks(source, file.options.encoding, BLOCK_BYTES):
+            yield _parse(block, source.name, n_features, partial(_pairs_are_labels, file, library))
             advance(source.file.tell() - done)
             done = source.file.tell()
 
 
-def _parse(block: Block, name: str, n_features: int) -> tuple[HostArray, HostArray, HostArray]:
+def _pairs_are_labels(file: LibSvmFile, library: str, text: bytes) -> bool:
+    """To XGBoost, a pair that opens a line is a label and its weight; to LightGBM, a feature."""
+    if file.options.format is not None:
+        return file.options.format == "libsvm"
+    are_labels = library == "xgboost"
+    is_shown = are_labels and any(
+        not first.isdigit() or second == b"qid" or (second and float(first) >= int(second))
+        for first, second in _OPENING_PAIRS.findall(text)
+    )
+    if not is_shown:
+        file.source.warn_once(
+            "labels",
+            f"{file.source.name} has lines that open with a pair, which was read as "
+            f"{'a label and its weight' if are_labels else 'a feature'}. Pass format='libsvm' "
+            "(--format) if it is a label and its weight, or format='libsvm-unlabeled' if not",
+        )
+    return are_labels
+
+
+def _parse(
+    block: Block, name: str, n_features: int, pairs_are_labels: Callable[[bytes], bool]
+) -> tuple[HostArray, HostArray, HostArray]:
     text = re.sub(rb"#[^\n]*", b"", block.data) if b"#" in block.data else block.data
-    lines = pc.split_pattern(pa.array([text[:-1]], pa.binary()).cast(pa.string()), "\n").flatten()
-    words = pc.utf8_split_whitespace(lines)
-    tokens, line = words.flatten(), np.asarray(words.value_parent_indices())
-    written = np.asarray(pc.binary_length(tokens)) > 0
-    tokens, line = tokens.filter(written), line[written]
+    tokens, line = split_words(text)
 
     opens_line = np.diff(line, prepend=-1) > 0
     row = np.cumsum(opens_line) - 1
     is_label = opens_line.copy()
-    is_label[opens_line] = _flags(pc.match_substring_regex(tokens.filter(opens_line), _LABEL))
+    openers = tokens.filter(opens_line)
+    labels = _flags(pc.match_substring_regex(openers, _LABEL))
+    if not labels.all():
+        weighted = _flags(pc.match_substring_regex(openers, _WEIGHTED_LABEL))
+        labels = labels | (weighted & (weighted.any() and pairs_are_labels(text)))
+    is_label[opens_line] = labels
     is_pair = ~is_label & ~_flags(pc.starts_with(tokens, "qid:"))
     pairs, line, row = tokens.filter(is_pair), line[is_pair], row[is_pair]
 

@@ -1,7 +1,7 @@
 """Batches from a table in memory or in a file: columns are matched, and categories re-coded."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -36,6 +36,12 @@ def match_columns(table: Table, names: Sequence[str] | None, n_columns: int) -> 
     advice = f". The {lacking}, so they match by position: give those columns only, in order"
     check_width(table.name, len(positions), n_columns, advice)
     return positions
+
+
+def text_kind(names: Iterable[object]) -> Kind:
+    """How to read a column of categories: its blanks matter only if a known name has some."""
+    is_padded = any(isinstance(name, str) and name != name.strip() for name in names)
+    return Kind.PADDED if is_padded else Kind.TEXT
 
 
 def is_named(table: Table, names: Sequence[str]) -> bool:
@@ -110,7 +116,7 @@ class _Reader:
             may_be_names = known.some_look_like_numbers if self._in_file else known.are_numbers
             if may_be_names or not table.holds_numbers(position):
                 self._categories = known
-                self.kind = Kind.NUMBER if known.are_small_numbers else Kind.TEXT
+                self.kind = Kind.NUMBER if known.are_small_numbers else text_kind(names)
 
     def read(self, column: Column, found: dict[int, UnknownNames], unseen: Unseen) -> HostArray:
         if self._categories is None:

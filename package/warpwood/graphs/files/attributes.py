@@ -5,16 +5,13 @@ an ordinary table with the same line numbers.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
 
-from warpwood.graphs.files.request import Request
+from warpwood.graphs.files.request import Request, top_lines
+from warpwood.io import arrow_files
 from warpwood.io.files import Source
-from warpwood.io.tables import is_parquet
-from warpwood.io.tables.blocks import read_blocks, read_lines
-from warpwood.io.tables.dialect import MAX_LEADING_LINES
+from warpwood.io.lines.blocks import Rewritten
 
 WEIGHT_COLUMN = 2
 
@@ -23,12 +20,10 @@ _STRING_OR_BRACKET = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[][(
 _VALUE = re.compile(r": (?:np\.\w++\()?([^,)}]*+)")
 
 
-class AttributeRows(Source):
-    """A view of `source` in UTF-8, with a weight in the place of each dictionary."""
+class AttributeRows:
+    """Gives views of files, with a weight in the place of each dictionary."""
 
-    def __init__(self, source: Source, delimiter: str, request: Request) -> None:
-        self.file, self.name, self.size = source.file, source.name, source.size
-        self._source = source
+    def __init__(self, delimiter: str, request: Request) -> None:
         self._opening = delimiter + "{"
         self._encoding = request.table.encoding
         column = request.weight_column
@@ -45,15 +40,17 @@ class AttributeRows(Source):
         weights = WEIGHT_COLUMN if self.is_named or column is None else column
         self.request = replace(request, weight_column=weights, table=layout)
 
-    def chunks(self, n_bytes: int) -> Iterator[bytes]:
+    def view(self, source: Source) -> Source:
+        return Rewritten(source, self._encoding, self._rewrite)
+
+    def _rewrite(self, data: bytes) -> bytes:
         weight_in = lru_cache(maxsize=4096)(self._weight_in)
-        for block in read_blocks(self._source, self._encoding, n_bytes):
-            lines = block.data.decode().split("\n")
-            for at, line in enumerate(lines):
-                ends, opening, attributes = line.partition(self._opening)
-                if attributes.rstrip().endswith("}"):
-                    lines[at] = ends + opening[0] + weight_in(attributes)
-            yield "\n".join(lines).encode()
+        lines = data.decode().split("\n")
+        for at, line in enumerate(lines):
+            ends, opening, attributes = line.partition(self._opening)
+            if attributes.rstrip().endswith("}"):
+                lines[at] = ends + opening[0] + weight_in(attributes)
+        return "\n".join(lines).encode()
 
     def _weight_in(self, attributes: str) -> str:
         """The cell for a dictionary's text after its first brace. As in NetworkX, 1 by default."""
@@ -67,15 +64,13 @@ class AttributeRows(Source):
 
 
 def find_attribute_rows(source: Source, request: Request) -> AttributeRows | None:
-    """The view, if the file's first row ends in a dictionary."""
+    """The views, if the file's first row ends in a dictionary."""
     options = request.table
-    if is_parquet(source):
+    if source.signature in arrow_files.SIGNATURES:
         return None
     marks = "#%" if options.comments is None else options.comments
-    lines = read_lines(source, options.encoding, 1 + (options.skip_rows or 0))
-    texts = (line.strip() for _, line in islice(lines, MAX_LEADING_LINES))
-    first = next((text for text in texts if text and text[0] not in marks), "")
+    first = next((text for _, text in top_lines(source, request) if text[0] not in marks), "")
     start = _START.search(first) if first.endswith("}") else None
     if start is None or options.delimiter not in (None, start[1]):
         return None
-    return AttributeRows(source, start[1], request)
+    return AttributeRows(start[1], request)

@@ -1,8 +1,10 @@
 """Choose the columns of an edge list that hold the source, the target and the weight."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from warpwood.errors import InputError
+from warpwood.graphs.files.gephi import find_type_column
 from warpwood.graphs.files.request import Request
 from warpwood.io.tables import Table, plain_name
 from warpwood.io.text import counted
@@ -38,18 +40,46 @@ class EdgeColumns:
     source: int
     target: int
     weight: int | None
+    direction: int | None  # Gephi's `Type`
+    #: If the ends were only assumed, the other columns of data that nothing explains.
+    spare: tuple[int, ...]
 
     def notes(self, table: Table) -> list[str]:
         weights = "no weights" if self.weight is None else f"weight {table.describe(self.weight)}"
         notes = [
             f"source {table.describe(self.source)}, target {table.describe(self.target)}, {weights}"
         ]
-        used = (self.source, self.target, self.weight)
+        used = (self.source, self.target, self.weight, self.direction)
         ignored = [at for at in range(table.n_columns) if at not in used and not table.is_blank(at)]
-        if ignored:
-            more = f" and {len(ignored) - 12:,} more" if len(ignored) > 12 else ""
-            notes.append(f"ignored {', '.join(map(table.describe, ignored[:12]))}{more}")
-        return notes
+        return [*notes, f"ignored {_described(table, ignored)}"] if ignored else notes
+
+    def assumption(self, table: Table, request: Request) -> str | None:
+        """What to warn of, if other columns could have been the ends or the weights."""
+        if not self.spare:
+            return None
+        taken = (
+            f"edges were read from {table.describe(self.source)} to {table.describe(self.target)}"
+        )
+        ignored = f"ignored {_described(table, self.spare)}"
+        name_ends = "source_column= and target_column= (--source-column, --target-column)"
+        ends_come_first = max(self.source, self.target) < min(self.spare)
+        if not (
+            ends_come_first and len(self.spare) <= 2 and all(map(table.holds_numbers, self.spare))
+        ):
+            return f"{taken}, which is only assumed; {ignored}. Name the ends with {name_ends}"
+        if self.weight is None and request.weighted:  # a weight or a time, by the look of it
+            cure = (
+                f"For weights, pass weight_column={self.spare[0]} (--weight-column {self.spare[0]})"
+            )
+            return f"{ignored}; {taken}. {cure}" + "; else weighted=False" * (table.names is None)
+        if table.names is None and not request.weighted:
+            return None
+        return f"{ignored}; {taken}. If that is right, name them with {name_ends}"
+
+
+def _described(table: Table, positions: Sequence[int]) -> str:
+    more = f" and {len(positions) - 12:,} more" if len(positions) > 12 else ""
+    return ", ".join(map(table.describe, positions[:12])) + more
 
 
 def choose_columns(table: Table, request: Request, weight_by_format: int | None) -> EdgeColumns:
@@ -72,11 +102,19 @@ def choose_columns(table: Table, request: Request, weight_by_format: int | None)
         raise InputError(
             f"{table.name} has {counted(len(table.filled_columns()), 'column')} of data, but an "
             "edge list needs a source and a target beside any weight. If its delimiter is "
-            "unusual, pass delimiter= (--delimiter)"
+            "unusual, pass delimiter= (--delimiter); if each line lists a node's neighbours, "
+            "format='adjlist' (--format)"
         )
+    certain = {source, target, *_named_ends(table)}
     source = free.pop(0) if source is None else source
     target = free.pop(0) if target is None else target
-    return EdgeColumns(source, target, weight if request.weighted else None)
+    direction = find_type_column(table)
+    direction = None if direction in (source, target, weight) else direction
+    spare = () if {source, target} <= certain else tuple(sorted(set(free) - {direction}))
+    weight = weight if request.weighted else None
+    return EdgeColumns(
+        source, target, weight, None if request.directed is not None else direction, spare
+    )
 
 
 def _likely_ends(table: Table) -> list[int]:

@@ -1,7 +1,8 @@
-"""Read a table with one edge per row: SNAP, KONECT, LDBC, CSV, TSV or Parquet."""
+"""Read a table with one edge per row: SNAP, KONECT, LDBC, CSV, TSV, Parquet or Feather."""
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,25 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.files.attributes import AttributeRows, find_attribute_rows
 from warpwood.graphs.files.columns import HEADER_WORDS, EdgeColumns, choose_columns
+from warpwood.graphs.files.gephi import both_ways, undirected_rows
 from warpwood.graphs.files.ids import IdColumn, as_text, joined
 from warpwood.graphs.files.preamble import Preamble, read_preamble
 from warpwood.graphs.files.request import Reading, Request
 from warpwood.graphs.graph import Graph
-from warpwood.io.files import Source, as_path, open_source
+from warpwood.io.compression import SUFFIXES
+from warpwood.io.files import as_path, open_source
 from warpwood.io.memory import check_fits
-from warpwood.io.tables import Batch, Conventions, Kind, Table, TableOptions, plain_name, table_of
+from warpwood.io.parts import Parts
+from warpwood.io.tables import (
+    Batch,
+    Conventions,
+    Kind,
+    Table,
+    TableOptions,
+    plain_name,
+    table_of,
+    table_of_parts,
+)
 from warpwood.io.tables.dialect import header_in_doubt
 from warpwood.io.text import quoted
 
@@ -26,27 +39,17 @@ BYTES_PER_EDGE = 12  # the least that building takes, beyond the ids and weights
 # From this many edges, a first row that touches no other is refused as a likely header.
 _EDGES_TO_REFUSE_A_STRAY_ROW = 10
 _ROWS_TO_JUDGE_A_COLUMN = 200
-# How other formats begin. Read as tables, they would give nonsense or a puzzling message.
-_OTHER_FORMATS = {
-    "JSON": rb'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[\s*["\d]',
-    "GraphML or GEXF": rb"<(graphml|gexf)\s",
-    "GML": rb'(Creator ".*\s+)?graph\s+\[\s',
-    "DOT": rb"(strict )?(di)?graph( [^\n{]*)?\s*\{\s",
-    "Pajek": rb"(?i:\*(vertices|network) )",
-}
 
 
-def read_edge_list(source: Source, request: Request) -> Reading:
-    if request.table.delimiter is None:
-        _refuse_other_formats(source)
-    if attributes := find_attribute_rows(source, request):
-        source, request = attributes, attributes.request
+def read_edge_list(parts: Parts, request: Request, other_reading: Callable[[], str]) -> Reading:
+    """`other_reading` gives advice if the file also fits another format, and else ""."""
+    if attributes := find_attribute_rows(parts.lead, request):
+        parts, request = parts.seen_through(attributes.view), attributes.request
     has_chosen_ends = request.source_column is not None and request.target_column is not None
     asked_for = (request.source_column, request.target_column, request.weight_column)
     names = HEADER_WORDS | {plain_name(name) for name in asked_for if isinstance(name, str)}
-    table = table_of(source, request.table, Conventions(names, True, ragged=has_chosen_ends))
+    table = table_of_parts(parts, request.table, Conventions(names, True, ragged=has_chosen_ends))
     preamble = read_preamble(table.comments)
-    directed = preamble.directed if request.directed is None else request.directed
     if not table.n_columns:
         only = ", only comments; if names start with # or %, pass comments='' (--comments '')"
         raise InputError(f"{table.name} holds no edges{only if table.comments else ''}")
@@ -58,27 +61,39 @@ def read_edge_list(source: Source, request: Request) -> Reading:
     columns = choose_columns(
         table, request, 2 if preamble.weighted and table.n_columns > 2 else None
     )
-    ends, weights, first_place = _read_columns(table, columns, request.progress)
+    ends, weights, undirected, first_place = _read_columns(table, columns, request.progress)
+    if undirected is None:
+        columns = replace(columns, direction=None)
     notes = [*filter(None, [preamble.note])]
     if attributes:
-        notes.append(_attribute_note(attributes))
+        notes.append(_attribute_note(table.name, attributes))
         if not attributes.has_weights:
             columns, weights = replace(columns, weight=None), None
     notes += [*table.notes, *columns.notes(table)]
-    if node_file := _ldbc_node_file(source.name):
+    if node_file := _ldbc_node_file(parts.lead.name):
         ends.append(_read_nodes(node_file))
         notes.append(f"nodes from {node_file}")
 
     sources, targets, *nodes = joined(ends)
     _warn_if_cut_short(table.name, preamble, len(sources))
-    if request.target_column is None and columns.weight is None:
-        _warn_if_relation(table, columns.target, targets)
+    if columns.spare and not preamble.fixes_columns:
+        doubt = _relation(table, columns, request, targets) or columns.assumption(table, request)
+        if doubt := ". ".join(filter(None, [doubt, other_reading()])):
+            warnings.warn(f"{table.name}: {doubt}", stacklevel=2)
     if preamble.bipartite:
         sources, targets = _prefixed("L", sources), _prefixed("R", targets)
         notes.append("bipartite, so the two columns' nodes are called L1, L2... and R1, R2...")
+    directed = preamble.directed if request.directed is None else request.directed
+    if undirected is not None and undirected.any():
+        notes.append(f"direction from {table.describe(columns.direction or 0)}")
+        if directed := not undirected.all():
+            sources, targets, weights = both_ways(sources, targets, weights, undirected)
     try:
         graph = Graph.from_edges(
-            sources, targets, weights, directed=directed, nodes=nodes[0] if nodes else None
+            *(sources, targets, weights),
+            directed=directed,
+            nodes=nodes[0] if nodes else None,
+            repeats=request.repeats,
         )
     except InputError as error:
         raise InputError(f"{node_file or table.name}: {error}") from error
@@ -87,50 +102,42 @@ def read_edge_list(source: Source, request: Request) -> Reading:
     return Reading(graph, notes, len(sources) - graph.n_edges)
 
 
-def _refuse_other_formats(source: Source) -> None:
-    start = source.start(1024).lstrip()
-    for name, pattern in _OTHER_FORMATS.items():
-        if re.match(pattern, start):
-            raise InputError(
-                f"{source.name} looks like {name}, not an edge list. Read it with NetworkX and "
-                "call Graph.from_networkx; if it is a table, pass delimiter= (--delimiter)"
-            )
-
-
-def _attribute_note(rows: AttributeRows) -> str:
+def _attribute_note(name: str, rows: AttributeRows) -> str:
     if rows.is_named and not rows.has_weights:
-        raise InputError(f"{rows.name}: no edge has the attribute {quoted(rows.attribute)}")
+        raise InputError(f"{name}: no edge has the attribute {quoted(rows.attribute)}")
     is_weighted = rows.has_weights and rows.request.weighted
     weights = f", weighted by the attribute {quoted(rows.attribute)}" if is_weighted else ""
     return f"a NetworkX edge list{weights}"
 
 
-def _warn_if_relation(table: Table, position: int, targets: Any) -> None:
+def _relation(table: Table, columns: EdgeColumns, request: Request, targets: Any) -> str | None:
     """In `a -> b` and `a likes b`, the second column is no node."""
-    if table.names is not None or position + 1 >= table.n_columns or hasattr(targets, "dtype"):
-        return
+    third = columns.target + 1
+    is_assumed = table.names is None and request.target_column is None and third in columns.spare
+    if not is_assumed or hasattr(targets, "dtype"):
+        return None
     first, *others = targets[:_ROWS_TO_JUDGE_A_COLUMN].to_pylist() or [""]
-    is_arrow = re.fullmatch("<?[-=]+>?", first)
-    if set(others) == {first} and (is_arrow or table.holds_text(position + 1)):
-        warnings.warn(
-            f"{table.name}: the first rows all have the target {quoted(first)}. If that only "
-            f"joins the two ends, pass target_column={position + 1} "
-            f"(--target-column {position + 1})",
-            stacklevel=2,
-        )
+    if set(others) != {first} or not (re.fullmatch("<?[-=]+>?", first) or table.holds_text(third)):
+        return None
+    return (
+        f"the first rows all have the target {quoted(first)}. If that only joins the two ends, "
+        f"pass target_column={third} (--target-column {third})"
+    )
 
 
 def _read_columns(
     table: Table, columns: EdgeColumns, progress: bool
-) -> tuple[list[IdColumn], HostArray | None, str | None]:
-    """The ids, the weights, and the first row's place unless there is a header above it."""
+) -> tuple[list[IdColumn], HostArray | None, HostArray | None, str | None]:
+    """The ids, the weights, which rows are undirected, and the first row's place if no header."""
     if table.n_rows is not None:
         check_fits(table.n_rows * (8 + BYTES_PER_EDGE), f"{table.name} has {table.n_rows:,} edges")
     kinds = {columns.source: Kind.ID, columns.target: Kind.ID}
     if columns.weight is not None:
         kinds[columns.weight] = Kind.NUMBER
+    if columns.direction is not None:
+        kinds[columns.direction] = Kind.TEXT
     ends = [IdColumn(table, columns.source), IdColumn(table, columns.target)]
-    weights = [np.empty(0)]
+    weights, types = [np.empty(0)], []
     first_place, n_edges = None, 0
     for batch in table.batches(kinds, progress=progress):
         if n_edges == 0 and table.names is None:
@@ -139,10 +146,19 @@ def _read_columns(
             end.add(batch)
         if columns.weight is not None:
             weights.append(present_numbers(table, batch, columns.weight))
+        if columns.direction is not None:
+            types.append(undirected_rows(batch, columns.direction))
         n_edges += batch.n_rows
         n_bytes = sum(end.n_bytes for end in ends) + n_edges * BYTES_PER_EDGE
         check_fits(n_bytes, f"{table.name} has at least {n_edges:,} edges")
-    return ends, None if columns.weight is None else np.concatenate(weights), first_place
+    known = [each for each in types if each is not None]
+    undirected = np.concatenate(known) if known and len(known) == len(types) else None
+    return (
+        ends,
+        None if columns.weight is None else np.concatenate(weights),
+        undirected,
+        first_place,
+    )
 
 
 def present_numbers(table: Table, batch: Batch, position: int) -> HostArray:
@@ -159,10 +175,10 @@ def present_numbers(table: Table, batch: Batch, position: int) -> HostArray:
 
 def _ldbc_node_file(name: str) -> Path | None:
     """LDBC lists the nodes of `x.e`, those without edges too, in `x.v`."""
-    if edge_file := re.fullmatch(r"(.+)\.e(\.gz)?", name):
-        for suffix in (".v", ".v.gz"):
-            if as_path(edge_file[1] + suffix).is_file():
-                return as_path(edge_file[1] + suffix)
+    if edge_file := re.fullmatch(rf"(.+)\.e({'|'.join(map(re.escape, SUFFIXES))})?", name):
+        for suffix in ("", *SUFFIXES):
+            if (path := as_path(f"{edge_file[1]}.v{suffix}")).is_file():
+                return path
     return None
 
 

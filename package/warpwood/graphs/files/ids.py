@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from warpwood import arrays
 from warpwood.errors import InputError
-from warpwood.io.columns import Column, from_numpy, to_numpy
+from warpwood.io.columns import Column, from_numpy, from_strings, to_numpy, to_strings
 from warpwood.io.tables import Batch, Table
+from warpwood.io.tables.cells import to_ids
 from warpwood.io.text import quoted
 
 # With fewer names than this per row among integers, the names are more likely slips than nodes.
@@ -94,6 +95,12 @@ def _concatenated(column: IdColumn, dtype: Any) -> arrays.HostArray:
     return np.concatenate([np.empty(0, dtype), *pieces], dtype=dtype, casting="unsafe")
 
 
+def as_labels(names: Sequence[str]) -> arrays.HostArray:
+    """Distinct names, as integers if each is written as one."""
+    ids = to_ids(from_strings(names))
+    return to_numpy(ids) if pa.types.is_integer(ids.type) else to_strings(ids)
+
+
 def as_text(ids: Any) -> Column:
     return (from_numpy(ids) if isinstance(ids, np.ndarray) else ids).cast(pa.large_string())
 
@@ -108,6 +115,8 @@ def _whole_floats(texts: Sequence[Any]) -> list[Any] | None:
     if not any(pc.match_substring_regex(chunk, r"[.+]").true_count for chunk in chunks):
         return None
     try:
-        return [text.cast(pa.float64()).cast(pa.int64()) for text in texts]
+        return [
+            to_numpy(text.combine_chunks().cast(pa.float64()).cast(pa.int64())) for text in texts
+        ]
     except pa.ArrowInvalid:  # a fraction
         return None

@@ -7,20 +7,17 @@ cut short, such as a decimal comma.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.files.edge_list import BYTES_PER_EDGE, present_numbers
-from warpwood.graphs.files.request import Reading, Request
+from warpwood.graphs.files.request import Reading, Request, matrix_as_requested, top_lines
 from warpwood.graphs.graph import Graph
 from warpwood.io.files import Source
 from warpwood.io.memory import check_fits
-from warpwood.io.tables import Batch, Conventions, Kind, TableOptions, is_parquet, table_of
-from warpwood.io.tables.blocks import read_lines
-from warpwood.io.tables.dialect import MAX_LEADING_LINES
+from warpwood.io.tables import Batch, Conventions, Kind, table_of
 from warpwood.io.text import quoted
 
 BYTES_PER_NODE = 48  # while the graph is built
@@ -44,27 +41,24 @@ class MatrixHeader:
     dense: bool = False
     field: str = "real"
     symmetry: str = "general"
+    first_label: int = 0
 
 
-def find_matrix_header(source: Source, options: TableOptions) -> MatrixHeader | None:
-    """None if the file is no matrix, or the caller skips the lines that would say so."""
-    if options.skip_rows is not None or is_parquet(source):
-        return None
-    top = islice(read_lines(source, options.encoding), MAX_LEADING_LINES)
-    lines = ((number, line.strip()) for number, line in top if line.strip())
+def read_matrix_market(source: Source, request: Request) -> Reading:
+    lines = top_lines(source, request)
     number, text = next(lines, (1, ""))
-    if _BANNER.match(text):
-        return _matrix_market_header(source.name, number, text, lines)
-    name = source.name.lower().removesuffix(".gz")
-    if name.endswith(".mtx") or "%%matrixmarket" in text.lower():
+    if not _BANNER.match(text):
         raise InputError(
             f"{source.name} must start with a %%MatrixMarket banner, not {quoted(text)}. To read "
             "it as an edge list, pass skip_rows= (--skip-rows) with the lines above the edges"
         )
-    if name.endswith(".smat"):
-        n_nodes, n_entries = _sizes(source.name, number, text, 3)
-        return MatrixHeader("SMAT", number, n_nodes, n_entries, first_index=0)
-    return None
+    return read_entries(source, _matrix_market_header(source.name, number, text, lines), request)
+
+
+def read_smat(source: Source, request: Request) -> Reading:
+    number, text = next(top_lines(source, request), (1, ""))
+    sizes = _sizes(source.name, number, text, 3)
+    return read_entries(source, MatrixHeader("SMAT", number, *sizes, first_index=0), request)
 
 
 def _matrix_market_header(
@@ -96,15 +90,19 @@ def _sizes(name: str, number: int, text: str, count: int) -> tuple[int, int]:
     n_rows, n_columns = int(words[0]), int(words[1])
     if n_rows != n_columns:
         raise InputError(f"{place}: a graph's matrix must be square, not {n_rows} by {n_columns}")
-    if n_rows >= INT32_MAX:
-        raise InputError(f"{place}: a graph holds under {INT32_MAX:,} nodes, not {n_rows:,}")
-    n_entries = int(words[2]) if count == 3 else n_rows**2
-    n_bytes = n_rows * BYTES_PER_NODE + n_entries * (8 + BYTES_PER_EDGE)
-    check_fits(n_bytes, f"{place} claims a matrix of size {text}")
-    return n_rows, n_entries
+    return checked_sizes(place, n_rows, int(words[2]) if count == 3 else n_rows**2)
 
 
-def read_matrix(source: Source, header: MatrixHeader, request: Request) -> Reading:
+def checked_sizes(place: str, n_nodes: int, n_entries: int) -> tuple[int, int]:
+    """The sizes that a header claims, if such a graph can be built here."""
+    if n_nodes >= INT32_MAX:
+        raise InputError(f"{place}: a graph holds under {INT32_MAX:,} nodes, not {n_nodes:,}")
+    n_bytes = n_nodes * BYTES_PER_NODE + n_entries * (8 + BYTES_PER_EDGE)
+    check_fits(n_bytes, f"{place} claims {n_nodes:,} nodes and {n_entries:,} entries")
+    return n_nodes, n_entries
+
+
+def read_entries(source: Source, header: MatrixHeader, request: Request) -> Reading:
     weighted = request.weighted and header.field != "pattern"
     if header.field == "complex" and (weighted or header.dense):
         raise InputError(
@@ -129,22 +127,23 @@ def read_matrix(source: Source, header: MatrixHeader, request: Request) -> Readi
             sign = -1 if header.symmetry == "skew-symmetric" else 1
             weights = np.r_[weights, sign * weights[off]]
 
-    nodes = np.arange(header.n_nodes)
-    graph = Graph.from_edges(rows, columns, weights, directed=directed or not mirrored, nodes=nodes)
-    if graph.directed and not directed:
-        graph = _without_direction(graph)
+    first = header.first_label
+    rows += first
+    columns += first
+    graph = Graph.from_edges(
+        rows,
+        columns,
+        weights,
+        directed=directed or not mirrored,
+        nodes=np.arange(header.n_nodes) + first,
+        repeats=request.repeats,
+    )
+    if graph.directed:
+        graph = matrix_as_requested(graph, request)
     notes = [header.note, "values are the weights" if weighted else "no weights"]
     if not weighted and header.field != "pattern":
         notes.append("ignored the values")
     return Reading(graph, notes, len(rows) - graph.n_edges)
-
-
-def _without_direction(graph: Graph) -> Graph:
-    """A symmetric matrix is taken as it is; in any other, a->b and b->a add up."""
-    try:
-        return Graph.from_csr(graph.indptr, graph.indices, graph.weights, directed=False)
-    except InputError:
-        return graph.to_undirected()
 
 
 def _entries(

@@ -18,6 +18,7 @@ class Preamble:
     bipartite: bool = False  # each column numbers its nodes from 1 again
     dynamic: bool = False  # rows remove edges as well as add them
     n_edges: int | None = None
+    fixes_columns: bool = False  # the format says what each column holds
 
 
 def read_preamble(comments: Sequence[str]) -> Preamble:
@@ -30,6 +31,7 @@ def read_preamble(comments: Sequence[str]) -> Preamble:
             bipartite=structure == "bip",
             dynamic=weights == "dynamic",
             n_edges=_claimed_edges(_KONECT_SIZES, comments[1:2]),
+            fixes_columns=True,
         )
     direction = next(filter(None, map(_SNAP_DIRECTION.match, comments)), None)
     return Preamble(

@@ -1,4 +1,4 @@
-"""Stream CSV, TSV, whitespace-separated and Parquet tables, as people save them.
+"""Stream CSV, TSV, whitespace-separated, Parquet and Feather tables, as people save them::
 
     with open_table("rows.csv", expected=["age"]) as table:
         (age,) = table.match(["age"])
@@ -10,50 +10,58 @@ The caller says what each column holds, so nothing depends on how a column's fir
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from warpwood.io.files import PathLike, Source, open_source
+from warpwood.errors import InputError
+from warpwood.io import arrow_files
+from warpwood.io.files import Source
+from warpwood.io.parts import Parts, Paths, open_parts
 from warpwood.io.tables.cells import MISSING
 from warpwood.io.tables.delimited import TextTable
-from warpwood.io.tables.options import Conventions, TableFile, TableOptions
+from warpwood.io.tables.options import (
+    FORMATS,
+    Conventions,
+    TableFile,
+    TableOptions,
+    check_format,
+    with_options,
+)
+from warpwood.io.tables.parquet import ParquetTable
+from warpwood.io.tables.parts import PartsTable
 from warpwood.io.tables.table import Batch, Kind, Table, plain_name
 
 __all__ = [
-    "MISSING",
-    "Batch",
-    "Conventions",
-    "Kind",
-    "Table",
-    "TableFile",
-    "TableOptions",
-    "is_parquet",
-    "open_table",
-    "plain_name",
-    "table_of",
-]
-
-_PARQUET_MAGIC = b"PAR1"
+    "FORMATS", "MISSING", "Batch", "Conventions", "Kind", "Table", "TableFile", "TableOptions",
+    "open_table", "plain_name", "table_of", "table_of_parts",
+]  # fmt: skip
 
 
 @contextmanager
 def open_table(
-    path: PathLike, options: TableOptions | None = None, *, expected: Iterable[str] = ()
+    path: Paths, options: TableOptions | None = None, *, expected: Iterable[str] = ()
 ) -> Iterator[Table]:
-    """Open a table of rows. The `expected` column names, if any, help to find the header."""
-    if options is None:
-        options = path.options if isinstance(path, TableFile) else TableOptions()
-    with open_source(path) as source:
-        yield table_of(source, options, Conventions(frozenset(map(plain_name, expected))))
+    """Open a file, folder, glob or list of them. Any `expected` names help to find the header."""
+    given = with_options(path)
+    options = options or given.options
+    check_format(options, FORMATS)
+    with open_parts(given.path) as parts:
+        yield table_of_parts(parts, options, Conventions(frozenset(map(plain_name, expected))))
+
+
+def table_of_parts(parts: Parts, options: TableOptions, conventions: Conventions) -> Table:
+    lead = table_of(parts.lead, options, conventions)
+    if len(parts.paths) == 1 and not parts.keys:
+        return lead
+    known = replace(conventions, names=conventions.names | {*map(plain_name, lead.names or ())})
+    # With no names to look for, a caller goes by position.
+    return PartsTable(
+        parts, lead, lambda part: table_of(part, options, known), ordered=not conventions.names
+    )
 
 
 def table_of(source: Source, options: TableOptions, conventions: Conventions) -> Table:
-    """The table in `source`, whose format is told from its content and not from its name."""
-    if is_parquet(source):
-        from warpwood.io.tables.parquet import ParquetTable
-
+    if source.signature in arrow_files.SIGNATURES:
         return ParquetTable(source, options.decimal)
+    if options.format in ("parquet", "feather"):
+        raise InputError(f"{source.name} does not start as a {options.format.title()} file does")
     return TextTable(source, options, conventions)
-
-
-def is_parquet(source: Source) -> bool:
-    start = source.start(256)  # text could begin with the magic word, but has no control bytes
-    return start.startswith(_PARQUET_MAGIC) and (b"\0" in start or b"\x15" in start)

@@ -7,14 +7,14 @@ from functools import partial
 from itertools import islice
 
 from warpwood.io.files import Source
+from warpwood.io.lines.blocks import MAX_LINE_BYTES, Block, read_blocks
+from warpwood.io.lines.splitting import ends_inside_quotes
 from warpwood.io.memory import within_memory
 from warpwood.io.progress import progress_bar
-from warpwood.io.tables.blocks import MAX_LINE_BYTES, Block, read_blocks
 from warpwood.io.tables.cells import MISSING, are_numbers, is_number
 from warpwood.io.tables.dialect import find_dialect
 from warpwood.io.tables.options import Conventions, TableOptions
 from warpwood.io.tables.parser import BlockParser, Oddity, Parsed
-from warpwood.io.tables.splitting import ends_inside_quotes
 from warpwood.io.tables.table import Batch, Kind, Table
 from warpwood.io.text import counted
 from warpwood.runtime import cpu
@@ -24,27 +24,29 @@ MAX_BLOCKS_AT_ONCE = 8  # bounds memory on a machine with many cores
 
 
 class TextTable(Table):
+    is_text = True
+
     def __init__(self, source: Source, options: TableOptions, conventions: Conventions) -> None:
         self._source = source
         self._encoding = options.encoding
         self._conventions = conventions
         self._dialect = dialect = find_dialect(source, options, conventions)
         self.name, self.names, self.n_columns = source.name, dialect.names, dialect.width
-        self.comments = dialect.comments
+        self.comments, self.sample = dialect.comments, dialect.sample
         self.notes = [f"text delimited by {dialect.delimiter_name}", *dialect.notes]
         if dialect.names is None:
             self.notes.append("no header")
 
     def holds_numbers(self, position: int) -> bool:
-        return are_numbers(cells[position] for cells in self._dialect.sample)
+        return are_numbers(cells[position] for cells in self.sample)
 
     def holds_text(self, position: int) -> bool:
-        present = [row[position] for row in self._dialect.sample if row[position] not in MISSING]
+        present = [row[position] for row in self.sample if row[position] not in MISSING]
         return sum(map(is_number, present)) < len(present) / 2
 
     def is_blank(self, position: int) -> bool:
         is_named = self.names is not None and self.names[position] != ""
-        return not is_named and not any(cells[position] for cells in self._dialect.sample)
+        return not is_named and not any(cells[position] for cells in self.sample)
 
     def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
         if not self.n_columns:

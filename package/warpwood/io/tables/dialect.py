@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from warpwood.errors import InputError
 from warpwood.io.files import Source
-from warpwood.io.tables.blocks import MAX_LINE_BYTES, read_lines
+from warpwood.io.lines.blocks import MAX_LINE_BYTES, read_lines
+from warpwood.io.lines.splitting import Row, split_line
 from warpwood.io.tables.cells import MISSING, are_numbers, decimal_mark, is_number
 from warpwood.io.tables.delimiters import NAMES, find_delimiter, sample_rows, usual_width
 from warpwood.io.tables.options import Conventions, TableOptions
-from warpwood.io.tables.splitting import Row, split_line
 from warpwood.io.tables.table import plain_name
 from warpwood.io.text import counted, listed
 
@@ -36,6 +36,8 @@ class Dialect:
     comments: list[str] = field(default_factory=list)
     sample: list[list[str]] = field(default_factory=list)  # the first rows of the full width
     notes: list[str] = field(default_factory=list)
+    hashes: bool = False  # whether a row may start as a comment does, like the category "# 1"
+    numeric: list[int] = field(default_factory=list)  # the columns that then tell the two apart
 
     @property
     def delimiter_name(self) -> str:
@@ -45,6 +47,16 @@ class Dialect:
         """Whether a comment line could also be a row whose first cell starts with the mark."""
         first = comment.cells[0]
         return len(comment.cells) == self.width and len(first) > 1 and first[1] not in " \t#%"
+
+    def is_row(self, comment: Row) -> bool:
+        """Whether a comment line among a model's rows has a row's cells, numbers included."""
+        if self.could_be_row(comment) or not self.hashes or len(comment.cells) != self.width:
+            return self.could_be_row(comment)
+        return all(is_number(cell := comment.cells[at]) or cell in MISSING for at in self.numeric)
+
+    def is_clearly_row(self, comment: Row) -> bool:
+        has_number = any(map(is_number, comment.cells))
+        return self.could_be_row(comment) or (has_number and self.is_row(comment))
 
 
 def find_dialect(source: Source, options: TableOptions, conventions: Conventions) -> Dialect:
@@ -64,6 +76,9 @@ def find_dialect(source: Source, options: TableOptions, conventions: Conventions
     dialect.comments = [row.comment for row in above if row.comment]
     if rows:
         dialect.width = usual_width([row.cells for row in rows])
+        dialect.hashes = options.comments is None and not conventions.edge_list
+        if dialect.hashes:
+            rows = _with_hashed_rows(dialect, lines[lines.index(rows[0]) :][:_SAMPLE_ROWS], rows)
         _HeaderSearch(source.name, dialect, rows, options, conventions).settle(above)
     if dialect.width > MAX_COLUMNS:
         raise InputError(
@@ -77,6 +92,19 @@ def find_dialect(source: Source, options: TableOptions, conventions: Conventions
     if dialect.decimal is None and dialect.delimiter != ",":
         dialect.decimal = decimal_mark({cell for cells in body for cell in cells})
     return dialect
+
+
+def _with_hashed_rows(dialect: Dialect, lines: list[Row], rows: list[Row]) -> list[Row]:
+    """Adds the comment lines that are rows. Each pass notes which columns hold numbers."""
+    plain = rows
+    for _ in range(2):  # the first may have only the header to go by
+        body = [row.cells for row in rows[1:] if len(row.cells) == dialect.width]
+        full = body[-_LEAST_SAMPLE_ROWS:]
+        counts = [sum(map(is_number, column)) for column in zip(*full, strict=True)]
+        dialect.numeric = [at for at, count in enumerate(counts) if count > len(full) / 2]
+        hashed = [row for row in lines if row.comment and dialect.is_clearly_row(row)]
+        rows = sorted(plain + hashed)
+    return rows
 
 
 def header_in_doubt(place: str, cells: list[str]) -> InputError:
@@ -132,7 +160,7 @@ class _HeaderSearch:
         if header is not None:
             self._take_header(self.rows[header], self.rows[header + 1 :])
         elif titles or self.options.header is False or not self._take_commented(comments_above):
-            doubtful = [row for row in comments_above if self.dialect.could_be_row(row)]
+            doubtful = [row for row in comments_above if self.dialect.is_clearly_row(row)]
             body = self.rows[n_titles:] if titles else doubtful + self.rows
             self.dialect.first_line = body[0].line
 
@@ -258,7 +286,9 @@ class _HeaderSearch:
         """Take the header from the comment just above the rows, where SNAP and NumPy put it."""
         if not comments or not (text := comments[-1].comment):
             return False
-        cells = split_line(text.lstrip(self.dialect.comment_marks + " "), self.dialect.delimiter)
+        if plain_name(comments[-1].cells[0]) not in self.conventions.names:  # as "# of rooms" is
+            text = text.lstrip(self.dialect.comment_marks + " ")
+        cells = split_line(text, self.dialect.delimiter)
         if len(cells) != self.dialect.width or not self._is_known(cells):
             return False
         self._take_header(Row(comments[-1].line, cells), self.rows)

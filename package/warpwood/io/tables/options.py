@@ -1,25 +1,52 @@
 """What a caller may say about a text table. Whatever is left unsaid is detected."""
 
-import os
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from warpwood.errors import InputError
-from warpwood.io.files import PathLike
+from warpwood.io.parts import Paths, describe
 from warpwood.scalars import integer
+
+FORMATS = ("csv", "tsv", "parquet", "feather")
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """The user's word on a file that could be read in more than one way."""
+    """Settle how a file of rows is read. Whatever is left as None is detected.
 
-    delimiter: str | None = None  # one character or "tab"; " " or "space" is any run of blanks
+    Parameters
+    ----------
+    delimiter : str, optional
+        One character, or "tab". " " or "space" is any run of blanks.
+    header : bool, optional
+        Whether the first row names the columns.
+    skip_rows : int, optional
+        Lines to pass over. If it is given, no title rows are looked for.
+    decimal : {".", ","}, optional
+        The mark that starts a fraction.
+    encoding : str, optional
+        Any text encoding that Python knows.
+    comments : str, optional
+        The characters that start a comment line; "" for none.
+    format : str, optional
+        "csv", "tsv", "parquet", "feather", "npy", "libsvm" or "libsvm-unlabeled".
+
+    Examples
+    --------
+    >>> from warpwood.io.tables import TableOptions
+    >>> TableOptions(delimiter="space", header=False).delimiter
+    ' '
+    """
+
+    delimiter: str | None = None
     header: bool | None = None
-    skip_rows: int | None = None  # lines to pass over; if given, no title rows are looked for
+    skip_rows: int | None = None
     decimal: str | None = None
     encoding: str | None = None
-    comments: str | None = None  # each character starts a comment line; "" for none
+    comments: str | None = None
+    format: str | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -45,6 +72,13 @@ class TableOptions:
                 raise InputError(
                     f"encoding must name a text encoding such as 'cp1251', not {self.encoding!r}"
                 ) from error
+        if isinstance(self.format, str):
+            object.__setattr__(self, "format", self.format.lower().lstrip("."))
+
+
+def check_format(options: TableOptions, allowed: Collection[str]) -> None:
+    if options.format not in (None, *allowed):
+        raise InputError(f"format must be one of {', '.join(allowed)}, not {options.format!r}")
 
 
 def _is_punctuation(text: object) -> bool:
@@ -55,16 +89,33 @@ def _is_punctuation(text: object) -> bool:
 
 @dataclass(frozen=True)
 class TableFile:
-    """A path that carries its options through code that only passes it on."""
+    """A path with its options, to pass wherever rows are taken.
 
-    path: PathLike
+    Parameters
+    ----------
+    path : path or sequence of paths
+        A file, a folder or a glob, or several of them, which are read as one table.
+    options : TableOptions
+        How to read it.
+
+    Examples
+    --------
+    >>> from warpwood.io.tables import TableFile, TableOptions
+    >>> print(TableFile(["may.csv", "june.csv"], TableOptions(decimal=",")))
+    may.csv, june.csv
+    """
+
+    path: Paths
     options: TableOptions
 
     def __fspath__(self) -> str:
-        return os.fspath(self.path)
+        return describe(self.path)
 
-    def __str__(self) -> str:
-        return os.fspath(self.path)
+    __str__ = __fspath__
+
+
+def with_options(path: Paths) -> TableFile:
+    return path if isinstance(path, TableFile) else TableFile(path, TableOptions())
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,29 @@
-"""Parquet tables, a batch of rows at a time."""
+"""Parquet and Feather tables, a batch of rows at a time."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import partial
 
 import pyarrow as pa
-from pyarrow import parquet
 
 from warpwood.errors import InputError
+from warpwood.io.arrow_files import ArrowFile
 from warpwood.io.columns import Column
 from warpwood.io.files import Source
-from warpwood.io.memory import check_fits, within_memory
+from warpwood.io.memory import check_fits
 from warpwood.io.progress import progress_bar
 from warpwood.io.tables.cells import CellError, to_numbers
 from warpwood.io.tables.table import Batch, Kind, Table
-
-CELLS_PER_BATCH = 2**20
 
 _UNNAMED_INDEX = "__index_level_0__"  # pandas's name for it
 
 
 class ParquetTable(Table):
     def __init__(self, source: Source, decimal: str | None) -> None:
-        self.name, self.notes = source.name, ["Parquet"]
-        self._decimal = decimal
-        if source.compressed:
-            raise InputError(f"{self.name} is a Parquet file inside gzip. Unpack it first")
-        with self._blaming_the_file():
-            # Without pre-buffering, no thread of Arrow's reads the Python file behind our back.
-            self._file = parquet.ParquetFile(source.file, pre_buffer=False, buffer_size=2**16)
-            self._schema = self._file.schema_arrow
+        self._file, self._decimal = ArrowFile(source), decimal
+        self._schema = self._file.schema
+        self.name, self.notes, self.n_rows = source.name, [source.signature], self._file.n_rows
+        with self._file.taking_the_blame():
             self.names = ["" if name == _UNNAMED_INDEX else name for name in self._schema.names]
-            self.n_rows = self._file.metadata.num_rows
         self.n_columns = len(self.names)
 
     def holds_numbers(self, position: int) -> bool:
@@ -49,29 +41,21 @@ class ParquetTable(Table):
         meter = progress_bar(f"Reading {self.name}", self.n_rows, enabled=progress)
         first_row = 0
         with meter as advance:
-            for rows in self._read(list(stored.values())):
+            for rows in self._file.read(list(kinds)):
                 where = partial(self._where, first_row)
                 columns = {}
                 for position, kind in kinds.items():
                     try:
-                        with self._blaming_the_file():
+                        with self._file.taking_the_blame():
                             columns[position] = self._converted(rows[stored[position]], kind)
                     except CellError as error:
                         place = f"{where(error.row)}: {self.describe(position)}"
                         raise InputError(f"{place} holds {error}") from None
-                if rows.num_rows:
-                    yield Batch(rows.num_rows, columns, where)
+                yield Batch(rows.num_rows, columns, where)
                 first_row += rows.num_rows
                 advance(rows.num_rows)
-        if first_row != self.n_rows:
+        if self.n_rows not in (None, first_row):
             raise InputError(f"{self.name} claims {self.n_rows:,} rows, but holds {first_row:,}")
-
-    def _read(self, names: list[str]) -> Iterator[pa.RecordBatch]:
-        size = max(1, CELLS_PER_BATCH // max(len(names), 8))
-        with self._blaming_the_file():
-            for rows in self._file.iter_batches(size, columns=names, use_threads=False):
-                rows.validate(full=True)  # such as text that is not UTF-8
-                yield rows
 
     def _where(self, first_row: int, row: int) -> str:
         return f"{self.name}, row {first_row + row + 1}"
@@ -82,7 +66,7 @@ class ParquetTable(Table):
             check_fits(longest * len(column), f"{self.name} repeats long values")
             column = column.dictionary_decode()
         is_text = column.type in (pa.string(), pa.large_string(), pa.string_view())
-        if kind is Kind.TEXT:
+        if kind in (Kind.TEXT, Kind.PADDED):
             return column
         if kind is Kind.NUMBER:
             if is_text:
@@ -99,14 +83,6 @@ class ParquetTable(Table):
         if not pa.types.is_integer(column.type):
             raise CellError(0, f"values of type {column.type}, but ids must be integers or text")
         return column if column.type == pa.uint64() else column.cast(pa.int64())
-
-    @contextmanager
-    def _blaming_the_file(self) -> Iterator[None]:
-        try:
-            with within_memory(self.name):
-                yield
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise InputError(f"{self.name} cannot be read as Parquet: {error!s:.200}") from error
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from warpwood.errors import InputError
 from warpwood.io.columns import Column
-from warpwood.io.tables.blocks import Block
+from warpwood.io.lines.blocks import Block
+from warpwood.io.lines.splitting import BLANKS, Row, UnclosedQuoteError, padded_cells, split_rows
 from warpwood.io.tables.cells import CellError, is_number, to_ids, to_numbers
 from warpwood.io.tables.dialect import Dialect
 from warpwood.io.tables.options import Conventions
-from warpwood.io.tables.regular import parse_regular
-from warpwood.io.tables.splitting import BLANKS, Row, UnclosedQuoteError, split_rows
+from warpwood.io.tables.regular import parse_regular, trimmed
 from warpwood.io.tables.table import Kind, Table
 from warpwood.io.text import counted, listed
 
@@ -33,6 +33,11 @@ class Oddity(Enum):
     DOUBTFUL_COMMENT = (
         "skipped {} of comment that could also be data, first on line {}; "
         "pass comments='' (--comments '') if names may start with # or %",
+        True,
+    )
+    DOUBTFUL_ROW = (
+        "read {} as data that could also be comment, first on line {}; "
+        "pass comments='#' (--comments '#') to skip such lines, or comments='' to keep them",
         True,
     )
 
@@ -57,6 +62,7 @@ class BlockParser:
         self._conventions = conventions
         self._kinds = kinds
         self._types = {position: self._likely_type(position) for position in kinds}
+        self._padded = [position for position, kind in kinds.items() if kind is Kind.PADDED]
         self._starts_with_numbers = table.holds_numbers(0)
         self._empty_row = re.compile(f'^[{re.escape(dialect.delimiter)}"{BLANKS}]+$'.encode(), re.M)
 
@@ -68,9 +74,15 @@ class BlockParser:
 
     def parse_quickly(self, block: Block) -> Parsed | None:
         """By Arrow, which frees the GIL. None if the block is irregular or has a wrong cell."""
-        columns = parse_regular(block.data, self._dialect, self._types)
-        if columns is None or self._may_hide_odd_rows(block, columns):
+        written = parse_regular(block.data, self._dialect, self._types)
+        if written is None:
             return None
+        delimiter = self._dialect.delimiter
+        blanks = "" if delimiter == " " else BLANKS.replace(delimiter, "")
+        columns = {at: trimmed(cells, block.data, blanks) for at, cells in written.items()}
+        if self._may_hide_odd_rows(block, columns):
+            return None
+        columns |= {at: trimmed(written[at], block.data, "") for at in self._padded}
         try:
             return Parsed(
                 {at: self._converted(columns[at], kind) for at, kind in self._kinds.items()}
@@ -81,8 +93,11 @@ class BlockParser:
     def parse_by_row(self, block: Block) -> Parsed:
         parsed = Parsed()
         rows = list(self._rows(block, parsed.oddities))
+        plain = [row.cells for row in rows]
+        padded = [padded_cells(row, self._dialect.delimiter) for row in rows if self._padded]
         for position, kind in self._kinds.items():
-            cells = pa.array([row.cells[position] or None for row in rows], pa.string())
+            split = padded if kind is Kind.PADDED else plain
+            cells = pa.array([row[position] or None for row in split], pa.string())
             try:
                 parsed.columns[position] = self._converted(cells, kind)
             except CellError as error:
@@ -101,7 +116,7 @@ class BlockParser:
         return f"{self._table.name}, line {line}"
 
     def _converted(self, column: Column, kind: Kind) -> Column:
-        if column.type != pa.string() or kind is Kind.TEXT:
+        if column.type != pa.string() or kind in (Kind.TEXT, Kind.PADDED):
             return column
         return to_ids(column) if kind is Kind.ID else to_numbers(column, self._dialect.decimal)
 
@@ -120,7 +135,7 @@ class BlockParser:
         header = dialect.header.cells if dialect.header else None
         empty: list[Row] = []  # held back until it is known whether more rows follow
         for row in self._split(block):
-            if row.comment and (is_edge_list or not dialect.could_be_row(row)):
+            if row.comment and (is_edge_list or not dialect.is_row(row)):
                 oddities[self._kind_of_comment(row)].append(row.line)
             elif row.cells == header and not all(map(is_number, header)):
                 oddities[Oddity.HEADER].append(row.line)
@@ -134,6 +149,8 @@ class BlockParser:
                     oddities[Oddity.ALL_MISSING] += [held.line for held in empty]
                     yield from empty
                     empty = []
+                if row.comment and not dialect.is_clearly_row(row):
+                    oddities[Oddity.DOUBTFUL_ROW].append(row.line)
                 if len(row.cells) != dialect.width:
                     self._check_odd_width(row)
                 yield row
@@ -152,6 +169,9 @@ class BlockParser:
             raise error.in_file(self._table.name) from None
 
     def _kind_of_comment(self, row: Row) -> Oddity:
+        if not self._conventions.edge_list:  # a row that was switched off, or a name among numbers
+            is_full = len(row.cells) == self._dialect.width and any(map(is_number, row.cells))
+            return Oddity.DOUBTFUL_COMMENT if is_full and self._dialect.hashes else Oddity.COMMENT
         is_doubtful = self._dialect.could_be_row(row)
         if is_doubtful and self._starts_with_numbers:  # not prose, nor a row that was switched off
             is_doubtful = is_number(row.cells[-1]) and not is_number(row.cells[0][1:])
@@ -169,15 +189,14 @@ class BlockParser:
         holds_wanted = n_cells > max(self._kinds)
         if holds_wanted and (is_harmless or self._conventions.ragged):
             return
+        cure = "Mend the line, or pass delimiter= (--delimiter) if the file has another delimiter"
         if holds_wanted and self._conventions.edge_list:
             cure = (
-                "Put names that hold the delimiter in quotes, or pass source_column= and "
-                "target_column= (--source-column, --target-column) to ignore other cells"
+                "Put names that hold the delimiter in quotes. If each line is one edge, pass "
+                "source_column= and target_column= (--source-column, --target-column)"
             )
-        else:
-            cure = (
-                "Mend the line, or pass delimiter= (--delimiter) if the file has another delimiter"
-            )
+        if self._conventions.edge_list and dialect.names is None:
+            cure += ". If each line lists a node's neighbours, pass format='adjlist' (--format)"
         if row.line == dialect.first_line and dialect.names is None:
             cure += f". If the line is not data, pass skip_rows={row.line} (--skip-rows {row.line})"
         raise InputError(

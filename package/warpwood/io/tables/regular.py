@@ -1,6 +1,6 @@
 """The fast path: hand a regular block of text to Arrow's parser.
 
-A few passes over the raw bytes prove that Arrow will read the block as `rows.split_rows` would.
+A few passes over the raw bytes prove that Arrow will read the block as `split_rows` would.
 Where they cannot, the answer is None and the block is split in Python.
 """
 
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from warpwood.io.columns import Column
+from warpwood.io.lines.splitting import BLANKS
 from warpwood.io.tables.cells import MISSING
 from warpwood.io.tables.dialect import Dialect
-from warpwood.io.tables.splitting import BLANKS
 
 _NEWLINE, _TAB, _SPACE, _QUOTE, _POINT, _ZERO = b'\n\t ".0'
 
@@ -23,7 +23,7 @@ _NEWLINE, _TAB, _SPACE, _QUOTE, _POINT, _ZERO = b'\n\t ".0'
 def parse_regular(
     data: bytes, dialect: Dialect, types: Mapping[int, Any]
 ) -> dict[int, Column] | None:
-    """The columns in `types`, each of that Arrow type if it is exact, else as trimmed strings."""
+    """The columns in `types`, each of that Arrow type if it is exact, else as strings."""
     tidy = _tidied(data, dialect)
     if tidy is None:
         return None
@@ -34,11 +34,7 @@ def parse_regular(
     # A null among integers was spelled `NA` or the like, which is a fine name for a node.
     if columns is None or any(c.null_count for c in columns.values() if c.type == pa.int64()):
         columns = None if types == strings else _read(tidy, dialect, strings)
-    if columns is None:
-        return None
-    return {
-        at: _trimmed(c, tidy, dialect) if c.type == pa.string() else c for at, c in columns.items()
-    }
+    return columns
 
 
 def _read(data: bytes, dialect: Dialect, types: Mapping[int, Any]) -> dict[int, Column] | None:
@@ -126,9 +122,10 @@ def _integers_are_plain(data: bytes) -> bool:
     return not leading_zero.any()
 
 
-def _trimmed(cells: Column, data: bytes, dialect: Dialect) -> Column:
-    """Strings without blanks at their ends, and null where that leaves nothing."""
-    blanks = "" if dialect.delimiter == " " else BLANKS.replace(dialect.delimiter, "")
+def trimmed(cells: Column, data: bytes, blanks: str) -> Column:
+    """Strings without `blanks` at their ends, and null where that leaves nothing."""
+    if cells.type != pa.string():
+        return cells
     if any(blank.encode() in data for blank in blanks):
         import pyarrow.compute as pc
 

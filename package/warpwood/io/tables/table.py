@@ -21,6 +21,7 @@ class Kind(Enum):
 
     NUMBER = auto()  # float64; null where empty or NA
     TEXT = auto()  # strings as written, null where empty; from Parquet, the values as stored
+    PADDED = auto()  # as TEXT, but with the blanks around a cell, as pandas reads it
     ID = auto()  # as TEXT, but int64 or uint64 in a batch where that changes no cell's spelling
 
 
@@ -49,6 +50,8 @@ class Table(ABC):
     notes: list[str]  # what was detected or skipped, for the user; grows as batches are read
     n_rows: int | None = None  # if the file says
     comments: Sequence[str] = ()  # the comment lines above the first row
+    sample: Sequence[list[str]] = ()  # a text table's first rows
+    is_text = False  # whether the cells are text, rather than of stored types
 
     @abstractmethod
     def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:

@@ -4,8 +4,10 @@ This is the definition of the syntax. It serves the first rows of a file, blocks
 irregular for Arrow's parser, and messages that must name a line.
 """
 
+import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
     comment: str | None = None  # the whole line, if it starts with a comment mark
+    written: str = ""  # the row's text
 
 
 class UnclosedQuoteError(Exception):
@@ -46,22 +49,29 @@ def split_rows(text: str, first_line: int, delimiter: str, comments: str) -> Ite
         if not content:
             continue
         if content[0] in comments:
-            yield Row(line, split_line(content, delimiter), content)
+            yield Row(line, split_line(content, delimiter), content, found[0])
         elif '"' in content:
             cells, position = _split_quoted(text, start, delimiter, line)
-            yield Row(line, cells)
+            yield Row(line, cells, None, text[start:position])
         else:
-            yield Row(line, _split_plain(content, delimiter))
+            yield Row(line, _split_plain(content, delimiter), None, found[0])
 
 
 def split_line(content: str, delimiter: str) -> list[str]:
     """The cells of a single line, in which a quote that is never closed is just a character."""
     if '"' in content:
-        try:
+        with suppress(UnclosedQuoteError):
             return _split_quoted(content + "\n", 0, delimiter, 0)[0]
-        except UnclosedQuoteError:
-            pass
     return _split_plain(content, delimiter)
+
+
+def padded_cells(row: Row, delimiter: str) -> list[str]:
+    """A row's cells with the blanks around them. As in pandas, a quote after a blank is text."""
+    with suppress(csv.Error):
+        cells = next(csv.reader([row.written], delimiter=delimiter))
+        if delimiter != " " and len(cells) == len(row.cells):
+            return cells
+    return row.cells
 
 
 def _split_plain(content: str, delimiter: str) -> list[str]:

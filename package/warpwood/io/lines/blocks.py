@@ -1,36 +1,29 @@
 """Turn a file in any usual encoding and line ending into UTF-8 blocks of whole lines."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
 from warpwood.errors import InputError
+from warpwood.io.compression import CODECS
+from warpwood.io.encoding import SAMPLE_BYTES, WINDOWS, detect_encoding, is_wide
 from warpwood.io.files import Source
 
 BLOCK_BYTES = 4 * 2**20
 MAX_LINE_BYTES = 16 * 2**20
 
+_ASCII = bytes(range(128))
 _ENCODING_HINT = "Name the encoding with encoding= (--encoding), or save the file as UTF-8"
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_NOT_TEXT = {
-    b"PK\x03\x04": "a ZIP file or an Excel workbook. Unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
-    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it, or use gzip",
-    b"\x1f\x8b": "compressed twice. Unpack it once",
-    b"\x80\x04\x95": "a pickle, which is never opened. Save the table as CSV or Parquet",
-    b"\x80\x05\x95": "a pickle, which is never opened. Save the table as CSV or Parquet",
-    b"<?xml": "XML, not a table. Export it as CSV or Parquet",
-    b"version https://git-lfs": "a Git LFS pointer. Fetch the real file with `git lfs pull`",
+_NOT_TEXT = dict.fromkeys(CODECS, "compressed twice. Unpack it once") | {
+    "ZIP": "a ZIP file or an Excel workbook. Unpack it, or save the sheet as CSV",
+    "Excel": "an Excel workbook. Save the sheet as CSV",
+    "pickle": "a pickle, which is never opened. Save the table as CSV or Parquet",
+    "XML": "XML, not a table. Export it as CSV or Parquet",
+    "Feather 1": "in version 1 of Feather. Save it in version 2",
+    "Git LFS": "a Git LFS pointer. Fetch the real file with `git lfs pull`",
 }
 
 
@@ -57,16 +50,24 @@ def read_blocks(
     source: Source, encoding: str | None = None, n_bytes: int | None = None
 ) -> Iterator[Block]:
     """The whole text. With no `encoding` it is UTF-8, 16 or 32, or else Windows-1252."""
-    encoding = encoding or _wide_encoding(source)
+    if encoding is None:
+        if source.signature in _NOT_TEXT:
+            raise InputError(f"{source.name} is {_NOT_TEXT[source.signature]}")
+        start = source.start(SAMPLE_BYTES)
+        if b"\0" in start and is_wide(found := detect_encoding(start, source.name)):
+            encoding = found
     chunks = source.chunks(n_bytes or BLOCK_BYTES)
     if encoding is not None:
-        chunks = _transcoded(chunks, encoding, source.name)
-    narrow = _NarrowText(source.name)
+        chunks, encoding = _transcoded(chunks, encoding, source.name), "utf-8"
     line = 1
     for data in _whole_lines(chunks, source.name):
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        data = narrow.as_utf8(data, line)
+        if b"\0" in data:
+            place = _place(source, data, data.index(0), line)
+            raise InputError(f"{place}: this is not text, as it holds a zero byte")
+        if not data.isascii():
+            data, encoding = _as_utf8(source, data, line, encoding)
         n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
         yield Block(data, line, n_lines)
         line += n_lines
@@ -81,18 +82,18 @@ def read_lines(
         yield from enumerate(block.data.decode().split("\n")[:-1], block.first_line)
 
 
-def _wide_encoding(source: Source) -> str | None:
-    start = source.start(512)
-    for magic, what in _NOT_TEXT.items():
-        if start.startswith(magic):
-            raise InputError(f"{source.name} is {what}")
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) // 16 + 4 * min(even, odd):  # the high bytes of ASCII
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
+class Rewritten(Source):
+    """A view of `source` in UTF-8, whose blocks have passed through `rewrite`, line for line."""
+
+    def __init__(
+        self, source: Source, encoding: str | None, rewrite: Callable[[bytes], bytes]
+    ) -> None:
+        vars(self).update(vars(source))
+        self._source, self._encoding, self._rewrite = source, encoding, rewrite
+
+    def chunks(self, n_bytes: int) -> Iterator[bytes]:
+        blocks = read_blocks(self._source, self._encoding, n_bytes)
+        return (self._rewrite(block.data) for block in blocks)
 
 
 def _transcoded(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[bytes]:
@@ -118,31 +119,24 @@ def _whole_lines(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
         yield bytes(rest) + b"\n"
 
 
-class _NarrowText:
-    """Chooses between UTF-8 and Windows-1252 where the first byte beyond ASCII turns up."""
+def _as_utf8(source: Source, data: bytes, line: int, encoding: str | None) -> tuple[bytes, str]:
+    """A block and its encoding, which is told where the first byte beyond ASCII turns up."""
+    if encoding is None:
+        encoding = detect_encoding(data.lstrip(_ASCII)[:SAMPLE_BYTES], source.name)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{_place(source, data, error.start, line)}: byte {data[error.start]:#x} does "
+            f"not fit {encoding}, which the rest suggests. {_ENCODING_HINT}"
+        ) from error
+    if encoding == WINDOWS:
+        assumed = f"{source.name} is not UTF-8, so Windows-1252 was assumed"
+        source.warn_once("encoding", f"{assumed}. {_ENCODING_HINT}")
+    # Files that were joined end to end have byte-order marks in the middle too.
+    return text.replace("\ufeff", "").encode(), encoding
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._encoding: str | None = None
 
-    def as_utf8(self, data: bytes, first_line: int) -> bytes:
-        if b"\0" in data:
-            place = self._place(data, data.index(0), first_line)
-            raise InputError(f"{place}: this is not text, as it holds a zero byte")
-        if data.isascii():
-            return data
-        if self._encoding is None:
-            some_utf8 = not data.decode(errors="ignore").isascii()
-            self._encoding = "utf-8" if some_utf8 else "cp1252"
-        try:
-            # Files that were joined end to end have byte-order marks in the middle too.
-            return data.decode(self._encoding).replace("\ufeff", "").encode()
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{self._place(data, error.start, first_line)}: byte {data[error.start]:#x} does "
-                f"not fit {self._encoding}, which the rest suggests. {_ENCODING_HINT}"
-            ) from error
-
-    def _place(self, data: bytes, offset: int, first_line: int) -> str:
-        line = first_line + data.count(b"\n", 0, offset)
-        return f"{self._name}, line {line}"
+def _place(source: Source, data: bytes, offset: int, first_line: int) -> str:
+    line = first_line + data.count(b"\n", 0, offset)
+    return f"{source.name}, line {line}"

@@ -1,0 +1,140 @@
+"""Read an adjacency matrix written out as a table, with or without the nodes' labels."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.graphs.files.edge_list import BYTES_PER_EDGE
+from warpwood.graphs.files.ids import as_labels
+from warpwood.graphs.files.request import Reading, Request, matrix_as_requested
+from warpwood.graphs.graph import Graph
+from warpwood.io.columns import from_strings, to_numpy
+from warpwood.io.files import Source
+from warpwood.io.lines.blocks import read_lines
+from warpwood.io.lines.splitting import split_line
+from warpwood.io.memory import check_fits
+from warpwood.io.tables import MISSING, Conventions, Kind, Table, table_of
+from warpwood.io.tables.cells import CellError, is_number, to_numbers
+from warpwood.io.tables.dialect import find_dialect, header_in_doubt
+from warpwood.io.text import counted, listed
+
+Entries = tuple[HostArray, HostArray, HostArray]  # rows, columns and values
+
+
+def read_adjacency(source: Source, request: Request) -> Reading:
+    """Whether the top row and the left column are labels shows only once the rest is counted."""
+    options = replace(request.table, header=False, skip_rows=request.table.skip_rows or 0)
+    dialect = find_dialect(source, options, Conventions())
+    if not dialect.width:
+        raise InputError(f"{source.name} holds no matrix")
+    line, text = next(read_lines(source, options.encoding, dialect.first_line))
+    top = split_line(text, dialect.delimiter)
+    below = replace(options, delimiter=dialect.delimiter, decimal=dialect.decimal, skip_rows=line)
+    body = table_of(source, below, Conventions())
+    width = body.n_columns or len(top)
+    if len(top) > 2 and not top[-1] and all(top[1:-1]) and body.is_blank(width - 1):
+        top, width = top[:-1], width - 1  # every line ends in a delimiter
+    left, inner = _read_body(body, width, request.progress)
+
+    header = request.table.header
+    if header is None:
+        header = _is_header(f"{source.name}, line {line}", top, left, width)
+    n_nodes = len(left) + (not header)
+    left_labels = width == n_nodes + 1 and (header or not _are_values([top[0], *left]))
+    if width != n_nodes + left_labels or len(top) not in (width, n_nodes if header else width):
+        raise InputError(
+            f"{source.name} must hold a square matrix, but has {counted(n_nodes, 'row')} of "
+            f"{counted(width, 'cell')}{f' below {len(top)} labels' if header else ''}. If its "
+            "first row was misjudged, pass header= (--header, --no-header)"
+        )
+    # The cells by their place in the file: the top row is row 0, and the left column column 0.
+    pieces = [inner]
+    if not left_labels:
+        rows, _, values = _entries(_values(source.name, left, dialect.decimal)[:, None])
+        pieces.append((rows + 1, np.zeros_like(rows), values))
+    if not header:
+        cells = _values(source.name, top[left_labels:], dialect.decimal)
+        rows, columns, values = _entries(cells[None, :])
+        pieces.append((rows, columns + left_labels, values))
+    rows, columns, values = map(np.concatenate, zip(*pieces, strict=True))
+    rows, columns = rows - header, columns - left_labels
+
+    names = top[-n_nodes:] if header else [top[0], *left] if left_labels else None
+    if names is not None and (len(set(names)) < n_nodes or "" in names):
+        raise InputError(f"{source.name} needs a label of its own for each node: {listed(names)}")
+    if names is not None and header and left_labels:
+        rows = _places(source.name, left, names)[rows]
+    labels = np.arange(n_nodes) if names is None else as_labels(names)
+    weights = None if (values == 1).all() else values
+    graph = Graph.from_edges(labels[rows], labels[columns], weights, nodes=labels)
+    notes = [f"an adjacency matrix {'without' if names is None else 'with'} labels"]
+    return Reading(matrix_as_requested(graph, request), notes)
+
+
+def _read_body(body: Table, width: int, progress: bool) -> tuple[list[str], Entries]:
+    """The left column as text, and the entries to its right."""
+    left: list[str] = []
+    pieces, n_entries = [_entries(np.empty((0, 0)))], 0
+    kinds = {0: Kind.TEXT} | dict.fromkeys(range(1, width), Kind.NUMBER)
+    for batch in body.batches(kinds, progress=progress):
+        if len(left) + batch.n_rows > width:
+            place = batch.where(width - len(left))
+            raise InputError(f"{place}: a matrix of {counted(width, 'column')} has no more rows")
+        cells = np.array([batch.numbers(position) for position in range(1, width)], ndmin=2)
+        rows, columns, values = _entries(cells.T)
+        pieces.append((rows + len(left) + 1, columns + 1, values))
+        left += [cell or "" for cell in batch.columns[0].to_pylist()]
+        n_entries += len(rows)
+        check_fits(
+            n_entries * (48 + BYTES_PER_EDGE), f"{body.name} has {n_entries:,} edges or more"
+        )
+    rows, columns, values = map(np.concatenate, zip(*pieces, strict=True))
+    return left, (rows, columns, values)
+
+
+def _entries(cells: HostArray) -> Entries:
+    """Zero is no edge, and nor are a blank and the infinity of a table of distances."""
+    rows, columns = np.nonzero(np.isfinite(cells) & (cells != 0))
+    return rows, columns, cells[rows, columns]
+
+
+def _values(name: str, cells: list[str], decimal: str | None) -> HostArray:
+    try:
+        return to_numpy(to_numbers(from_strings(cells), decimal))
+    except CellError as error:
+        raise InputError(f"{name}: the matrix holds {error}") from None
+
+
+def _are_values(cells: list[str]) -> bool:
+    return all(is_number(cell) or cell in MISSING for cell in cells)
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+
+
+def _is_header(place: str, top: list[str], left: list[str], width: int) -> bool:
+    if not _are_values(top[1:]) or len(top) == width - 1:
+        return True
+    if len(left) == width:  # one row too many for a square
+        return _counts_up(top) or not _are_values(top)
+    repeats_left = sorted(top[1:]) == sorted(set(left))
+    if repeats_left and is_number(top[0]) and len(left) > 2 and _counts_up(left):
+        warnings.warn(f"{header_in_doubt(place, top)}. It was read as a row", stacklevel=2)
+    return repeats_left and bool(left) and not is_number(top[0])
+
+
+def _places(name: str, left: list[str], names: list[str]) -> HostArray:
+    """Each row's node, as a position among the columns' `names`."""
+    if sorted(left) == sorted(names):
+        position = {label: at for at, label in enumerate(names)}
+        return np.array([position[label] for label in left], np.int64)
+    if _counts_up(left):  # pandas and R number rows that have no names
+        return np.arange(len(left))
+    raise InputError(
+        f"{name} must have the same labels for its rows and its columns, "
+        f"but only one side has {listed(sorted(set(left) ^ set(names)))}"
+    )

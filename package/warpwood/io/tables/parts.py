@@ -1,0 +1,95 @@
+"""Several files, read as one table."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import pyarrow as pa
+
+from warpwood.errors import InputError
+from warpwood.io.files import Source
+from warpwood.io.parts import Parts
+from warpwood.io.progress import progress_bar
+from warpwood.io.tables.cells import CellError, are_numbers, to_ids, to_numbers
+from warpwood.io.tables.table import Batch, Kind, Table, plain_name
+from warpwood.io.text import counted, listed
+
+
+class PartsTable(Table):
+    """The columns are those of `lead`, then the keys in the folders' names."""
+
+    def __init__(
+        self, parts: Parts, lead: Table, table_in: Callable[[Source], Table], *, ordered: bool
+    ) -> None:
+        self._parts, self._lead, self._table_in, self._ordered = parts, lead, table_in, ordered
+        keys = [key for key in parts.keys if lead.names is not None and key not in lead.names]
+        self._keys = {at: parts.keys[key] for at, key in enumerate(keys, lead.n_columns)}
+        self.name, self.names = parts.name, lead.names and [*lead.names, *keys]
+        self.n_columns, self.is_text = lead.n_columns + len(keys), lead.is_text
+        self.comments, self.sample = lead.comments, lead.sample
+        self.notes = [counted(len(parts.paths), "part"), *lead.notes]
+
+    def holds_numbers(self, position: int) -> bool:
+        if position in self._keys:
+            return are_numbers(filter(None, self._keys[position]))
+        return self._lead.holds_numbers(position)
+
+    def holds_text(self, position: int) -> bool:
+        return position in self._keys or self._lead.holds_text(position)
+
+    def is_blank(self, position: int) -> bool:
+        return position not in self._keys and self._lead.is_blank(position)
+
+    def filled_columns(self) -> list[int]:
+        return self._lead.filled_columns()  # a key has no place among the columns, only a name
+
+    def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
+        keys = {at: self._key_column(at, kind) for at, kind in kinds.items() if at in self._keys}
+        meter = progress_bar(f"Reading {self.name}", len(self._parts.paths), enabled=progress)
+        with meter as advance:
+            for index, source in enumerate(self._parts.sources()):
+                part = self._lead if source is self._parts.lead else self._table_in(source)
+                if part.n_columns:
+                    places = self._places_in(part)
+                    own = {at: places[at] for at in kinds if at not in keys}
+                    for batch in part.batches({own[at]: kinds[at] for at in own}):
+                        columns = {at: batch.columns[own[at]] for at in own}
+                        columns |= {at: pa.repeat(keys[at][index], batch.n_rows) for at in keys}
+                        yield Batch(batch.n_rows, columns, batch.where)
+                advance(1)
+
+    def _key_column(self, position: int, kind: Kind) -> pa.Array:
+        """Beside typed columns, whole numbers are integers, as Arrow and pandas read them."""
+        cells = pa.array(self._keys[position], pa.string())
+        if kind is not Kind.NUMBER:
+            return cells if self.is_text and kind is not Kind.ID else to_ids(cells)
+        try:
+            return to_numbers(cells, ".")
+        except CellError as error:
+            path = self._parts.paths[error.row]
+            raise InputError(f"{path}: {self.describe(position)} holds {error}") from None
+
+    def _places_in(self, part: Table) -> Sequence[int]:
+        lead = self._lead
+        if part.n_columns == lead.n_columns:
+            ours, theirs = (list(map(plain_name, table.names or ())) for table in (lead, part))
+            if lead.names == part.names:
+                return range(lead.n_columns)
+            if lead.names and (ours == theirs if self._ordered else sorted(ours) == sorted(theirs)):
+                return part.match(lead.names)
+        raise _disagreement(part, lead)
+
+
+def check_same_order(part: Table, lead: Table) -> None:
+    """For headed tables whose columns are taken by position."""
+    ours, theirs = ([plain_name(t.describe(at)) for at in t.filled_columns()] for t in (lead, part))
+    if ours != theirs:
+        raise _disagreement(part, lead)
+
+
+def _disagreement(part: Table, lead: Table) -> InputError:
+    return InputError(f"{_layout(part)}, but {_layout(lead)}. All parts need the same columns")
+
+
+def _layout(table: Table) -> str:
+    if table.names is None:
+        return f"{table.name} has {counted(table.n_columns, 'column')} and no header"
+    return f"{table.name} has the columns {listed(table.names)}"
