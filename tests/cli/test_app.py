@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+from unittest import mock
 
 import pytest
 from pyarrow import parquet
@@ -87,6 +88,15 @@ def test_csv_holds_no_formulas_and_the_other_formats_hold_names_exactly(capsys, 
 def test_negative_integers_are_no_formulas(capsys, tmp_path):
     run(capsys, "bfs", saved(tmp_path, "-1 -2\n"), "--source=-1", "-o", tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "node,distance\n-2,1\n-1,0\n"
+
+
+@pytest.mark.parametrize("fault", [TypeError("\x1b[2J"), EOFError(), UserWarning("as an error")])
+def test_no_failure_has_the_status_of_drift(capsys, monkeypatch, ring, fault):
+    monkeypatch.setattr("warpwood.graphs.files.read", mock.Mock(side_effect=fault))
+    status, out, err = run(capsys, "pagerank", ring)
+    assert (status, out) == (3, "")
+    assert type(fault).__name__ in err
+    assert "\x1b" not in err
 
 
 def test_a_console_that_lacks_a_character_gets_its_escape(ring):

@@ -7,6 +7,7 @@ import functools
 import io
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -32,6 +33,7 @@ COMMANDS = (
     "explain",
 )
 BAD_INPUT = 2
+OWN_FAULT = 3
 INTERRUPTED = 130  # what a shell reports for SIGINT
 PIPE_CLOSED = 141  # and for SIGPIPE
 
@@ -107,6 +109,11 @@ def _run(arguments: list[str]) -> int:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError as error:
         message = f"out of memory. {error}"
+    except Exception as error:  # Python would exit with 1, which here means drift
+        for line in "".join(traceback.format_exception(error)).splitlines():
+            remark(line)
+        remark("error: warpwood failed unexpectedly; please report this, with the lines above")
+        return OWN_FAULT
     remark(f"error: {message}")
     return BAD_INPUT
 

@@ -53,6 +53,8 @@ def test_an_object_its_json_and_its_ubjson_are_one_model(name):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\r\n", "\r", " \n", "\n\n"])
 def test_text_as_other_systems_save_it(name, encoding, newline, tmp_path):
+    if encoding == "utf-16":
+        pytest.importorskip("chardet")
     text = "\n" + (FOLDER / name).read_text().replace(',"', ',\n"')
     path = tmp_path / "the extension does not matter.bin"
     path.write_bytes(text.replace("\n", newline).encode(encoding))

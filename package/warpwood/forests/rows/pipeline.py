@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from warpwood import arrays
 from warpwood.errors import InputError
@@ -14,10 +15,9 @@ from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.rows import categories, columns, sparse
 from warpwood.forests.rows.fitted_steps import columns_read, encoded_columns
 from warpwood.forests.rows.frames import Frame
-from warpwood.forests.rows.tables import is_named, match_columns
+from warpwood.forests.rows.tables import is_named, match_columns, text_kind
 from warpwood.io.tables import MISSING, Kind, Table
 from warpwood.io.tables.cells import nulled
-from warpwood.io.tables.parquet import ParquetTable
 
 
 def matrix_pieces(steps: Preprocessing, matrix: Any, name: str, step: int) -> Iterator[Any]:
@@ -43,7 +43,7 @@ def table_pieces(steps: Preprocessing, table: Table, step: int, *, progress: boo
     if names is not None and isinstance(table, Frame) and table.original is not None:
         yield from _own_pieces(table.original, names, positions, step)
         return
-    is_text = not isinstance(table, Frame | ParquetTable)
+    is_text = table.is_text
     known = encoded_columns(steps)
     kinds = {
         at: _kind(table, at, known.get(column, ()))
@@ -57,7 +57,7 @@ def table_pieces(steps: Preprocessing, table: Table, step: int, *, progress: boo
                 column: batch.columns[at].slice(start, step) for column, at in positions.items()
             }
             if is_text:
-                parts = {c: _missing_as_null(part, known.get(c, ())) for c, part in parts.items()}
+                parts = {c: _as_fitted(part, known.get(c, ())) for c, part in parts.items()}
             if names is None:
                 yield np.column_stack([_plain(part, table.name) for part in parts.values()])
             else:
@@ -95,7 +95,7 @@ def _kind(table: Table, position: int, known: Sequence[object]) -> Kind:
     """How to read a column of a text file, given the categories that an encoder has for it."""
     for name in known:
         if isinstance(name, str):
-            return Kind.TEXT
+            return text_kind(known)
         if not isinstance(name, Real | np.bool_ | None) and str(name) not in MISSING:
             raise InputError(
                 f"{table.name}, {table.describe(position)}, is text, but the Pipeline was fitted "
@@ -104,9 +104,14 @@ def _kind(table: Table, position: int, known: Sequence[object]) -> Kind:
     return Kind.NUMBER if table.holds_numbers(position) else Kind.TEXT
 
 
-def _missing_as_null(column: Any, known: Sequence[object]) -> Any:
+def _as_fitted(column: Any, known: Sequence[object]) -> Any:
+    """Text with null where it is missing, and with blanks only where the encoder knows it so."""
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
+    if text_kind(known) is Kind.PADDED:
+        padded = pa.array([name for name in known if isinstance(name, str)], column.type)
+        column = pa.concat_arrays([column])  # pyarrow 18's if_else misreads a slice of strings
+        column = pc.if_else(pc.is_in(column, padded), column, pc.utf8_trim_whitespace(column))
     return nulled(column, MISSING - set(known))
 
 
