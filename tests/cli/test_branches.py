@@ -2,12 +2,14 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from pyarrow import csv
 
 import warpwood as ww
 from tests.forests.counts.oracles import counts_from_ends
 from tests.forests.handmade import forest_of, leaf, split
+from tests.forests.monitor.shop import FOREST, in_part, orders
 from warpwood.cli.app import main
 
 
@@ -152,3 +154,21 @@ def test_an_input_is_never_overwritten(run, rows, flag):
     status, _, error = run("model", *rows, flag, "./same.csv")
     assert (status, Path("same.csv").read_bytes()) == (2, before)
     assert "would be overwritten" in error
+
+
+@pytest.mark.filterwarnings("default:.*never seen")
+def test_the_shift_and_unseen_categories_are_in_the_text_and_the_json(run):
+    FOREST.save("shop")
+    rows = orders(0)
+    csv.write_csv(pa.table(rows), "usual.csv")
+    changes = {"city": in_part(rows["city"], 0.18, "Bern"), "price": rows["price"] * 100}
+    csv.write_csv(pa.table(rows | changes), "today.csv")
+    out = run("shop", "today.csv", "--reference", "usual.csv")[1]
+    assert (
+        "city holds a category that the model has never seen in 18.0% of rows, such as 'Bern'"
+        in out
+    )
+    found = json.loads(run("shop", "today.csv", "--reference", "usual.csv", "--json")[1])
+    shift = found["drift"]["shift"]
+    assert f"The mean raw prediction moved by {shift['total']:+.2f}, from" in out
+    assert (next(iter(shift["by_feature"])), found["unseen"][0]["rows"]) == ("price", 72)

@@ -13,12 +13,13 @@ from warpwood.io.text import counted
 
 if TYPE_CHECKING:
     from warpwood.forests.counts import BranchCounts, Drift
+    from warpwood.forests.drift.summary import ShiftSummary
     from warpwood.forests.forest import Forest
 
 DRIFT_FOUND = 1
 
 
-def _file_to_write(flag: str, about: str) -> Any:
+def file_to_write(flag: str, about: str) -> Any:
     return typer.Option(flag, metavar="FILE", callback=output.check_folder, help=about)
 
 
@@ -40,12 +41,12 @@ def command(
             help="Exit with 1 if a feature moved significantly, by an effect above X. Try 0.05.",
         ),
     ] = None,
-    report: Annotated[Path | None, _file_to_write("--report", "Write an HTML report.")] = None,
+    report: Annotated[Path | None, file_to_write("--report", "Write an HTML report.")] = None,
     save: Annotated[
-        Path | None, _file_to_write("--save", "Save the counts, to be a later run's --reference.")
+        Path | None, file_to_write("--save", "Save the counts, to be a later run's --reference.")
     ] = None,
     tl2cgen: Annotated[
-        Path | None, _file_to_write("--tl2cgen", "Write a TL2cgen annotation file.")
+        Path | None, file_to_write("--tl2cgen", "Write a TL2cgen annotation file.")
     ] = None,
     top: Annotated[
         int,
@@ -131,10 +132,14 @@ def _as_json(
         "hot_paths": list(map(asdict, counts.hot_paths(top))),
         "unvisited": list(map(asdict, counts.unvisited()[:top])),
     }
+    result["unseen"] = list(
+        map(asdict, counts.unseen_categories if drift is None else drift.unseen)
+    )
     if before is not None and drift is not None:
         result["drift"] = {
             "reference_rows": before.n_rows,
             "failed": failed,
+            "shift": asdict(drift.shift),
             "features": [asdict(entry) | {"verdict": entry.verdict} for entry in drift.features],
             "splits": list(map(asdict, drift.splits[:top])),
         }
@@ -145,6 +150,7 @@ def _print_summary(
     counts: "BranchCounts", before: "BranchCounts | None", drift: "Drift | None", top: int
 ) -> None:
     from warpwood.forests.branches.wording import percent
+    from warpwood.forests.drift.summary import summarise
 
     coverage = counts.coverage
     output.say(
@@ -159,8 +165,11 @@ def _print_summary(
         f"Branches never taken: {coverage.n_unvisited:,}, "
         f"of which {coverage.n_impossible:,} are impossible for any row"
     )
+    for entry in (counts.unseen_categories if drift is None else drift.unseen)[:top]:
+        output.say(str(entry))
     if before is not None and drift is not None:
         _print_drift(drift, before.n_rows, top)
+        print_shift(summarise(counts.forest, drift.shift), top)
     _print_list(
         "Hot paths",
         ["tree", "node", "rows", "share", "rule"],
@@ -178,6 +187,7 @@ def _print_summary(
 
 def _print_drift(drift: "Drift", reference_rows: int, top: int) -> None:
     from warpwood.forests.branches.wording import p_value, percent
+    from warpwood.forests.drift.comparison import leading_splits
 
     drifted = sum(entry.verdict == "drifted" for entry in drift.features)
     output.say(
@@ -197,10 +207,18 @@ def _print_drift(drift: "Drift", reference_rows: int, top: int) -> None:
                 *(s.tree, s.node, percent(s.reference_share), percent(s.share)),
                 *(f"{s.effect:.3f}", p_value(s.p_value), s.condition),
             ]
-            for s in drift.splits[:top]
-            if s.significant
+            for s in leading_splits(drift)[:top]
         ],
     )
+
+
+def print_shift(summary: "ShiftSummary", top: int) -> None:
+    from warpwood.forests.branches.wording import signed
+
+    output.say()
+    output.say(summary.sentence)
+    if rows := [[name, signed(part, summary.parts[0][1])] for name, part in summary.parts[:top]]:
+        output.print_table(["feature", "its part"], rows)
 
 
 def _print_list(title: str, headers: list[str], rows: list[list[object]]) -> None:

@@ -1,82 +1,16 @@
-import json
-import os
 import re
-import shutil
-import subprocess
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
 import warpwood as ww
 from tests.forests.handmade import among, chain, forest_of, leaf, split
+from tests.forests.monitor.shop import FOREST, orders
+from tests.forests.report.pages import MARKUP, Page
 from warpwood.forests import report
 from warpwood.forests.inputs import Inputs
 from warpwood.forests.nodes import Kind, Nodes
 from warpwood.forests.report import trees
-
-BROWSER_FLAGS = [
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update", "--window-size=1400,900"),
-]
-MARKUP = ["</script><img src=x onerror=alert(1)>", "<!--<script>", "\"'&amp;$style\x1b\ud800"]
-
-
-class Page(HTMLParser):
-    """A page's elements in order, each as its attributes with its tag and its own text."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.elements, self._open = [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        element = dict(attributes, tag=tag, text="", parent=self._open[-1] if self._open else {})
-        self.elements.append(element)
-        if tag not in ("meta", "input"):
-            self._open.append(element)
-
-    def handle_endtag(self, tag):
-        self._open.pop()
-
-    def handle_data(self, data):
-        if self._open:
-            self._open[-1]["text"] += data
-
-    def find(self, tag, look=None):
-        return [e for e in self.elements if e["tag"] == tag and look in (None, e.get("class"))]
-
-    def texts(self, tag, look=None):
-        return [element["text"] for element in self.find(tag, look)]
-
-    def ribbons(self, look):
-        found = self.find("path", look)
-        return {int(e["parent"]["data-node"]): float(e.get("data-width", 0)) for e in found}
-
-    @property
-    def data(self):
-        return json.loads(self.texts("script")[0])
-
-
-@pytest.fixture
-def browse(tmp_path):
-    """Open a file in headless Chromium, and return the page as its script left it."""
-    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-    if browser is None:
-        pytest.skip("no chromium is on PATH")
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    flags = [*BROWSER_FLAGS, *["--no-sandbox"] * as_root, f"--user-data-dir={tmp_path / 'profile'}"]
-
-    def load(path, fragment=""):
-        command = [browser, *flags, "--enable-logging=stderr", "--virtual-time-budget=2000"]
-        command += ["--dump-dom", path.as_uri() + fragment]
-        run = subprocess.run(
-            command, capture_output=True, encoding="utf-8", timeout=180, check=True
-        )
-        assert ":CONSOLE" not in run.stderr
-        return Page(run.stdout)
-
-    return load
 
 
 def write(path, counts, reference=None):
@@ -113,7 +47,14 @@ def test_the_tables_need_no_script_and_the_page_no_other_file(tmp_path):
     page = write(tmp_path / "report.html", *drifted_counts())
     assert page.texts("strong") == ["age", "80.0%", "1"]
     assert page.texts("h2") == [
-        *("Feature drift", "Trees", "Splits that moved most", "Hot paths", "Dead paths")
+        *(
+            "Feature drift",
+            "Predictions",
+            "Trees",
+            "Splits that moved most",
+            "Hot paths",
+            "Dead paths",
+        )
     ]
     assert {"age > 30", "city in {Oslo, Lima}", "city != Oslo"} <= set(page.texts("code"))
     assert not any("src" in e or not e.get("href", "#").startswith("#") for e in page.elements)
@@ -128,6 +69,21 @@ def test_without_a_reference_or_without_rows_there_is_no_drift_section(tmp_path)
             "Hot paths",
             "Dead paths",
         ]
+
+
+def test_unseen_categories_are_never_shown_under_a_green_light(tmp_path):
+    rows = orders(0)
+    reference = ww.branch_counts(FOREST, [rows] * 20)
+    assert write(tmp_path / "same.html", ww.branch_counts(FOREST, rows), reference).texts(
+        "strong"
+    ) == ["None found"]
+    with pytest.warns(RuntimeWarning, match="never seen"):  # and routed just as Pune is
+        counts = ww.branch_counts(
+            FOREST, rows | {"city": np.char.replace(rows["city"], "Pune", "Pun")}
+        )
+    page = write(tmp_path / "renamed.html", counts, reference)
+    assert not counts.compare(reference).exceeds()
+    assert (page.texts("strong"), page.find("div", "card calm")) == (["city"], [])
 
 
 def test_widths_follow_traffic_with_the_reference_beside_the_current_rows(tmp_path, browse):

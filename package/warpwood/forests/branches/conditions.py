@@ -112,17 +112,31 @@ class Condition:
             else:
                 barred |= members
         listed = sorted(set.intersection(*wanted) - barred if wanted else barred)
-        words = [self._category(member) for member in listed[:MAX_CATEGORIES_NAMED]]
+        words = [
+            category_name(self._forest, self._feature, member)
+            for member in listed[:MAX_CATEGORIES_NAMED]
+        ]
         if len(listed) > len(words):
             words.append(f"and {len(listed) - len(words):,} more")
         return bool(wanted), words
 
-    def _category(self, code: float) -> str:
-        names = self._forest.inputs.categories.get(self._feature, ())
-        if not (code.is_integer() and 0 <= code < len(names)):
-            return f"#{number(code)}" if names else number(code)
-        name = names[int(code)]
-        return f"#{number(code)}" if name is None else str(name)
+
+def category_name(forest: Forest, feature: int, code: float) -> str:
+    names = forest.inputs.categories.get(feature, ())
+    if not (code.is_integer() and 0 <= code < len(names)):
+        return f"#{number(code)}" if names else number(code)
+    name = names[int(code)]
+    return f"#{number(code)}" if name is None else str(name)
+
+
+def categorical_features(forest: Forest) -> HostArray:
+    """The features whose values stand for categories: they have names, or are tested by sets."""
+
+    def find() -> HostArray:
+        named = np.array(list(forest.inputs.categories), dtype=np.int32)
+        return np.union1d(forest.nodes.feature[forest.nodes.kind == Kind.SET], named)
+
+    return forest.cached(categorical_features, find)
 
 
 def feature_name(forest: Forest, feature: int) -> str:

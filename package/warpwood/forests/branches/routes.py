@@ -25,7 +25,17 @@ class Route:
 
 @dataclass(frozen=True)
 class HotPath(Route):
-    """A leaf, and the rows that end in it."""
+    """A leaf, and the rows that end in it.
+
+    Examples
+    --------
+    >>> X = np.arange(100.0).reshape(-1, 1)
+    >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+    >>> counts = ww.branch_counts(forest, X)
+    >>> path = counts.hot_paths(1)[0]
+    >>> path.rule, path.share
+    ('x[0] <= 49.5', 0.5)
+    """
 
     #: What `apply` calls this leaf.
     leaf: int
@@ -37,7 +47,16 @@ class HotPath(Route):
 
 @dataclass(frozen=True)
 class UnvisitedBranch(Route):
-    """A node that no row reached, though some reached its parent."""
+    """A node that no row reached, though some reached its parent.
+
+    Examples
+    --------
+    >>> X = np.arange(100.0).reshape(-1, 1)
+    >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+    >>> branch = ww.branch_counts(forest, X[:10]).unvisited()[0]
+    >>> branch.rule, branch.possible
+    ('x[0] > 49.5 or missing', True)
+    """
 
     #: False if the rule contradicts itself, so that no row could ever get here.
     possible: bool

@@ -15,6 +15,7 @@ from warpwood.forests.branches import routes
 from warpwood.forests.branches.conditions import feature_name
 from warpwood.forests.counts import storage
 from warpwood.forests.drift.comparison import ALPHA, Drift
+from warpwood.forests.drift.unseen import UnseenCategories, UnseenTally, unseen_categories
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind, owned
 from warpwood.forests.structure import node_numbers
@@ -25,7 +26,18 @@ MAX_ROWS = 2**63 - 1
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BranchCounts:
-    """How many rows visited each node. Get one from `branch_counts` or `load_counts`."""
+    """How many rows visited each node. Get one from `branch_counts` or `load_counts`.
+
+    Examples
+    --------
+    >>> X = np.arange(100.0).reshape(-1, 1)
+    >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+    >>> counts = ww.branch_counts(forest, X)
+    >>> counts.n_rows, counts[0].tolist()
+    (100, [100, 50, 50])
+    >>> (counts + counts).n_rows
+    200
+    """
 
     forest: Forest
     #: int64, read-only and on the host: all trees, one after another, as in `forest.nodes`.
@@ -34,6 +46,8 @@ class BranchCounts:
     engine: str
     #: Whether `counts[t]` and `leaves(t)` are CuPy arrays, as they are for rows on the GPU.
     on_device: bool = field(default=False, kw_only=True)
+    #: The category names that the model did not know. Read them through `unseen_categories`.
+    unseen: UnseenTally = field(default_factory=UnseenTally, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.forest, Forest):
@@ -44,6 +58,7 @@ class BranchCounts:
 
     @property
     def n_rows(self) -> int:
+        """How many rows were counted."""
         return int(self.visits[0])
 
     def __len__(self) -> int:
@@ -57,7 +72,26 @@ class BranchCounts:
         return (self[t] for t in range(len(self)))
 
     def leaves(self, t: int) -> Array:
-        """int64 visits per leaf of tree t, indexed by the ids that `apply` gives."""
+        """int64 visits per leaf of tree t, indexed by the ids that `apply` gives.
+
+        Parameters
+        ----------
+        t : int
+            The tree. Negative numbers count from the end.
+
+        Returns
+        -------
+        array of int64
+            On the GPU if the rows were.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> counts = ww.branch_counts(forest, X)
+        >>> int(counts.leaves(0)[ww.apply(forest, X)[0, 0]])
+        50
+        """
         span = self.forest.span(t)
         leaf_id = self.forest.nodes.leaf_id[span]
         by_id = np.zeros(leaf_id.max() + 1, dtype=np.int64)
@@ -72,7 +106,8 @@ class BranchCounts:
             raise InputError(f"the sum would count more than {MAX_ROWS:,} rows")
         engine = "+".join(sorted({*self.engine.split("+"), *other.engine.split("+")}))
         on_device = self.on_device or other.on_device
-        return BranchCounts(self.forest, self.visits + other.visits, engine, on_device=on_device)
+        visits, unseen = self.visits + other.visits, self.unseen + other.unseen
+        return BranchCounts(self.forest, visits, engine, on_device=on_device, unseen=unseen)
 
     def __radd__(self, other: int) -> "BranchCounts":
         """Lets `sum` start from 0."""
@@ -90,23 +125,83 @@ class BranchCounts:
         """Totals: `n_leaves`, `leaves_visited`, `n_unvisited` and `n_impossible`."""
         return routes.Coverage(self.forest, self.visits)
 
+    @property
+    def unseen_categories(self) -> list[UnseenCategories]:
+        """The features that held category names that the model has never seen, most rows first."""
+        return unseen_categories(self.forest, self.unseen, self.n_rows)
+
     def unvisited(self, *, possible: bool | None = None) -> Sequence[routes.UnvisitedBranch]:
         """The topmost branches that no row took, those passed by the most rows first.
 
-        `possible=False` keeps only those that no row could take, and `True` only the others.
+        Parameters
+        ----------
+        possible : bool, optional
+            False keeps only those that no row could take, and True only the others.
+
+        Returns
+        -------
+        sequence of UnvisitedBranch
+            Each entry is made when it is read.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> ww.branch_counts(forest, X[:10]).unvisited()[0].rule
+        'x[0] > 49.5 or missing'
         """
         if not isinstance(possible, bool | None):
             raise InputError(f"possible must be True, False or None, not {possible!r}")
         return self.coverage.branches(possible)
 
     def hot_paths(self, k: int = 10) -> list[routes.HotPath]:
-        """The `k` leaves with the most rows. A tree that is one leaf has no path to list."""
+        """The `k` leaves with the most rows. A tree that is one leaf has no path to list.
+
+        Parameters
+        ----------
+        k : int, optional
+            How many to list.
+
+        Returns
+        -------
+        list of HotPath
+            The busiest first.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> counts = ww.branch_counts(forest, X)
+        >>> counts.hot_paths(1)[0].rule
+        'x[0] <= 49.5'
+        """
         return routes.hot_paths(self.forest, self.visits, scalars.integer(k, "k"))
 
     def compare(self, reference: "BranchCounts", *, alpha: float = ALPHA) -> Drift:
         """Rank features and splits by how far their traffic moved since `reference`.
 
         If nothing has changed, anything is called significant with probability at most `alpha`.
+
+        Parameters
+        ----------
+        reference : BranchCounts
+            Counts of the same model, such as those of its training rows.
+        alpha : float, optional
+            The chance of a false finding that is allowed, given independent rows.
+
+        Returns
+        -------
+        Drift
+            The features and splits that moved, the shift of the predictions, and any unseen
+            categories.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> drift = ww.branch_counts(forest, X + 30).compare(ww.branch_counts(forest, X))
+        >>> drift.features[0].verdict, drift.shift.total > 0
+        ('drifted', True)
         """
         if not isinstance(reference, BranchCounts):
             raise InputError(
@@ -118,12 +213,30 @@ class BranchCounts:
             if counts.n_rows == 0:
                 raise InputError(f"the {name} counts hold no rows, so there is nothing to compare")
         alpha = scalars.real(alpha, "alpha", low=0, high=1)
+        unseen = unseen_categories(
+            self.forest, self.unseen, self.n_rows, reference.unseen, reference.n_rows
+        )
         return cpu.interruptibly(
-            lambda: Drift(self.forest, self.visits, reference.visits, alpha), self.forest.n_nodes
+            lambda: Drift(self.forest, self.visits, reference.visits, alpha, unseen),
+            self.forest.n_nodes,
         )
 
     def to_arrow(self) -> Any:
-        """One row per node: tree, node, parent, feature, threshold, leaf and visits."""
+        """One row per node: tree, node, parent, feature, threshold, leaf and visits.
+
+        Returns
+        -------
+        pyarrow.Table
+            Pruned nodes are left out.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> counts = ww.branch_counts(forest, X)
+        >>> counts.to_arrow()["visits"].to_pylist()[:3]
+        [100, 50, 50]
+        """
         import pyarrow as pa
 
         forest, nodes = self.forest, self.forest.nodes
@@ -142,24 +255,72 @@ class BranchCounts:
         return pa.table(columns).filter(nodes.kind != Kind.ABSENT)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the counts and their forest to a file that `load_counts` reads back."""
-        storage.save(path, self.forest, self.visits, self.engine)
+        """Write the counts and their forest to a file that `load_counts` reads back.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> counts = ww.branch_counts(forest, X)
+        >>> counts.save("rows.counts")
+        >>> ww.load_counts("rows.counts") == counts
+        True
+        """
+        storage.save(path, self.forest, self.visits, self.engine, self.unseen)
 
     def to_tl2cgen(self, path: str | os.PathLike[str]) -> None:
-        """Write the annotation file that TL2cgen's compiler takes as `annotate_in`."""
+        """Write the annotation file that TL2cgen's compiler takes as `annotate_in`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> counts = ww.branch_counts(forest, X)
+        >>> counts.to_tl2cgen("annotation.json")
+        >>> ww.load_counts("annotation.json", forest) == counts
+        True
+        """
         storage.write_tl2cgen(path, self.forest, self.visits)
 
     def report(self, path: str | os.PathLike[str], reference: "BranchCounts | None" = None) -> None:
-        """Write one self-contained HTML page of coverage, drift, hot and dead paths, and trees."""
-        from warpwood.forests.report import write_report
+        """Write one self-contained HTML page of coverage, drift, hot and dead paths, and trees.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        reference : BranchCounts, optional
+            Counts to compare with. Without them the page has no drift and no shift.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> counts = ww.branch_counts(forest, X)
+        >>> ww.branch_counts(forest, X + 30).report("report.html", counts)
+        """
+        from warpwood.forests.report import heading_of_counts, write_report
 
         drift = None if reference is None else self.compare(reference)
         before = None if reference is None else reference.visits
-        write_report(path, self.forest, self.visits, self.coverage, before, drift)
+        unseen = self.unseen_categories if drift is None else drift.unseen
+        sizes = self.n_rows, 0 if reference is None else reference.n_rows
+        heading = heading_of_counts(self.forest, self.coverage, *sizes, unseen, drift)
+        write_report(path, heading, self.forest, self.visits, self.coverage, before, drift)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # As host counts: the process that unpickles them may have no GPU.
-        return BranchCounts, (self.forest, self.visits, self.engine)
+        return BranchCounts, (self.forest, self.visits, self.engine), {"unseen": self.unseen}
 
     def __repr__(self) -> str:
         return f"<BranchCounts: {self.n_rows:,} rows, {len(self):,} trees, on {self.engine}>"

@@ -1,6 +1,7 @@
 """Counts in files, our own and TL2cgen's, and the checks that any counts must pass."""
 
 import json
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.branches.ancestry import ancestry_of, locate
+from warpwood.forests.drift.unseen import UnseenTally
 from warpwood.forests.forest import Forest
 from warpwood.io.archive import archive_kind, load_archive, save_archive
 from warpwood.io.files import PathLike, open_source, write_whole
@@ -18,6 +20,8 @@ ARCHIVE_VERSION = 1
 # Room for any count with any indentation. A larger file is refused before it is parsed.
 _TL2CGEN_BYTES_PER_NODE = 64
 _TL2CGEN_SPARE_BYTES = 2**20
+
+Saved: TypeAlias = tuple[Forest, HostArray, str, UnseenTally]
 
 
 def check_same_model(forest: Forest, other: Forest, consequence: str) -> None:
@@ -46,9 +50,11 @@ def check_visits(forest: Forest, visits: HostArray) -> None:
             raise InputError(f"tree {tree}, node {node} has {found:,} visits, but {rule}")
 
 
-def save(path: PathLike, forest: Forest, visits: HostArray, engine: str) -> None:
+def save(
+    path: PathLike, forest: Forest, visits: HostArray, engine: str, unseen: UnseenTally
+) -> None:
     description, columns = forest.to_parts()
-    metadata = {"forest": description, "engine": engine}
+    metadata = {"forest": description, "engine": engine, "unseen": unseen.to_json()}
     save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, metadata, columns | {"visits": visits})
 
 
@@ -61,8 +67,8 @@ def write_tl2cgen(path: PathLike, forest: Forest, visits: HostArray) -> None:
         file.write(b"]")
 
 
-def read(path: PathLike, forest: Forest | None) -> tuple[Forest, HostArray, str]:
-    """The forest, the visits and the engine, from either kind of file."""
+def read(path: PathLike, forest: Forest | None) -> Saved:
+    """The forest, the visits, the engine and the unseen categories, from either kind of file."""
     if archive_kind(path) is not None:
         return _read_archive(path, forest)
     with open_source(path) as source:
@@ -82,10 +88,10 @@ def read(path: PathLike, forest: Forest | None) -> tuple[Forest, HostArray, str]
         raise InputError(
             f"{source.name} is neither saved counts nor a TL2cgen annotation of this model: {error}"
         ) from error
-    return forest, visits, "tl2cgen"
+    return forest, visits, "tl2cgen", UnseenTally()
 
 
-def _read_archive(path: PathLike, given: Forest | None) -> tuple[Forest, HostArray, str]:
+def _read_archive(path: PathLike, given: Forest | None) -> Saved:
     archive = load_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION)
     visits = archive.array("visits", np.int64)
     try:
@@ -98,7 +104,9 @@ def _read_archive(path: PathLike, given: Forest | None) -> tuple[Forest, HostArr
         raise InputError(f"{archive.name} is damaged: {error}") from error
     if given is not None:
         check_same_model(forest, given, f"the counts in {archive.name} cannot be used")
-    return given or forest, visits, engine
+    entries = archive.metadata.get("unseen", [])  # the first release saved none
+    unseen = UnseenTally.from_json(entries, forest, int(visits[0]), archive.name)
+    return given or forest, visits, engine, unseen
 
 
 def _parse_tl2cgen(text: bytes, forest: Forest) -> HostArray:

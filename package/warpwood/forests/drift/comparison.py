@@ -13,6 +13,7 @@ slightest shift empties them, and they must not outvote its upper levels.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from warpwood.forests.branches.conditions import Condition, feature_name
 from warpwood.forests.branches.listing import Listing
 from warpwood.forests.branches.routes import Route, route_to
 from warpwood.forests.drift import statistics
+from warpwood.forests.drift.shift import Shift, shift_between
+from warpwood.forests.drift.unseen import UnseenCategories
 from warpwood.forests.forest import Forest
 
 ALPHA = 0.01
@@ -48,7 +51,16 @@ LEAST_TRUST = 0.005
 
 @dataclass(frozen=True)
 class FeatureDrift:
-    """How far one feature moved, as the model's splits see it."""
+    """How far one feature moved, as the model's splits see it.
+
+    Examples
+    --------
+    >>> X = np.arange(100.0).reshape(-1, 1)
+    >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+    >>> drift = ww.branch_counts(forest, X + 30).compare(ww.branch_counts(forest, X))
+    >>> drift.features[0].name, drift.features[0].significant
+    ('x[0]', True)
+    """
 
     feature: int
     name: str
@@ -73,7 +85,17 @@ class FeatureDrift:
 
 @dataclass(frozen=True)
 class SplitDrift(Route):
-    """How far one split moved. Its `rule` leads to the split, and `condition` on to the left."""
+    """How far one split moved. Its `rule` leads to the split, and `condition` on to the left.
+
+    Examples
+    --------
+    >>> X = np.arange(100.0).reshape(-1, 1)
+    >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+    >>> drift = ww.branch_counts(forest, X + 30).compare(ww.branch_counts(forest, X))
+    >>> split = drift.splits[0]
+    >>> split.condition, split.reference_share, split.share
+    ('x[0] <= 49.5', 0.5, 0.2)
+    """
 
     feature: int
     name: str
@@ -94,12 +116,30 @@ class Drift:
 
     `features` has every feature that the model splits on, and `splits` every split that both sets
     of rows reach. Both list the significant entries first, and then go by effect.
+
+    `unseen` has the `UnseenCategories` of each feature that holds names that the model has never
+    seen. They count as missing values, so they may not move the traffic at all.
+
+    Examples
+    --------
+    >>> X = np.arange(100.0).reshape(-1, 1)
+    >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+    >>> drift = ww.branch_counts(forest, X + 30).compare(ww.branch_counts(forest, X))
+    >>> list(drift.shift.by_feature), drift.unseen
+    (['x[0]'], [])
     """
 
+    unseen: Sequence[UnseenCategories] = ()  # a pickle from the first release has none
+
     def __init__(
-        self, forest: Forest, visits: HostArray, reference: HostArray, alpha: float
+        self,
+        forest: Forest,
+        visits: HostArray,
+        reference: HostArray,
+        alpha: float,
+        unseen: Sequence[UnseenCategories] = (),
     ) -> None:
-        self.alpha = alpha
+        self.alpha, self.unseen = alpha, unseen
         self._forest, self._visits, self._reference = forest, visits, reference
         ancestry = ancestry_of(forest)
         reached = (visits[ancestry.splits] > 0) & (reference[ancestry.splits] > 0)
@@ -142,8 +182,32 @@ class Drift:
             by_split=np.minimum(self._p_value, together * n_shares * forest.n_trees),
         )
 
+    @cached_property
+    def shift(self) -> Shift:
+        """How far the mean raw prediction moved, and each feature's part in that."""
+        return shift_between(self._forest, self._visits, self._reference)
+
     def exceeds(self, threshold: float = NOTABLE_EFFECT) -> bool:
-        """Whether some feature moved significantly, with an effect above `threshold` (0 to 1)."""
+        """Whether some feature moved significantly, with an effect above `threshold` (0 to 1).
+
+        Parameters
+        ----------
+        threshold : float, optional
+            The effect to exceed.
+
+        Returns
+        -------
+        bool
+            Unseen categories and the shift play no part in it.
+
+        Examples
+        --------
+        >>> X = np.arange(100.0).reshape(-1, 1)
+        >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
+        >>> drift = ww.branch_counts(forest, X + 30).compare(ww.branch_counts(forest, X))
+        >>> drift.exceeds(0.05), drift.exceeds(0.9)
+        (True, False)
+        """
         threshold = scalars.real(threshold, "threshold", low=0, high=1)
         return any(entry.significant and entry.effect > threshold for entry in self.features)
 
@@ -216,6 +280,14 @@ class Drift:
         moved = [entry for entry in self.features if entry.significant]
         most = f", {moved[0].name!r} most, by {moved[0].effect:.3f}" if moved else ""
         return f"<Drift: {len(moved):,} of {len(self.features):,} features moved{most}>"
+
+
+def leading_splits(drift: Drift) -> Sequence[SplitDrift]:
+    """Each feature's significant split that moved most. Its others tell the same story again."""
+    significant = np.flatnonzero(drift._p_value < drift.alpha)
+    ranked = significant[np.argsort(-drift._effect[significant], kind="stable")]
+    first = np.unique(drift._group[ranked], return_index=True)[1]
+    return Listing(ranked[np.sort(first)], drift._describe)
 
 
 def significant_effects(drift: Drift) -> HostArray:

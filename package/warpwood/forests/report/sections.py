@@ -1,26 +1,21 @@
-"""The report's tables, as HTML. Every text that comes from a model passes through `_text`."""
+"""The report's tables, as HTML."""
 
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Sequence
 
 from warpwood.arrays import HostArray
 from warpwood.forests.branches.routes import Coverage, HotPath, Route, UnvisitedBranch
 from warpwood.forests.branches.wording import p_value, percent
 from warpwood.forests.drift.comparison import NOTABLE_EFFECT, Drift, SplitDrift
+from warpwood.forests.drift.unseen import UnseenCategories
 from warpwood.forests.forest import Forest
-from warpwood.io.text import counted, printable
+from warpwood.forests.report.markup import bar, card, section, text
+from warpwood.io.text import counted, listed
 
-MAX_CHARACTERS = 160
 MAX_CONDITIONS = 12
 MAX_FEATURES = 100
-ROWS_UNFOLDED = 6
+MAX_UNSEEN_CARDS = 5
 
 _MISSING = " or missing"
-
-
-def shortened(text: str) -> str:
-    text = printable(text)
-    return text if len(text) <= MAX_CHARACTERS else text[: MAX_CHARACTERS - 1] + "…"
 
 
 def place(forest: Forest, route: Route) -> int:
@@ -28,55 +23,64 @@ def place(forest: Forest, route: Route) -> int:
     return int(forest.tree_offsets[route.tree]) + route.node
 
 
-def subtitle(forest: Forest, n_rows: int, reference: HostArray | None) -> str:
-    against = "" if reference is None else f" against {counted(int(reference[0]), 'reference row')}"
-    model = f"{counted(forest.n_trees, 'tree')} from {_text(forest.library)}"
-    return f"{counted(n_rows, 'row')}{against} · {model} · {counted(forest.n_features, 'feature')}"
+def model(forest: Forest) -> str:
+    trees = f"{counted(forest.n_trees, 'tree')} from {text(forest.library)}"
+    return f"{trees} · {counted(forest.n_features, 'feature')}"
 
 
-def summary(coverage: Coverage, drift: Drift | None) -> str:
+def coverage_cards(coverage: Coverage) -> str:
     visited = coverage.leaves_visited / coverage.n_leaves
     of_leaves = f"{coverage.leaves_visited:,} of {coverage.n_leaves:,} leaves"
-    cards = [
-        _card("Leaf coverage", percent(visited), f"{of_leaves} visited {_bar(visited)}"),
-        _card(
-            "Branches never taken",
-            f"{coverage.n_unvisited:,}",
-            f"{coverage.n_impossible:,} of them impossible for any row",
-        ),
-    ]
-    if drift is not None:
-        drifted = [entry for entry in drift.features if entry.verdict == "drifted"]
-        if drifted:
-            note = f"effect {drifted[0].effect:.3f} · {len(drifted):,} of "
-            note += f"{counted(len(drift.features), 'feature')} drifted"
-            cards.insert(0, _card("Largest drift", _text(drifted[0].name), note, "alarm"))
-        else:
-            note = f"no significant effect above {NOTABLE_EFFECT}"
-            cards.insert(0, _card("Drift", "None found", note, "calm"))
-    return "".join(cards)
+    return card("Leaf coverage", percent(visited), f"{of_leaves} visited {bar(visited)}") + card(
+        "Branches never taken",
+        f"{coverage.n_unvisited:,}",
+        f"{coverage.n_impossible:,} of them impossible for any row",
+    )
+
+
+def drift_card(drift: Drift) -> str:
+    """Nothing, rather than a green light, if the only trouble is unseen categories."""
+    if drifted := [entry for entry in drift.features if entry.verdict == "drifted"]:
+        note = f"effect {drifted[0].effect:.3f} · {len(drifted):,} of "
+        note += f"{counted(len(drift.features), 'feature')} drifted"
+        return card("Largest drift", text(drifted[0].name), note, "alarm")
+    if any(entry.notable for entry in drift.unseen):
+        return ""
+    return card("Drift", "None found", f"no significant effect above {NOTABLE_EFFECT}", "calm")
+
+
+def unseen_cards(unseen: Sequence[UnseenCategories]) -> str:
+    return "".join(
+        card(
+            "Unseen categories",
+            text(entry.name),
+            text(f"{percent(entry.share)} of rows, such as {listed(entry.examples)}"),
+            "alarm" if entry.notable else "",
+        )
+        for entry in sorted(unseen, key=lambda entry: not entry.notable)[:MAX_UNSEEN_CARDS]
+    )
 
 
 def features(drift: Drift) -> str:
-    listed = drift.features[:MAX_FEATURES]
-    scale = max([4 * NOTABLE_EFFECT, *(entry.effect for entry in listed)])
+    shown = drift.features[:MAX_FEATURES]
+    scale = max([4 * NOTABLE_EFFECT, *(entry.effect for entry in shown)])
     rows = [
         [
-            f"<b>{_text(entry.name)}</b>",
+            f"<b>{text(entry.name)}</b>",
             f'<span class="tag {entry.verdict}">{entry.verdict}</span>',
-            _bar(entry.effect / scale, entry.verdict),
+            bar(entry.effect / scale, entry.verdict),
             f"{entry.effect:.3f}",
             p_value(entry.p_value),
             f"{entry.n_splits:,}",
         ]
-        for entry in listed
+        for entry in shown
     ]
     about = (
         "Effect is how far a feature moved, from 0 to 1; the p-value is whether chance could "
         "explain it. A <i>downstream</i> feature seems to move only because one above it did."
     )
     headers = ["Feature", "", "~", "#Effect", "#p-value", "#Splits"]
-    return _section("features", "Feature drift", about, headers, rows, len(drift.features))
+    return section("features", "Feature drift", about, headers, rows, len(drift.features))
 
 
 def moved_splits(splits: Sequence[SplitDrift]) -> str:
@@ -92,7 +96,7 @@ def moved_splits(splits: Sequence[SplitDrift]) -> str:
         ]
         for split in splits
     ]
-    about = "Of the rows that reach each split, the share that meets its condition."
+    about = "One for each feature: of the rows that reach it, the share that meets its condition."
     headers = [
         "Split",
         "Condition",
@@ -102,7 +106,7 @@ def moved_splits(splits: Sequence[SplitDrift]) -> str:
         "#Effect",
         "#p-value",
     ]
-    return _section("moved", "Splits that moved most", about, headers, rows) if rows else ""
+    return section("moved", "Splits that moved most", about, headers, rows) if rows else ""
 
 
 def hot_paths(forest: Forest, paths: Sequence[HotPath], reference: HostArray | None) -> str:
@@ -112,7 +116,7 @@ def hot_paths(forest: Forest, paths: Sequence[HotPath], reference: HostArray | N
         headers.append("#Reference")
         for row, path in zip(rows, paths, strict=True):
             row.append(percent(reference[place(forest, path)] / reference[0]))
-    return _section("hot", "Hot paths", "The leaves in which the most rows end.", headers, rows)
+    return section("hot", "Hot paths", "The leaves in which the most rows end.", headers, rows)
 
 
 def dead_paths(
@@ -138,21 +142,10 @@ def dead_paths(
             row.append(f"{reference[place(forest, branch)]:,}")
     about = (
         "The topmost branches that no row took, by the rows that passed them by. "
-        "An <i>impossible</i> one has a rule that contradicts itself."
+        "An <i>impossible</i> one has a rule that contradicts itself. "
+        "The fewer the rows, the more branches they miss by chance."
     )
-    return _section("dead", "Dead paths", about, headers, rows, coverage.n_unvisited)
-
-
-def _text(text: str) -> str:
-    return escape(shortened(text))
-
-
-def _card(title: str, figure: str, note: str, mood: str = "") -> str:
-    return f'<div class="card {mood}"><h3>{title}</h3><strong>{figure}</strong><p>{note}</p></div>'
-
-
-def _bar(fraction: float, kind: str = "") -> str:
-    return f'<span class="bar {kind}"><span style="width:{100 * fraction:.1f}%"></span></span>'
+    return section("dead", "Dead paths", about, headers, rows, coverage.n_unvisited)
 
 
 def _link(route: Route) -> str:
@@ -161,38 +154,10 @@ def _link(route: Route) -> str:
 
 def _rule(conditions: Sequence[str]) -> str:
     chips = [
-        f"<code>{_text(text.removesuffix(_MISSING))}"
-        f"{f'<i>{_MISSING}</i>' if text.endswith(_MISSING) else ''}</code>"
-        for text in conditions[:MAX_CONDITIONS]
+        f"<code>{text(condition.removesuffix(_MISSING))}"
+        f"{f'<i>{_MISSING}</i>' if condition.endswith(_MISSING) else ''}</code>"
+        for condition in conditions[:MAX_CONDITIONS]
     ]
     if len(conditions) > len(chips):
         chips.append(f"<i>and {len(conditions) - len(chips):,} more</i>")
     return " ".join(chips) or "<i>all rows</i>"
-
-
-def _section(
-    name: str,
-    title: str,
-    about: str,
-    headers: Sequence[str],
-    rows: Sequence[Sequence[str]],
-    total: int = 0,
-) -> str:
-    """A titled table. A header starts with # over numbers, and with ~ over the widest column."""
-    kinds = [{"#": "number", "~": "wide"}.get(header[:1], "") for header in headers]
-
-    def line(tag: str, cells: Iterable[str]) -> str:
-        pairs = zip(kinds, cells, strict=True)
-        return (
-            f"<tr>{''.join(f'<{tag} class={kind!r}>{cell}</{tag}>' for kind, cell in pairs)}</tr>"
-        )
-
-    lines = [line("td", row) for row in rows]
-    body = f"<table><thead>{line('th', (header.lstrip('#~') for header in headers))}</thead>"
-    body += f"<tbody>{''.join(lines[:ROWS_UNFOLDED])}</tbody>"
-    body += f'<tbody class="rest">{"".join(lines[ROWS_UNFOLDED:])}</tbody></table>'
-    if len(rows) > ROWS_UNFOLDED:
-        extent = f"{len(rows):,} of {total:,}" if total > len(rows) else f"{len(rows):,}"
-        body += f'<label class="more"><input type="checkbox"> Show {extent}</label>'
-    content = f'<div class="scroll">{body}</div>' if rows else "<p><i>None.</i></p>"
-    return f'<section id="{name}"><h2>{title}</h2><p>{about}</p>{content}</section>'

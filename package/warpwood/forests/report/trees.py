@@ -11,7 +11,7 @@ from warpwood.forests.branches.ancestry import ancestry_of, climb
 from warpwood.forests.branches.conditions import Condition, feature_name, number
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind
-from warpwood.forests.report.sections import shortened
+from warpwood.forests.report.markup import shortened
 
 MAX_TREES = 2000
 _LEAST_BYTES_PER_SPLIT = 40

@@ -1,40 +1,57 @@
 """Branch counts over a cluster."""
 
+from dataclasses import dataclass
 from typing import Any
-from uuid import uuid4
 
-import dask.array as da
-from dask import delayed
-
-from warpwood.errors import InputError
+from warpwood.arrays import HostArray
 from warpwood.forests import counts
+from warpwood.forests.counts.chunked import sum_over_rows
+from warpwood.forests.drift.unseen import UnseenTally
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import load_forest
-from warpwood.io.chunks import (
-    Partial,
-    as_dask_array,
-    is_frame,
-    row_chunks,
-    sum_over_chunks,
-)
+
+
+@dataclass(frozen=True)
+class _Counted:
+    """Counts without their forest, which need not travel back from each chunk."""
+
+    visits: HostArray
+    unseen: UnseenTally
+
+    def __add__(self, other: "_Counted") -> "_Counted":
+        return _Counted(self.visits + other.visits, self.unseen + other.unseen)
 
 
 def branch_counts(forest: object, X: Any, *, engine: str | None = None) -> counts.BranchCounts:
-    """`warpwood.branch_counts` of a Dask array or data frame, computed on the current scheduler."""
+    """`warpwood.branch_counts` of a Dask array or data frame, computed on the current scheduler.
+
+    Parameters
+    ----------
+    forest : Forest or model
+        A Forest, or anything that `load_forest` takes.
+    X : Dask array or data frame
+        The rows.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+        By default each worker chooses its own.
+
+    Returns
+    -------
+    BranchCounts
+        The same integers as on one machine.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> X = np.arange(100.0).reshape(-1, 1)
+    >>> forest = ww.boost(X, X[:, 0], n_trees=5)
+    >>> ww.integrations.dask.branch_counts(forest, da.from_array(X, chunks=30)).n_rows
+    100
+    """
     loaded = load_forest(forest)
-    if not (isinstance(X, da.Array) or is_frame(X)):
-        raise InputError(
-            f"X must be a Dask array or data frame, not {type(X).__name__}; "
-            "for rows on this machine, call warpwood.branch_counts"
-        )
-    chunks = X.to_delayed() if is_frame(X) else row_chunks(as_dask_array(X, "X", ndim=2))
-    # One key that all tasks share: a worker fetches it once. Unlike scattered data, it can be
-    # sent again when the workers that held it die.
-    model = delayed(loaded, name=f"forest-{uuid4().hex}", traverse=False)
-    result = sum_over_chunks(_chunk_visits, [chunks], model, engine)
-    return counts.BranchCounts(loaded, result.total, result.engine)
+    total, ran = sum_over_rows(_count_chunk, loaded, X, engine)
+    return counts.BranchCounts(loaded, total.visits, ran, unseen=total.unseen)
 
 
-def _chunk_visits(forest: Forest, engine: str | None, rows: Any) -> Partial:
+def _count_chunk(forest: Forest, rows: Any, engine: str | None) -> tuple[_Counted, str]:
     counted = counts.branch_counts(forest, rows, engine=engine)
-    return Partial(counted.visits, frozenset([counted.engine]))
+    return _Counted(counted.visits, counted.unseen), counted.engine
