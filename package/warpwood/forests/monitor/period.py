@@ -1,0 +1,153 @@
+"""One period as the history keeps it, and the file that holds it."""
+
+import datetime
+import re
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.forests.branches.ancestry import ancestry_of
+from warpwood.forests.drift.shift import mean_raw
+from warpwood.forests.drift.unseen import UnseenTally
+from warpwood.forests.forest import Forest
+from warpwood.forests.monitor.profile import Column, Profile
+from warpwood.forests.nodes import offsets_of
+from warpwood.forests.rows.columns import used_features
+from warpwood.io.archive import Archive, load_archive, save_archive
+from warpwood.io.files import PathLike
+
+ARCHIVE_KIND = "period"
+ARCHIVE_VERSION = 1
+
+_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?(Z|[-+][\d:]+)?")
+_UNSIGNED = (np.uint8, np.uint16, np.uint32, np.uint64)
+
+
+def period_name(period: object) -> str:
+    """A day is written 2013-12-31, whether it came as text, a date or a time at midnight."""
+    if isinstance(period, np.datetime64):
+        period = period.astype("datetime64[us]").item()
+    if isinstance(period, datetime.date) and period == period:  # pandas' NaT is a datetime
+        period = period.isoformat()
+    if not (isinstance(period, str) and period.strip() and period.isprintable()):
+        raise InputError(
+            f"period must be a date, or a name such as '2013-12-31', not {period!r:.80}"
+        )
+    day = _MIDNIGHT.fullmatch(period)
+    return day[1] if day else str(period)
+
+
+@dataclass(frozen=True)
+class Period:
+    name: str
+    #: How many periods the history held when this name first entered it.
+    arrival: int
+    #: Whether later periods learn from it.
+    good: bool
+    n_rows: int
+    #: The mean raw prediction, per output.
+    mean: HostArray
+    columns: list[Column]
+    unseen: UnseenTally
+    #: The visits to the leaves, which are most of a period's size: deflated, a byte at a time.
+    packed_leaves: bytes
+
+    @classmethod
+    def of(cls, forest: Forest, profile: Profile, name: str, arrival: int) -> "Period":
+        leaves = profile.visits[_leaves(forest)].astype(_width(profile.n_rows))
+        planes = leaves.view(np.uint8).reshape(len(leaves), -1).T.tobytes()
+        mean = mean_raw(forest, profile.visits)
+        described = (profile.n_rows, mean, profile.columns, profile.unseen)
+        return cls(name, arrival, True, *described, zlib.compress(planes, level=1))
+
+    def leaf_visits(self, n_leaves: int) -> HostArray:
+        width = _width(self.n_rows)
+        size = n_leaves * width.itemsize
+        try:
+            planes = zlib.decompressobj().decompress(self.packed_leaves, size)
+            by_leaf = np.stack(list(np.frombuffer(planes, np.uint8).reshape(-1, n_leaves)), axis=1)
+            return np.asarray(by_leaf.view(width).reshape(n_leaves))
+        except (zlib.error, ValueError) as error:
+            raise InputError(f"the counts of period {self.name} are damaged: {error}") from error
+
+    def save(self, path: PathLike, forest: Forest) -> None:
+        metadata = {
+            "model": forest.fingerprint,
+            **{key: getattr(self, key) for key in ("name", "arrival", "good", "n_rows")},
+            "mean": self.mean.tolist(),
+            "unseen": self.unseen.to_json(),
+        }
+        values, counts, exact, n_present = zip(*self.columns, strict=True)
+        stored: dict[str, HostArray] = {
+            "leaves": np.frombuffer(self.packed_leaves, np.uint8),
+            "columns": np.array([list(map(len, values)), exact, n_present], dtype=np.int64),
+            "values": np.concatenate(values),
+            "counts": np.concatenate(counts).astype(_width(self.n_rows)),
+        }
+        save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, metadata, stored)
+
+    @classmethod
+    def load(cls, path: PathLike, forest: Forest) -> "Period":
+        archive = load_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION)
+        match archive.metadata:
+            case {"model": str(model)} if model != forest.fingerprint:
+                raise InputError(
+                    f"{archive.name} belongs to the history of another model, whose fingerprint "
+                    f"is {model[:8]!r}; this one's is {forest.fingerprint[:8]!r}. "
+                    "Give each model a history folder of its own"
+                )
+            case {
+                "model": _,
+                "name": str(name),
+                "arrival": int(arrival),
+                "good": bool(good),
+                "n_rows": int(n_rows),
+                "mean": list(mean),
+                "unseen": unseen,
+            } if 0 < n_rows < 2**63 and list(map(type, mean)) == [float] * forest.n_outputs:
+                columns = _read_columns(archive, len(used_features(forest)), n_rows)
+                tally = UnseenTally.from_json(unseen, forest, n_rows, archive.name)
+                leaves = archive.array("leaves", np.uint8).tobytes()
+                return cls(name, arrival, good, n_rows, np.array(mean), columns, tally, leaves)
+        raise InputError(f"{archive.name} is damaged: its description is incomplete")
+
+
+def pooled_visits(forest: Forest, periods: list[Period]) -> HostArray:
+    """The branch counts of all the rows of `periods`."""
+    leaves = _leaves(forest)
+    at_leaves, total = np.zeros(forest.n_nodes, np.int64), np.zeros(len(leaves), np.uint64)
+    for period in periods:
+        total += period.leaf_visits(len(leaves))
+    at_leaves[leaves] = total
+    return ancestry_of(forest).sum_upwards(at_leaves)
+
+
+def _leaves(forest: Forest) -> HostArray:
+    return forest.cached(_leaves, lambda: np.flatnonzero(forest.nodes.is_leaf))
+
+
+def _width(n_rows: int) -> np.dtype[Any]:
+    return np.min_scalar_type(n_rows).newbyteorder("<")
+
+
+def _read_columns(archive: Archive, n_columns: int, n_rows: int) -> list[Column]:
+    table, values = archive.array("columns", np.int64, ndim=2), archive.array("values", np.float32)
+    counts = archive.array("counts", *_UNSIGNED).astype(np.int64)
+    if not (
+        table.shape == (3, n_columns)
+        and table[0].sum() == len(values) == len(counts)
+        and ((table >= 0) & (table <= n_rows)).all()
+        and np.array_equal(table[0] > 0, table[2] > 0)
+        and (counts > 0).all()
+        and not np.isnan(values).any()
+    ):
+        raise InputError(f"{archive.name} is damaged: its columns do not fit its rows")
+    ends = offsets_of(table[0]).tolist()
+    return [
+        Column(values[start:stop], counts[start:stop], bool(exact), n_present)
+        for start, stop, exact, n_present in zip(ends, ends[1:], *table[1:].tolist(), strict=False)
+    ]
