@@ -35,7 +35,7 @@ def grow(builder, missing_bin, max_depth, learning_rate, l2):
 
 def fit(X, y, n_trees=100, max_depth=6, learning_rate=0.1, l2=1.0, engine=None):
     """Boost under squared loss, whose gradient is the margin less the target."""
-    bins, gradients = ww.fit_bins(X), y.mean() - y
+    bins, gradients = ww.fit_bins(X), y.mean() - np.asarray(y)
     binned = bins.transform(X, engine=engine)
     builder = ww.HistogramBuilder(binned, gradients, n_bins=bins.n_bins, engine=engine)
     trees = []

@@ -1,6 +1,6 @@
 // Add rows to a gradient histogram in 64-bit fixed point. Integer atomics give the same sums in any
 // order. `rows` lists `n_rows` rows, or is null for the first `n_rows`. `cells` is
-// (total_bins, n_folds, lanes). The caller is number `thread` of the `n_threads` that share the rows.
+// (total_bins, n_folds, lanes). The caller is `thread` of the `n_threads` that share the rows.
 
 #include "fixed_point.cuh"
 

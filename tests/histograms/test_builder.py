@@ -1,5 +1,6 @@
 """The builder against exact sums and scikit-learn, on every engine."""
 
+import itertools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,8 @@ import pytest
 
 import warpwood as ww
 from tests.histograms.samples import assert_exact, assert_same, california, exact_sums, problem
+from warpwood import device
+from warpwood.histograms.builder import OPERATION
 from warpwood.histograms.fixed_point import Scale, count_exponents
 
 
@@ -214,6 +217,20 @@ def test_chunks_with_a_shared_scale_add_up_to_the_whole(engine, cuts):
     assert total.error_bound == whole.error_bound
 
 
+@pytest.mark.parametrize(("asked", "finally_on"), [("auto", "numba"), ("numpy", "numpy")])
+def test_a_much_used_builder_moves_to_numba_only_under_auto(monkeypatch, asked, finally_on):
+    pytest.importorskip("numba")
+    monkeypatch.setattr(OPERATION, "_loaded", {})
+    monkeypatch.setattr(OPERATION, "_seconds_on_numpy", 0.0)
+    builder = ww.HistogramBuilder(*problem(), n_bins=16, engine=asked)
+    first = builder.build()
+    ticks = itertools.count(step=device.LOAD_SECONDS / 3)
+    monkeypatch.setattr(device, "perf_counter", lambda: next(ticks))
+    later = [builder.build() for _ in range(5)]
+    assert (first.engine, later[1].engine, later[-1].engine) == ("numpy", "numpy", finally_on)
+    assert_same(later[-1], first)
+
+
 def test_a_builder_and_its_rows_can_be_pickled(engine):
     builder = ww.HistogramBuilder(*problem(), n_bins=16, engine=engine)
     left, _ = builder.partition(None, 0, 7)
@@ -222,8 +239,8 @@ def test_a_builder_and_its_rows_can_be_pickled(engine):
     assert_same(copy.build(rows), builder.build(left))
 
 
-@pytest.mark.parametrize("with_hessians", [False, True])
-def test_numba_gives_the_same_bits_with_any_threads_and_tiles(monkeypatch, with_hessians):
+@pytest.mark.parametrize(("with_hessians", "n_bins"), [(False, 16), (True, 16), (True, 257)])
+def test_numba_gives_the_same_bits_with_any_threads_and_tiles(monkeypatch, with_hessians, n_bins):
     pytest.importorskip("numba")
     from warpwood.histograms.builder import _numba
     from warpwood.histograms.fixed_point import _numba as rounding
@@ -231,15 +248,17 @@ def test_numba_gives_the_same_bits_with_any_threads_and_tiles(monkeypatch, with_
     monkeypatch.setattr(_numba, "TILE_ROWS", 37)
     monkeypatch.setattr(_numba, "UPDATES_PER_WORKER", 1)
     monkeypatch.setattr(rounding, "ROWS_PER_WORKER", 100)
-    binned, gradients, hessians = problem(20_000, 41)  # more than one slab
+    binned, gradients, hessians = problem(20_000, 75, n_bins)  # more than one slab
     arguments = (binned, gradients, hessians if with_hessians else None)
-    specified = ww.HistogramBuilder(*arguments, n_bins=16, engine="numpy")
+    specified = ww.HistogramBuilder(*arguments, n_bins=n_bins, engine="numpy")
     subset = np.random.default_rng(0).permutation(20_000)[:7001]
     for n_threads in (1, 2, 5):
         with ww.threads(n_threads):
-            builder = ww.HistogramBuilder(*arguments, n_bins=16, engine="numba")
+            builder = ww.HistogramBuilder(*arguments, n_bins=n_bins, engine="numba")
             for rows in (None, subset):
                 assert_same(builder.build(rows), specified.build(rows))
+    for features in (np.arange(5, 50), np.r_[:4, 8:75]):  # slabs that start late, or have a gap
+        assert_same(builder.build(features=features), specified.build(features=features))
 
 
 @pytest.mark.parametrize("name", ["numpy", "numba"])

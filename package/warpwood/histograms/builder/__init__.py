@@ -32,7 +32,7 @@ class HistogramBuilder(ManyNodes):
     scale : Scale or (float, float), optional
         Fixes the fixed-point scale, so that histograms of different builders can be combined.
     engine : {"auto", "cuda", "numba", "numpy"}, optional
-        Chosen once, for the builder's whole life.
+        Chosen once, except that `auto` moves a much used builder from NumPy to Numba.
 
     Examples
     --------
@@ -60,6 +60,7 @@ class HistogramBuilder(ManyNodes):
             )
         self._layout = BinLayout.read(n_bins, self.n_features)
         self._on_device = arrays.on_device(matrix)
+        self._is_auto = device.named_engine(engine) is None
         self._fixed_scale = None if scale is None else fixed_point.read_scale(scale)
 
         def load(chosen: device.Engine) -> None:

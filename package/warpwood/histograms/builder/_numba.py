@@ -11,22 +11,25 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
 
 from warpwood.arrays import HostArray
 from warpwood.histograms import workers
 from warpwood.histograms.bin_matrix import BinMatrix
+from warpwood.histograms.builder._numba_intrinsics import (
+    SQUARE,
+    add_to_cell,
+    addend_of,
+    transpose_square,
+)
 from warpwood.histograms.layout import QUAD, BinLayout
 from warpwood.histograms.row_lists import sizes_of
-from warpwood.runtime.jit import element_pointer, intrinsic, kernel, prefetch
+from warpwood.runtime.jit import kernel, prefetch, prefetch_far
 
-TILE_ROWS = 2048  # two tiles and the cells of one slab share the L2 cache
+TILE_ROWS = 512  # two tiles and the cells of one slab share the L2 cache
 UPDATES_PER_WORKER = 1 << 17  # pays for waking a thread
 UPDATES_PER_MERGED_CELL = 4  # pays for clearing and merging its private histogram
 UPDATES_PER_TASK = 1 << 24
 
-_SLAB_QUADS = 8  # wider rows are taken this many quads at a time
 _PREFETCH_ROWS = 24
 _TILE_PADDING = 16  # keeps the quads of a tile from sharing cache sets
 _QUAD_DTYPES = {1: np.uint32, 2: np.uint64}  # by the size of a bin
@@ -119,33 +122,32 @@ def add_rows(
     bins, bin_quads, values, widths, quads, quad_starts, tile_rows = table
     n_values = len(widths[0])
     capacity = min(tile_rows, stop - start) + _TILE_PADDING
-    tile_quads = np.empty((_SLAB_QUADS, capacity), bin_quads.dtype)
+    tile_quads = np.empty((SQUARE, capacity), bin_quads.dtype)
     tile_bins = tile_quads.view(bins.dtype)
     tile_values = np.empty(capacity * n_values, np.int64)
     tile_folds = np.empty(capacity, np.uint32)
+    square_starts = np.empty(SQUARE, np.int64)
     listed, row_quads = len(rows) > 0, bin_quads.shape[1]
 
     def row_at(position: int) -> Any:
-        return np.int64(rows[np.uint64(position)] if listed else position)
+        within = min(position, stop - 1)
+        return np.int64(rows[np.uint64(within)] if listed else within)
 
-    def prefetch_row(position: int, low: Any, high: Any) -> None:
-        row = row_at(min(position, stop - 1))
-        prefetch(bin_quads, row * row_quads + low)
-        prefetch(bin_quads, row * row_quads + high)
-        prefetch(values, row * n_values)
-
-    for first_quad in range(0, len(quads), _SLAB_QUADS):
-        slab = quads[first_quad : first_quad + _SLAB_QUADS]
+    for first_quad in range(0, len(quads), SQUARE):  # wider rows are taken a slab at a time
+        slab = quads[first_quad : first_quad + SQUARE]
         low, high = np.int64(slab[0]), np.int64(slab[-1])
-        unbroken = len(slab) == _SLAB_QUADS and high - low < _SLAB_QUADS
+        is_unbroken = len(slab) == SQUARE and high - low < SQUARE
         for first in range(start, stop, tile_rows):
             size = min(tile_rows, stop - first)
+            in_squares = size - size % SQUARE if is_unbroken else 0
             for i in range(size):
-                row = row_at(first + i)
-                prefetch_row(first + i + _PREFETCH_ROWS, low, high)
-                if unbroken:  # the same loop as below, but the compiler can unroll it
-                    for q in range(_SLAB_QUADS):
-                        tile_quads[q, i] = bin_quads[np.uint64(row), np.uint64(low + q)]
+                row, soon = row_at(first + i), row_at(first + i + _PREFETCH_ROWS)
+                prefetch(bin_quads, soon * row_quads + low)
+                prefetch(values, soon * n_values)
+                if i < in_squares:
+                    square_starts[i & (SQUARE - 1)] = row * row_quads + low
+                    if i & (SQUARE - 1) == SQUARE - 1:
+                        transpose_square(bin_quads, square_starts, tile_quads, i + 1 - SQUARE)
                 else:
                     for q in range(len(slab)):
                         tile_quads[q, i] = bin_quads[np.uint64(row), slab[q]]
@@ -160,49 +162,14 @@ def add_rows(
                 own, starts = tile_bins[q], quad_starts[first_quad + q]
                 held = (starts[0], starts[1], starts[2], starts[3])  # `cells` cannot alias these
                 for i in range(size):
-                    if i & (_SLAB_QUADS - 1) == 0:
-                        prefetch_row(ahead, low, high)
-                        ahead += 1
-                    addend = _addend(tile_values, i, widths)
+                    if i & (SQUARE - 1) == 0:
+                        later, ahead = row_at(ahead), ahead + 1
+                        prefetch_far(bin_quads, later * row_quads + low)
+                        prefetch_far(bin_quads, later * row_quads + high)
+                        prefetch_far(values, later * n_values)
+                    addend = addend_of(tile_values, i, widths)
                     for feature in range(QUAD):
                         cell, level = np.int64(held[feature]), np.int64(own[i * QUAD + feature])
                         if n_folds is not None:
                             cell, level = cell * n_folds, level * n_folds + np.int64(tile_folds[i])
-                        _add_to_cell(cells, cell, level, addend)
-
-
-@intrinsic
-def _addend(typing_context: Any, values: Any, row: Any, widths: Any) -> Any:
-    """What a row adds to a cell: its values, then as far as there is room, a count and padding."""
-    n_values, result = widths[0].count, widths[1]
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = arguments[1].type
-        index = builder.mul(arguments[1], word(n_values))
-        first = element_pointer(context, builder, values, arguments[0], index)
-        lanes = [builder.load(builder.gep(first, [word(k)])) for k in range(n_values)]
-        return context.make_tuple(builder, result, [*lanes, word(1), word(0)][: result.count])
-
-    return result(values, types.int64, widths), generate
-
-
-@intrinsic
-def _add_to_cell(typing_context: Any, cells: Any, first_cell: Any, level: Any, addend: Any) -> Any:
-    """Add a tuple to cell `first_cell + level`, as one vector."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector_type = ir.VectorType(ir.IntType(64), addend.count)
-        vector = ir.Constant(vector_type, ir.Undefined)
-        for lane, value in enumerate(cgutils.unpack_tuple(builder, arguments[3])):
-            vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
-        array = context.make_array(cells)(context, builder, arguments[0])
-        if context.enable_boundscheck:
-            index = builder.mul(builder.add(*arguments[1:3]), array.nitems.type(addend.count))
-            cgutils.do_boundscheck(context, builder, index, array.nitems)
-        # In two steps, so that the first leaves the loop.
-        feature = builder.gep(builder.bitcast(array.data, vector_type.as_pointer()), [arguments[1]])
-        address = builder.gep(feature, [arguments[2]])
-        builder.store(builder.add(builder.load(address, align=8), vector), address, align=8)
-        return context.get_dummy_value()
-
-    return types.void(cells, types.int64, types.int64, addend), generate
+                        add_to_cell(cells, cell, level, addend)

@@ -1,6 +1,7 @@
 """A builder's state, and the steps that its public methods share."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -31,7 +32,7 @@ class Engines(Protocol):
         """The cells of each set of rows."""
 
 
-# A builder chooses once, and is used again and again: its work is this many passes over the bins.
+# A builder is used again and again, so it chooses its engine as if for this many passes.
 EXPECTED_PASSES = 16
 OPERATION = device.Operation[Engines](
     "warpwood.histograms.builder", small=150_000, gpu_from=EXPECTED_PASSES * 2_000_000
@@ -46,6 +47,7 @@ class BuilderCore:
     _layout: BinLayout
     _gradients: Quantised
     _on_device: bool  # where results live
+    _is_auto = False  # whether the engine was left to `auto`; pickles from version 0.1.0 do not say
 
     def _check_device(self) -> None:
         if self.engine == "cuda":
@@ -69,8 +71,9 @@ class BuilderCore:
         self._check_device()
         held = self._gradients  # read once: another thread may replace it
         row_sets = [rows for rows, _ in nodes]
-        engine = OPERATION.module(self.engine)
-        built = engine.build(self._bins, held.values, row_sets, layout, n_folds or 1)
+        with self._counting_time() if self._is_auto and self.engine == "numpy" else nullcontext():
+            engine = OPERATION.module(self.engine)
+            built = engine.build(self._bins, held.values, row_sets, layout, n_folds or 1)
         contents = (
             Contents(layout, n_folds, held.scale, size, held.magnitude, held.token, lineage)
             for size, (_, lineage) in zip(sizes_of(row_sets, self.n_rows), nodes, strict=True)
@@ -79,6 +82,11 @@ class BuilderCore:
             Histogram(cells, each, self.engine, self._on_device)
             for cells, each in zip(built, contents, strict=True)
         ]
+
+    def _counting_time(self) -> AbstractContextManager[None]:
+        """Both CPU engines read the same state, so a much used builder can move on to Numba."""
+        self.engine = OPERATION.choose("auto", 0)
+        return OPERATION.timed("auto", self.engine)
 
     def _partition(
         self, nodes: Sequence[NodeRows], rules: Sequence[Rule]
