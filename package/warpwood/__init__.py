@@ -35,6 +35,7 @@ _HOMES = {
     "branch_counts": "forests.counts",
     "BranchCounts": "forests.counts",
     "load_counts": "forests.counts",
+    "Monitor": "forests.monitor",
     "shap_values": "forests.explain",
     "Explainer": "forests.explain",
     "Explanation": "forests.explain",

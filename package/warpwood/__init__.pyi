@@ -14,6 +14,7 @@ from warpwood.forests.explain import Explanation as Explanation
 from warpwood.forests.explain import shap_values as shap_values
 from warpwood.forests.forest import Forest as Forest
 from warpwood.forests.loaders import load_forest as load_forest
+from warpwood.forests.monitor import Monitor as Monitor
 from warpwood.forests.predictor import Predictor as Predictor
 from warpwood.forests.traversal import apply as apply
 from warpwood.forests.traversal import predict as predict

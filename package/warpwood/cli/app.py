@@ -30,6 +30,7 @@ COMMANDS = (
     "centrality",
     "histogram",
     "branches",
+    "monitor",
     "explain",
 )
 BAD_INPUT = 2
