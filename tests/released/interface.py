@@ -16,6 +16,7 @@ MODULES = {
     "warpwood.histograms.fixed_point": ["Scale", "count_exponents"],
     "warpwood.boosting": None,
     "warpwood.forests.counts": None,
+    "warpwood.forests.monitor": None,
     "warpwood.io.tables": ["TableFile", "TableOptions"],
     "warpwood.integrations.dask": None,
     "warpwood.integrations.sklearn": ["accelerate", "Acceleration"],
