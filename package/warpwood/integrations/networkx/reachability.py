@@ -5,13 +5,12 @@ the weak ones, before it dispatches.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from warpwood.graphs.cohesion.components import component_roots
+from warpwood.graphs.cohesion import components
 from warpwood.graphs.paths.bfs import bfs
 from warpwood.integrations.networkx.conversion import converted
 from warpwood.integrations.networkx.traversal import require_hashable, require_node, require_source
@@ -54,17 +53,15 @@ def is_connected(G: Any) -> bool:
 
 def connected_components(G: Any) -> Iterator[set[Any]]:
     conversion = converted(G)
-    # A root is its component's first node, so this is NetworkX's order of components.
-    roots = component_roots(conversion.undirected)
-    members = conversion.named(roots.argsort(kind="stable"))
-    sizes = np.bincount(roots)
-    for start, stop in pairwise([0, *sizes[sizes > 0].cumsum().tolist()]):
+    positions, offsets = components.connected_components(conversion.undirected)._by_group
+    members = conversion.named(positions)
+    order = positions[offsets[:-1]].argsort()  # NetworkX's: by each component's first node
+    for start, stop in zip(offsets[order].tolist(), offsets[order + 1].tolist(), strict=True):
         yield set(members[start:stop])
 
 
 def number_connected_components(G: Any) -> int:
-    roots = component_roots(converted(G).undirected)
-    return int(np.count_nonzero(roots == np.arange(len(roots))))
+    return components.connected_components(converted(G).undirected).n_groups
 
 
 is_weakly_connected = is_connected

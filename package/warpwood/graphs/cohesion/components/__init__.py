@@ -1,46 +1,69 @@
-"""Connected components of an undirected graph.
+"""Connected components.
 
-Most graphs have one giant component and many crumbs. One BFS on the ordinary engines takes the
-component of the node with the most neighbours, and SciPy labels what is left in a single pass.
+The compiled engines use union-find. They link a sample of each node's edges, which joins most of
+the giant component, and then read only the rows outside it (Sutton, Ben-Nun and Barak's Afforest).
 """
 
-import numpy as np
+from typing import Any, Protocol
 
-from warpwood.arrays import HostArray
-from warpwood.graphs.graph import Graph
-from warpwood.graphs.paths.bfs import bfs
+from warpwood import scalars
+from warpwood.arrays import Array
+from warpwood.device import Engine, Operation, named_engine
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.cohesion.components._numpy import strong_component_ids
+from warpwood.graphs.inputs import as_graph
+from warpwood.graphs.primitives.groups import largest_first
+from warpwood.graphs.results.node_groups import NodeGroups
 
-
-def component_roots(graph: Graph) -> HostArray:
-    """For each node of an undirected graph on the host, the lowest position in its component."""
-    roots = np.arange(graph.n_nodes)
-    if not len(graph.indices):
-        return roots
-    degrees = np.diff(graph.indptr)
-    in_giant = bfs(graph, graph.labels[degrees.argmax()]).distances >= 0
-    roots[in_giant] = in_giant.argmax()
-    rest = np.flatnonzero(~in_giant & (degrees > 0))
-    if len(rest):
-        roots[rest] = rest[_roots_among(graph, rest, degrees[rest])]
-    return roots
+__all__ = ["connected_components"]
 
 
-def _roots_among(graph: Graph, nodes: HostArray, degrees: HostArray) -> HostArray:
-    """The roots, as indices into `nodes`, which are ascending and have no edge to any other."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
+class Engines(Protocol):
+    def component_ids(self, graph: Adjacency) -> Array:
+        """For each node, an int32 below the number of nodes that its weak component alone has."""
 
-    indptr = np.append(0, degrees.cumsum())
-    entries = np.repeat(graph.indptr[nodes] - indptr[:-1], degrees) + np.arange(indptr[-1])
-    renumbered = np.empty(graph.n_nodes, dtype=np.int32)
-    renumbered[nodes] = np.arange(len(nodes))
-    matrix = csr_array(
-        (np.ones(len(entries)), renumbered[graph.indices[entries]], indptr.astype(np.int32)),
-        shape=(len(nodes), len(nodes)),
-    )
-    # In a symmetric matrix the strong components are the components, and need no transpose.
-    n_components, component = connected_components(matrix, connection="strong")
-    lowest = np.full(n_components, len(nodes))
-    np.minimum.at(lowest, component, np.arange(len(nodes)))
-    roots: HostArray = lowest[component]
-    return roots
+
+# Work is nodes plus edges.
+OPERATION: Operation[Engines] = Operation(__name__, small=60_000, gpu_from=50_000_000)
+
+
+def connected_components(g: Any, *, strong: bool = False, engine: str | None = None) -> NodeGroups:
+    """Group the nodes that paths join.
+
+    Parameters
+    ----------
+    g : Graph, NetworkX graph or sparse matrix
+    strong : bool
+        In a directed graph, group the nodes that reach each other along the edges' directions.
+        SciPy does that on the CPU whatever the engine, and the result's `engine` is "numpy".
+        By default directions are ignored.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+
+    Returns
+    -------
+    NodeGroups
+        Group 0 is the largest component.
+
+    Examples
+    --------
+    >>> g = ww.Graph.from_edges(["a", "b", "b", "x"], ["b", "a", "c", "y"])
+    >>> parts = ww.connected_components(g)
+    >>> g.subgraph(parts.members(0))
+    <Graph: 3 nodes, 3 edges, directed>
+    >>> ww.connected_components(g, strong=True).sizes.tolist()
+    [2, 1, 1, 1]
+    """
+    graph = as_graph(g, weighted=False)
+    adjacency = graph._adjacency
+
+    def grouped(ids: Array, chosen: Engine) -> NodeGroups:
+        return NodeGroups(*largest_first(ids, device=graph.on_device), chosen, graph._labels)
+
+    def compute(chosen: Engine) -> NodeGroups:
+        return grouped(OPERATION.module(chosen).component_ids(adjacency), chosen)
+
+    if scalars.flag(strong, "strong") and graph.directed:
+        named_engine(engine)
+        return grouped(strong_component_ids(adjacency), "numpy")
+    work = adjacency.n_nodes + adjacency.n_entries
+    return OPERATION.run(engine, work, compute, **adjacency.placement)
