@@ -1,0 +1,1 @@
+"""Groups of nodes with more edges among them than chance would give."""

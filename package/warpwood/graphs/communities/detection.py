@@ -1,0 +1,121 @@
+"""Find communities, by Leiden or Louvain."""
+
+from typing import Any
+
+from warpwood import scalars
+from warpwood.device import Engine
+from warpwood.graphs.communities.levels import first_level
+from warpwood.graphs.communities.quality import checked_inputs
+from warpwood.graphs.communities.result import Communities
+from warpwood.graphs.communities.search import Search
+from warpwood.graphs.communities.steps import OPERATION
+from warpwood.graphs.primitives.groups import largest_first
+from warpwood.io.progress import progress_bar
+
+TYPICAL_PASSES = 20  # over the edges, on all levels together
+
+
+def leiden(
+    g: Any,
+    *,
+    resolution: float = 1.0,
+    weighted: bool = True,
+    seed: int = 0,
+    progress: bool = False,
+    engine: str | None = None,
+) -> Communities:
+    """Find communities of high modularity, each of which is connected.
+
+    Parameters
+    ----------
+    g : Graph, NetworkX graph or sparse matrix
+        A directed graph gets directed modularity, and weakly connected communities.
+    resolution : float
+        Above 1 gives smaller communities, and below 1 larger ones.
+    weighted : bool
+        Use the weights, which must not be negative.
+    seed : int
+        One seed gives one partition, on every engine and with any number of threads.
+    progress : bool
+        Show progress on standard error.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+
+    Returns
+    -------
+    Communities
+        `NodeGroups` with their `modularity`. Group 0 is the largest.
+
+    Examples
+    --------
+    >>> g = ww.Graph.from_edges(list("abccxyz"), list("bcaxyzx"), directed=False)
+    >>> ww.leiden(g)
+    Communities: 6 nodes in 2 groups, with modularity 0.3571, on numpy
+    group  size  members
+    0      3     a, b, c
+    1      3     x, y, z
+    """
+    return _detect("Leiden", g, resolution, weighted, seed, progress, engine)
+
+
+def louvain(
+    g: Any,
+    *,
+    resolution: float = 1.0,
+    weighted: bool = True,
+    seed: int = 0,
+    progress: bool = False,
+    engine: str | None = None,
+) -> Communities:
+    """Find communities with less work than `leiden`, though one may be in several pieces.
+
+    Parameters
+    ----------
+    g : Graph, NetworkX graph or sparse matrix
+        A directed graph gets directed modularity.
+    resolution : float
+        Above 1 gives smaller communities, and below 1 larger ones.
+    weighted : bool
+        Use the weights, which must not be negative.
+    seed : int
+        One seed gives one partition, on every engine and with any number of threads.
+    progress : bool
+        Show progress on standard error.
+    engine : {"auto", "cuda", "numba", "numpy"}, optional
+
+    Returns
+    -------
+    Communities
+        `NodeGroups` with their `modularity`. Group 0 is the largest.
+
+    Examples
+    --------
+    >>> g = ww.Graph.from_edges(list("abccxyz"), list("bcaxyzx"), directed=False)
+    >>> ww.louvain(g).members(1)
+    ['x', 'y', 'z']
+    """
+    return _detect("Louvain", g, resolution, weighted, seed, progress, engine)
+
+
+def _detect(
+    method: str,
+    g: Any,
+    resolution: float,
+    weighted: bool,
+    seed: int,
+    progress: bool,
+    engine: str | None,
+) -> Communities:
+    graph, weighted, resolution = checked_inputs(g, weighted, resolution, method)
+    seed, progress = scalars.integer(seed, "seed"), scalars.flag(progress, "progress")
+    adjacency = graph._adjacency
+
+    def compute(chosen: Engine) -> Communities:
+        level = first_level(adjacency, weighted, device=chosen == "cuda")
+        with progress_bar(f"{method} sweeps", enabled=progress) as advance:
+            search = Search(OPERATION.module(chosen), level, resolution, seed, advance)
+            ids, modularity = search.run(refine=method == "Leiden")
+        groups, sizes = largest_first(ids, device=graph.on_device)
+        return Communities(groups, sizes, chosen, graph._labels, modularity)
+
+    work = (adjacency.n_nodes + adjacency.n_entries) * TYPICAL_PASSES
+    return OPERATION.run(engine, work, compute, **adjacency.placement)

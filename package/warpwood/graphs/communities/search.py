@@ -1,0 +1,106 @@
+"""Leiden and Louvain, written once over an engine's steps.
+
+Both move nodes between communities while modularity rises, contract the graph, and start again
+on the smaller one (Blondel, Guillaume, Lambiotte and Lefebvre, "Fast unfolding of communities in
+large networks"). Leiden first splits each community into connected parts, contracts those, and
+keeps the communities as the next level's start (Traag, Waltman and van Eck, "From Louvain to
+Leiden"). Its answer is the last level's nodes, which are therefore connected.
+"""
+
+from collections.abc import Callable
+from random import Random
+
+import numpy as np
+
+from warpwood import arrays
+from warpwood.arrays import Array
+from warpwood.graphs.communities import steps
+from warpwood.graphs.communities.levels import Level, Partition, modularity_of_nodes, total_weight
+
+# Neighbours that move in one turn can undo each other's gain. Turns are drawn anew for each
+# sweep, so that such a pair seldom meets again.
+N_TURNS = 16
+MAX_SWEEPS = 8  # on each level
+LEIDEN_ITERATIONS = 2
+
+_HASH_MULTIPLIERS = (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35)
+
+
+class Search:
+    def __init__(
+        self,
+        engines: steps.Engines,
+        graph: Level,
+        resolution: float,
+        seed: int,
+        advance: Callable[[int], None],
+    ) -> None:
+        self._engines = engines
+        self._graph = graph
+        self._resolution = resolution
+        self._scale = resolution / 2 * graph.strengths.shape[1] / max(total_weight(graph), 1)
+        self._random = Random(seed)
+        self._advance = advance
+        self._xp = arrays.namespace(graph.indices)
+
+    def run(self, *, refine: bool) -> tuple[Array, float]:
+        """Each node's community, and their modularity."""
+        communities = self._each_alone(self._graph.n_nodes)
+        for _ in range(LEIDEN_ITERATIONS if refine else 1):
+            communities, modularity = self._climb(communities, refine)
+        return communities, modularity
+
+    def _climb(self, communities: Array, refine: bool) -> tuple[Array, float]:
+        """Go up through the levels, until one has no nodes to merge. Changes `communities`."""
+        level, node_of = self._graph, None
+        while True:
+            self._move_nodes(level, communities)
+            parts, n_parts = self._numbered(
+                self._refined(level, communities) if refine else communities
+            )
+            node_of = parts if node_of is None else parts[node_of]
+            n_before, level = level.n_nodes, steps.contracted(self._engines, level, parts, n_parts)
+            if n_parts == n_before:
+                return node_of, modularity_of_nodes(level, self._resolution)
+            inherited = self._xp.empty(n_parts, dtype=np.int32)
+            inherited[parts] = self._numbered(communities)[0]
+            communities = inherited
+
+    def _move_nodes(self, level: Level, communities: Array) -> None:
+        totals = self._engines.totals(level.strengths, communities, level.n_nodes)
+        partition = Partition(communities, totals, self._scale, self._each_alone(0))
+        waiting = level.indptr[1:] > level.indptr[:-1]
+        for _ in range(MAX_SWEEPS):
+            if not waiting.any():
+                break
+            turns = self._turns(waiting)
+            # A node that was woken before its own turn has seen the change.
+            waiting = self._engines.sweep(level, partition, turns) > turns
+            self._advance(1)
+
+    def _refined(self, level: Level, communities: Array) -> Array:
+        parts, waiting = self._each_alone(level.n_nodes), level.indptr[1:] > level.indptr[:-1]
+        if waiting.any():
+            partition = Partition(parts, level.strengths.copy(), self._scale, communities)
+            self._engines.sweep(level, partition, self._turns(waiting))
+        return parts
+
+    def _turns(self, waiting: Array) -> Array:
+        """A turn from 1 to N_TURNS for each waiting node, by a hash of it, and 0 for the rest."""
+        hashes = self._xp.flatnonzero(waiting).astype(np.uint32)
+        hashes += np.uint32(self._random.getrandbits(32))
+        for multiplier in _HASH_MULTIPLIERS:
+            hashes *= np.uint32(multiplier)
+            hashes ^= hashes >> np.uint32(16)
+        turns = self._xp.zeros(len(waiting), dtype=np.uint8)
+        turns[waiting] = (hashes % np.uint32(N_TURNS)).astype(np.uint8) + np.uint8(1)
+        return turns
+
+    def _each_alone(self, n_nodes: int) -> Array:
+        return self._xp.arange(n_nodes, dtype=np.int32)
+
+    def _numbered(self, groups: Array) -> tuple[Array, int]:
+        """The same groups, numbered from 0 with no gaps, and how many there are."""
+        used = self._xp.zeros(len(groups), dtype=bool)
+        used[groups] = True
+        return (used.cumsum(dtype=np.int32) - np.int32(1))[groups], int(used.sum())
