@@ -61,6 +61,7 @@ def _doubt(model: Any, forest: Forest) -> str | Exception | None:
     return failure
 
 
+@np.errstate(all="ignore")
 def _difference(forest: Forest, rows: HostArray, theirs: oracles.Answers) -> str | None:
     outputs, margins = forest.outputs, predict(forest, rows, raw=True, engine="numpy")
     slack = _rounding_error(forest)
