@@ -67,3 +67,24 @@ def test_one_tree_of_a_forest_takes_codes():
     tree = fitted("RandomForestRegressor", rows).estimators_[0]
     expected = tree.predict(rows, check_input=False)
     zoo.assert_close(ww.predict(ww.load_forest(tree, verify=False), rows), expected)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_an_array_may_hold_the_categories_themselves(kind):
+    huge = np.c_[np.arange(240) % 7, 2**60 + CODES]
+    text = np.c_[huge[:, :1].astype(object), COLUMNS["text"].to_numpy(object)]
+    for rows in (text, huge):
+        model = fitted(kind, rows)
+        zoo.assert_close(ww.predict(ww.load_forest(model), rows), model.predict(rows))
+    with pytest.raises(ww.InputError, match="floats, which cannot tell"):
+        ww.predict(ww.load_forest(model), huge.astype(float))
+
+
+def test_a_pipeline_may_pass_text_on_to_the_trees():
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+
+    rows = pd.DataFrame({"x": np.arange(240.0) % 7, "kind": COLUMNS["text"]})
+    imputer = SimpleImputer(strategy="most_frequent").fit(rows)
+    model = make_pipeline(imputer, fitted("HistGradientBoostingRegressor", imputer.transform(rows)))
+    zoo.assert_close(ww.predict(ww.load_forest(model), rows), model.predict(rows))

@@ -24,6 +24,7 @@ def sum_over_rows(
     import dask.array as da
     from dask import delayed
 
+    from warpwood.forests.rows.partitions import partitions_of
     from warpwood.io import chunks
 
     def run(model: Forest, rows: Any) -> chunks.Partial:
@@ -31,7 +32,7 @@ def sum_over_rows(
         return chunks.Partial(total, frozenset([ran]))
 
     if chunks.is_frame(X):
-        parts = X.to_delayed()
+        parts = partitions_of(forest, X)
     elif isinstance(X, da.Array):
         parts = chunks.row_chunks(chunks.as_dask_array(X, "X", ndim=2))
     else:

@@ -171,6 +171,11 @@ class _Reader:
 
     def _from_matrix(self, matrix: Any, name: str, steps: Preprocessing | None) -> Iterator[Batch]:
         is_sparse = sparse.is_sparse(matrix)
+        if steps is None and columns.holds_names(self._forest, matrix, name):
+            from warpwood.forests.rows.frames import frame_of
+
+            yield from self._from_table(frame_of(matrix, name), None)
+            return
         if steps is None:
             forest = self._forest.for_sparse_rows if is_sparse else self._forest
             for values in (sparse if is_sparse else dense).batches(forest, matrix, name):
@@ -201,7 +206,8 @@ class _Reader:
     def _transformed(self, pieces: Iterator[Any], steps: Preprocessing) -> Iterator[Batch]:
         for piece in pieces:
             rows = steps.transform(piece)
-            if isinstance(rows, np.ndarray) and rows.dtype == object:
+            has_objects = isinstance(rows, np.ndarray) and rows.dtype == object
+            if has_objects and not columns.holds_names(self._forest, rows, "the Pipeline's output"):
                 rows = dense.from_objects(rows, "the Pipeline's output")
             if known_length(rows) != piece.shape[0]:
                 raise InputError("the Pipeline's transforms must give one row for each row")

@@ -3,13 +3,15 @@
 import numpy as np
 
 from warpwood import arrays
-from warpwood.arrays import HostArray
+from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.io.text import counted
 
 BATCH_BYTES = 16 << 20  # of a batch that has to be built
 VIEW_BYTES = 256 << 20  # of one that is only a view of the caller's array
+
+_LAST_EXACT_INTEGER = np.float64(2**53)
 
 
 def used_features(forest: Forest) -> HostArray:
@@ -27,6 +29,23 @@ def columns_of(forest: Forest, features: HostArray, n_columns: int) -> HostArray
     if n_columns == forest.n_features:
         return features
     return np.searchsorted(used_features(forest), features).astype(np.int32)
+
+
+def holds_names(forest: Forest, matrix: Array, name: str) -> bool:
+    """Whether an array holds scikit-learn's categories themselves, which need turning into codes.
+
+    Its categories have names only if they are not numbers, or are integers that doubles merge.
+    """
+    named = forest.inputs.categories if forest.library == "scikit-learn" else {}
+    if not (named and isinstance(matrix, np.ndarray) and matrix.shape[1:] == (forest.n_features,)):
+        return False
+    huge = [f for f, names in named.items() if all(isinstance(each, int) for each in names)]
+    if matrix.dtype.kind == "f" and (np.abs(matrix[:, huge]) >= _LAST_EXACT_INTEGER).any():
+        raise InputError(
+            f"{name} holds floats, which cannot tell the model's integer categories apart. Pass a "
+            "data frame, or an array of integers or objects"
+        )
+    return matrix.dtype == object or (matrix.dtype.kind in "iu" and bool(huge))
 
 
 def rows_per_batch(n_columns: int) -> int:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.inputs import category_name
 from warpwood.forests.rows.columns import rows_per_batch
 from warpwood.io.tables import Batch, Kind, Table
+from warpwood.io.tables.parquet import categorical_in_pandas
 
 _SAMPLE_ROWS = 1 << 14
 
@@ -81,7 +83,21 @@ def frames_in(value: Any, name: str) -> Iterator[Frame]:
         yield Frame(name, value.columns, value.get_columns(), value)
     else:
         for table in _arrow_tables(value, name):
-            yield Frame(name, table.column_names, list(map(_chunked, table.columns)))
+            yield _ArrowFrame(name, table)
+
+
+class _ArrowFrame(Frame):
+    def __init__(self, name: str, table: Any) -> None:
+        super().__init__(name, table.column_names, list(map(_chunked, table.columns)))
+        self._schema, self._categorical = table.schema, categorical_in_pandas(table.schema)
+
+    def was_categorical(self, position: int) -> bool:
+        field = self._schema.field(position)
+        return field.name in self._categorical and not pa.types.is_dictionary(field.type)
+
+
+def frame_of(matrix: HostArray, name: str) -> Frame:
+    return Frame(name, range(matrix.shape[1]), list(matrix.T))
 
 
 def _stored(series: Any) -> Any:

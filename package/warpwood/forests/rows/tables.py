@@ -11,6 +11,7 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames
 from warpwood.forests.rows import categories
 from warpwood.forests.rows.categories import Categories
+from warpwood.forests.rows.codes import CodeCheck
 from warpwood.forests.rows.columns import check_width, rows_per_batch, used_features
 from warpwood.forests.rows.frames import Frame
 from warpwood.forests.rows.unseen import UnknownNames, Unseen
@@ -84,6 +85,8 @@ def batches(
             unseen.n_rows += int(np.count_nonzero(lost))
             exact = np.result_type(np.float32, *{column.dtype for column in values})
             yield np.stack(values, dtype=exact).T, unknown
+    for reader in readers.values():
+        reader.check.finish()
 
 
 def _refuse_numbers_that_may_be_names(forest: Forest, table: Table) -> None:
@@ -108,6 +111,7 @@ class _Reader:
         self._place = f"{table.name}, {self._name},"
         self._own_codes = forest.inputs.frame_codes
         self._cut_names = forest.inputs.cut_names.get(feature)
+        self.check = CodeCheck(forest, feature, names, self._place, table.was_categorical(position))
         self._categories = None
         self.kind = Kind.NUMBER
         if names is not None:
@@ -120,7 +124,9 @@ class _Reader:
 
     def read(self, column: Column, found: dict[int, UnknownNames], unseen: Unseen) -> HostArray:
         if self._categories is None:
-            return categories.numbers(column, self._place, own_codes=self._own_codes)
+            values = categories.numbers(column, self._place, own_codes=self._own_codes)
+            self.check.see(column, values, unseen)
+            return values
         coded, known = categories.coded(column, self._place), self._categories
         if self._cut_names is not None:
             known = Categories(self._cut_names.restored(coded.dictionary.to_pylist()))

@@ -16,11 +16,14 @@ class UnknownNames(NamedTuple):
 
 
 class Unseen:
-    """The category names, over a whole stream, that the model has never seen."""
+    """What a whole stream has shown of its categories: above all, names that the model lacks."""
 
     def __init__(self) -> None:
         self.n_rows = 0
         self.examples: dict[str, str] = {}  # by column
+        #: For `CodeCheck`, by feature: whether it has warned, and the categories that gave codes.
+        self.stray_codes: set[int] = set()
+        self.own_categories: dict[int, list[Any]] = {}
 
     def warn(self) -> None:
         if self.n_rows:

@@ -25,9 +25,14 @@ class ParquetTable(Table):
         with self._file.taking_the_blame():
             self.names = ["" if name == _UNNAMED_INDEX else name for name in self._schema.names]
         self.n_columns = len(self.names)
+        self._categorical = categorical_in_pandas(self._schema)
 
     def holds_numbers(self, position: int) -> bool:
         return _is_numeric(self._schema.field(position).type)
+
+    def was_categorical(self, position: int) -> bool:
+        field = self._schema.field(position)
+        return pa.types.is_dictionary(field.type) or field.name in self._categorical
 
     def filled_columns(self) -> list[int]:
         stored = self._schema.names
@@ -83,6 +88,15 @@ class ParquetTable(Table):
         if not pa.types.is_integer(column.type):
             raise CellError(0, f"values of type {column.type}, but ids must be integers or text")
         return column if column.type == pa.uint64() else column.cast(pa.int64())
+
+
+def categorical_in_pandas(schema: pa.Schema) -> set[str]:
+    """Parquet keeps only text categorical, but pandas notes which other columns were."""
+    try:
+        notes = schema.pandas_metadata["columns"]
+        return {note["field_name"] for note in notes if note["pandas_type"] == "categorical"}
+    except (TypeError, KeyError, ValueError, RecursionError):  # no notes, or not pandas' own
+        return set()
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

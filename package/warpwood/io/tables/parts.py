@@ -35,6 +35,9 @@ class PartsTable(Table):
     def holds_text(self, position: int) -> bool:
         return position in self._keys or self._lead.holds_text(position)
 
+    def was_categorical(self, position: int) -> bool:
+        return position not in self._keys and self._lead.was_categorical(position)
+
     def is_blank(self, position: int) -> bool:
         return position not in self._keys and self._lead.is_blank(position)
 

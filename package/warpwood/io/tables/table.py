@@ -65,6 +65,10 @@ class Table(ABC):
         """Whether a column is mainly not numbers. An empty one, or one with a slip, is not."""
         return not self.holds_numbers(position)
 
+    def was_categorical(self, position: int) -> bool:
+        """Whether a column was saved from a categorical one, but comes as values, without codes."""
+        return False
+
     def is_blank(self, position: int) -> bool:
         """Whether a column is only a margin: without a name, and empty in its first rows."""
         return False

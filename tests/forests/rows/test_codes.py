@@ -1,0 +1,102 @@
+"""Columns that reach the trees as category codes: right, or refused or warned of by name."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow.dataset import dataset
+
+import warpwood as ww
+from tests.forests.handmade import among, forest_of, leaf
+from tests.forests.rows.shop import COLUMNS, shop
+from warpwood.forests.rows import columns
+
+pd = pytest.importorskip("pandas")
+pytestmark = pytest.mark.filterwarnings("error")
+
+CODES = np.repeat([0, 1, 2, 3], 3)
+
+
+def nameless(frame_codes=True):
+    """It predicts the code. XGBoost before 3.1 and Treelite keep no names."""
+    trees = [among(1, [code], leaf(code), leaf()) for code in range(5)]
+    return forest_of(*trees, feature_names=("note", "grade"), frame_codes=frame_codes)
+
+
+def graded(grades):
+    return pd.DataFrame(
+        {"note": pd.Categorical(np.arange(12) + 5), "grade": pd.Categorical(grades)}
+    )
+
+
+@pytest.mark.parametrize("grades", [CODES + 1, CODES * 2, (CODES + 1).astype(str)], ids=range(3))
+@pytest.mark.parametrize("n_rows", [3, 12])
+def test_parquet_loses_the_codes_of_a_categorical_column(grades, n_rows, tmp_path):
+    frame = graded(grades)[-n_rows:]
+    assert ww.predict(nameless(), frame).tolist() == CODES[-n_rows:].tolist()
+    frame.to_parquet(tmp_path / "rows.parquet")
+    files = [tmp_path / "rows.parquet", tmp_path]
+    for path in files if grades.dtype.kind == "U" else [*files, dataset(tmp_path)]:
+        with pytest.raises(ww.InputError, match=r"column 'grade', was categorical.*\.cat\.codes"):
+            ww.predict(nameless(), path)
+
+
+def test_parquet_serves_where_values_are_what_the_model_takes(tmp_path):
+    path, frame = tmp_path / "rows.parquet", graded(CODES + 1)
+    for forest, saved, expected in (
+        (nameless(), graded(CODES), CODES),
+        (nameless(), frame.assign(grade=frame["grade"].cat.codes), CODES),
+        (nameless(frame_codes=False), frame, CODES + 1),
+    ):
+        saved.to_parquet(path)
+        assert ww.predict(forest, path).tolist() == expected.tolist()
+
+
+def test_batches_must_agree_on_their_categories(monkeypatch):
+    grades = pa.array(CODES + 1)
+
+    def batches(*spans):
+        return [
+            pa.table({"note": grades[s], "grade": grades[s].dictionary_encode()}) for s in spans
+        ]
+
+    growing = batches(slice(6), slice(12), slice(3))
+    assert ww.predict(nameless(), growing).tolist() == [*CODES[:6], *CODES, *CODES[:3]]
+    monkeypatch.setattr(columns, "BATCH_BYTES", 48)
+    halves = batches(slice(6), slice(6, 12))
+    for rows in (halves, pa.concat_tables(halves)):
+        with pytest.raises(ww.InputError, match="'grade', has the categories '3', '4', but earl"):
+            ww.predict(nameless(), rows)
+
+
+def test_dask_partitions_must_agree_on_their_categories():
+    dd = pytest.importorskip("dask.dataframe")
+    count, frame = ww.integrations.dask.branch_counts, graded(CODES + 1)
+    with pytest.importorskip("dask").config.set(scheduler="synchronous"):
+        whole = dd.from_pandas(frame, npartitions=2)
+        own = dd.from_pandas(frame.astype(int), npartitions=2).astype("category")
+        with pytest.raises(ww.InputError, match="partition 1 of X, column 'grade', has the cat"):
+            count(nameless(), own)
+        for rows in (
+            whole,
+            whole.assign(grade=whole["grade"].cat.as_unknown()),
+            own.astype({"grade": frame["grade"].dtype}),
+        ):
+            assert count(nameless(), rows) == ww.branch_counts(nameless(), frame)
+
+
+@pytest.mark.parametrize("stray", [1000, 4, -2, 0.5])
+def test_numbers_that_cannot_be_codes_of_text_categories_get_one_warning(stray):
+    cells = COLUMNS | {"colour": [0, 1, stray, 2, 3, stray]}
+    for score in (
+        lambda: ww.predict(shop(), [cells, cells]),
+        lambda: ww.branch_counts(shop(), cells),
+    ):
+        with pytest.warns(
+            RuntimeWarning, match=f"'colour', holds numbers such as {stray},"
+        ) as caught:
+            score()
+        assert len(caught) == 1
+
+
+def test_codes_and_missing_values_get_none():
+    ww.predict(shop(missing=999), COLUMNS | {"colour": [0, 3, -1, None, np.nan, 999]})
