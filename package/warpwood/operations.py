@@ -122,6 +122,19 @@ def _shap_values(s: Samples, engine: str | None) -> list[Array]:
     return [ww.shap_values(s.forest, rows, background=b, engine=engine).values for b in backgrounds]
 
 
+def _on_both(function: str, field: str, **options: Any) -> Callable[..., list[Array]]:
+    """One array of a function's results on the undirected graph and the directed one."""
+    return lambda s, engine: [
+        getattr(getattr(ww, function)(graph, engine=engine, **options), field)
+        for graph in (s.undirected, s.directed)
+    ]
+
+
+def _modularity(s: Samples, engine: str | None) -> list[Array]:
+    groups = np.arange(s.directed.n_nodes) % 3
+    return [np.array([ww.modularity(s.directed, groups, resolution=0.5, engine=engine)])]
+
+
 OPERATIONS = {
     "bfs": Entry(_bfs),
     "pagerank": Entry(_pagerank, 1e-13),
@@ -133,6 +146,13 @@ OPERATIONS = {
         lambda s, e: [ww.katz_centrality(s.directed, alpha=1e-4, tol=0.1, engine=e).scores], 1e-12
     ),
     "hits": Entry(lambda s, e: [x.scores for x in ww.hits(s.directed, tol=0.1, engine=e)], 1e-12),
+    "connected_components": Entry(_on_both("connected_components", "groups")),
+    "core_number": Entry(_on_both("core_number", "scores")),
+    "triangles": Entry(lambda s, e: [ww.triangles(s.undirected, engine=e).scores]),
+    "clustering": Entry(_on_both("clustering", "scores", weighted=True), 1e-12),
+    "leiden": Entry(lambda s, e: [ww.leiden(s.roads, engine=e).groups], stays_on_gpu=False),
+    "louvain": Entry(lambda s, e: [ww.louvain(s.directed, engine=e).groups], stays_on_gpu=False),
+    "modularity": Entry(_modularity, 1e-12, stays_on_gpu=False),
     "binning": Entry(lambda s, e: [s.bins.transform(s.rows, engine=e)]),
     "scatter_add": Entry(lambda s, e: [ww.scatter_add(s.slots, s.target, 256, engine=e)]),
     "histograms": Entry(_histograms),
