@@ -160,6 +160,14 @@ def test_a_full_disk_leaves_no_litter_and_no_old_code(library, monkeypatch):
     assert library.files() == before
 
 
+@pytest.mark.parametrize("named", [False, True], ids=["beside the package", "NUMBA_CACHE_DIR"])
+def test_a_folder_that_another_user_filled_is_read(library, monkeypatch, tmp_path, named):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache") if named else "")
+    library.run()
+    monkeypatch.setattr(kernel_cache.KernelCache, "cache_path", None)  # no folder can be written
+    assert library.run() == (ANSWER, True)
+
+
 @pytest.mark.parametrize("on_a_terminal", [True, False])
 def test_a_compile_is_announced_once_and_only_on_a_terminal(library, on_a_terminal):
     def said():

@@ -42,6 +42,7 @@ MOMENTS = {
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("moment", MOMENTS)
-def test_a_fork_while_another_thread_is(moment):
+def test_a_fork_while_another_thread_is(moment, tmp_path):
     pytest.importorskip("numba")
-    assert output_of(python("-c", SCRIPT.format(moment=MOMENTS[moment]))) == "[3.0]\n0 [3.0]\n"
+    script, cold = SCRIPT.format(moment=MOMENTS[moment]), {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert output_of(python("-c", script, environment=cold)) == "[3.0]\n0 [3.0]\n"

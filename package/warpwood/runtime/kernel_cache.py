@@ -40,23 +40,33 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         except (RuntimeError, OSError):
             return None
 
+    def _folders_to_read(self) -> list[Path]:
+        """Numba's first choice too: a container may be built by one user and run by another."""
+        source = Path(self._dispatcher.py_func.__code__.co_filename)
+        first = source.parent / "__pycache__"
+        if config.CACHE_DIR:
+            first = Path(config.CACHE_DIR, caching._CacheLocator.get_suitable_cache_subpath(source))
+        return [first, *([] if self.cache_path is None else [Path(self.cache_path)])]
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):
-            stored = self._file(signature).read_bytes()
-            payload = stored[SEAL_BYTES:]
-            if stored[:SEAL_BYTES] == self._seal(payload):
-                # Numba would first import all that a compiler needs, which is most of a load.
-                rtsys.initialize(context)
-                return CompileResult._rebuild(context, *pickle.loads(payload))
+        for folder in self._folders_to_read():
+            with suppress(OSError):
+                stored = (folder / self._file_name(signature)).read_bytes()
+                payload = stored[SEAL_BYTES:]
+                if stored[:SEAL_BYTES] == self._seal(payload):
+                    # Numba would first import all that a compiler needs, which is most of a load.
+                    rtsys.initialize(context)
+                    return CompileResult._rebuild(context, *pickle.loads(payload))
         _announce_compiling()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # addresses, which hold in this process only
+        # Dynamic globals are addresses, which hold in this process only.
+        if self.cache_path is None or compiled.library.has_dynamic_globals:
             return
         payload = serialize.dumps(compiled._reduce())
         with suppress(OSError):
-            file = self._file(signature)
+            file = Path(self.cache_path, self._file_name(signature))
             draft = file.with_suffix(f".{uuid.uuid4().hex[:8]}.tmp")
             try:
                 draft.write_bytes(self._seal(payload) + payload)
@@ -64,10 +74,8 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             finally:
                 draft.unlink(missing_ok=True)
 
-    def _file(self, signature: Any) -> Path:
+    def _file_name(self, signature: Any) -> str:
         """One file for each variant that may be wanted side by side. New code replaces old."""
-        if self.cache_path is None:
-            raise PermissionError("no cache folder can be written")
         function = self._dispatcher.py_func
         variant = (
             function.__qualname__,
@@ -79,7 +87,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         )
         digest = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
         module = function.__module__.rpartition(".")[2]
-        return Path(self.cache_path, f"{module}.{function.__name__}.{digest}.nbc")
+        return f"{module}.{function.__name__}.{digest}.nbc"
 
     def _seal(self, payload: bytes) -> bytes:
         return hashlib.sha256(self._origin + payload).digest()

@@ -4,6 +4,7 @@ A child inherits every lock but only one thread, so a lock that another thread h
 to compile, would never be released. A fork therefore waits for that work to end.
 """
 
+import logging  # noqa: F401  (see the end of this file)
 import os
 import sys
 import threading
@@ -33,6 +34,8 @@ def _release_locks() -> None:
     vars(_forking).pop("held", ExitStack()).close()  # none if this was imported during the fork
 
 
+# The handler that is registered last runs first. This one must run before logging's, which takes a
+# lock that a compiling thread needs.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_hold_locks, after_in_parent=_release_locks, after_in_child=_release_locks

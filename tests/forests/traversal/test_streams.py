@@ -1,6 +1,7 @@
 """Streams of batches: the choice of engine, running out of GPU memory, and the memory used."""
 
 import tracemalloc
+from itertools import count
 
 import numpy as np
 import pytest
@@ -71,6 +72,14 @@ def test_a_short_stream_is_small_work_and_a_long_one_is_not(fresh_auto, monkeypa
     assert count_leaves(FOREST, refilled(ROWS[:4], 2))[2] == "numpy"
     visits, _, engine = count_leaves(FOREST, refilled(ROWS, 2))
     assert (visits.tolist(), engine) == (walked(FOREST, ROWS)[1].tolist(), "numba")
+
+
+def test_single_rows_do_not_stay_on_numpy_for_ever(fresh_auto, monkeypatch):
+    pytest.importorskip("numba")
+    fresh_auto(small=10**6, gpu_from=10**15)
+    monkeypatch.setattr(device, "perf_counter", count(step=device.LOAD_SECONDS / 10).__next__)
+    engines = [count_leaves(FOREST, ROWS[:1])[2] for _ in range(20)]
+    assert (engines[5], engines[-1]) == ("numpy", "numba")
 
 
 @pytest.fixture
