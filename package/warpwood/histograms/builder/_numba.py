@@ -30,7 +30,9 @@ UPDATES_PER_WORKER = 1 << 17  # pays for waking a thread
 UPDATES_PER_MERGED_CELL = 4  # pays for clearing and merging its private histogram
 UPDATES_PER_TASK = 1 << 24
 
-_PREFETCH_ROWS = 24
+_CACHED_BYTES = 1 << 20  # a smaller table stays in L2, where prefetching only costs
+_PREFETCH_ROWS = 24  # how far ahead a gather fetches from L2
+_PREFETCHED_TOGETHER = 4  # rows of the next tile, between two runs of a sweep
 _TILE_PADDING = 16  # keeps the quads of a tile from sharing cache sets
 _QUAD_DTYPES = {1: np.uint32, 2: np.uint64}  # by the size of a bin
 
@@ -128,10 +130,23 @@ def add_rows(
     tile_folds = np.empty(capacity, np.uint32)
     square_starts = np.empty(SQUARE, np.int64)
     listed, row_quads = len(rows) > 0, bin_quads.shape[1]
+    is_large = bins.nbytes + values.nbytes > _CACHED_BYTES
+    run_rows = SQUARE * _PREFETCHED_TOGETHER if is_large else tile_rows
 
     def row_at(position: int) -> Any:
-        within = min(position, stop - 1)
-        return np.int64(rows[np.uint64(within)] if listed else within)
+        return np.int64(rows[np.uint64(position)] if listed else position)
+
+    def take_values(position: int, i: int, low: Any) -> Any:
+        row = row_at(position)
+        if is_large and listed:
+            soon = row_at(min(position + _PREFETCH_ROWS, stop - 1))
+            prefetch(bin_quads, soon * row_quads + low)
+            prefetch(values, soon * n_values)
+        for lane in range(n_values):
+            tile_values[np.uint64(i * n_values + lane)] = values[np.uint64(row * n_values + lane)]
+        if n_folds is not None:
+            tile_folds[i] = np.uint32(row) % np.uint32(n_folds)
+        return row
 
     for first_quad in range(0, len(quads), SQUARE):  # wider rows are taken a slab at a time
         slab = quads[first_quad : first_quad + SQUARE]
@@ -140,36 +155,31 @@ def add_rows(
         for first in range(start, stop, tile_rows):
             size = min(tile_rows, stop - first)
             in_squares = size - size % SQUARE if is_unbroken else 0
-            for i in range(size):
-                row, soon = row_at(first + i), row_at(first + i + _PREFETCH_ROWS)
-                prefetch(bin_quads, soon * row_quads + low)
-                prefetch(values, soon * n_values)
-                if i < in_squares:
-                    square_starts[i & (SQUARE - 1)] = row * row_quads + low
-                    if i & (SQUARE - 1) == SQUARE - 1:
-                        transpose_square(bin_quads, square_starts, tile_quads, i + 1 - SQUARE)
-                else:
-                    for q in range(len(slab)):
-                        tile_quads[q, i] = bin_quads[np.uint64(row), slab[q]]
-                for lane in range(n_values):
-                    value = values[np.uint64(row * n_values + lane)]
-                    tile_values[np.uint64(i * n_values + lane)] = value
-                if n_folds is not None:
-                    tile_folds[i] = np.uint32(row) % np.uint32(n_folds)
+            for corner in range(0, in_squares, SQUARE):
+                for k in range(SQUARE):
+                    row = take_values(first + corner + k, corner + k, low)
+                    square_starts[k] = row * row_quads + low
+                transpose_square(bin_quads, square_starts, tile_quads, corner)
+            for i in range(in_squares, size):
+                row = take_values(first + i, i, low)
+                for q in range(len(slab)):
+                    tile_quads[q, np.uint64(i)] = bin_quads[np.uint64(row), slab[q]]
 
             ahead = first + size
             for q in range(len(slab)):
                 own, starts = tile_bins[q], quad_starts[first_quad + q]
                 held = (starts[0], starts[1], starts[2], starts[3])  # `cells` cannot alias these
-                for i in range(size):
-                    if i & (SQUARE - 1) == 0:
-                        later, ahead = row_at(ahead), ahead + 1
+                for run in range(0, size, run_rows):
+                    for _ in range(_PREFETCHED_TOGETHER):
+                        later, ahead = row_at(min(ahead, stop - 1)), ahead + 1
                         prefetch_far(bin_quads, later * row_quads + low)
                         prefetch_far(bin_quads, later * row_quads + high)
                         prefetch_far(values, later * n_values)
-                    addend = addend_of(tile_values, i, widths)
-                    for feature in range(QUAD):
-                        cell, level = np.int64(held[feature]), np.int64(own[i * QUAD + feature])
-                        if n_folds is not None:
-                            cell, level = cell * n_folds, level * n_folds + np.int64(tile_folds[i])
-                        add_to_cell(cells, cell, level, addend)
+                    for i in range(run, min(run + run_rows, size)):
+                        addend = addend_of(tile_values, i, widths)
+                        for feature in range(QUAD):
+                            cell = np.int64(held[feature])
+                            level = np.int64(own[np.uint64(i * QUAD + feature)])
+                            if n_folds is not None:
+                                cell, level = cell * n_folds, level * n_folds + tile_folds[i]
+                            add_to_cell(cells, cell, level, addend)
