@@ -8,7 +8,7 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.forests.explain import _numba_kernels as kernels
-from warpwood.forests.explain._numba_lanes import FEW_LANES, LANES
+from warpwood.forests.explain._numba_lanes import FEW_LANES, LANES, TILE_ROWS
 from warpwood.forests.explain.engines import Routed, Rows
 from warpwood.forests.explain.paths import Group, Paths
 from warpwood.forests.explain.tables import Shelf
@@ -16,7 +16,6 @@ from warpwood.forests.traversal._numba import encoder
 from warpwood.forests.traversal.packing import key_dtype, packed_forest
 from warpwood.runtime import cpu
 
-TILE_ROWS = kernels.TILE_ROWS
 STEP_CELLS = 1 << 26
 
 MIN_TASKS = 8  # fewer tiles than this are cut into parts

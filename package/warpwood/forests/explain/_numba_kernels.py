@@ -12,6 +12,7 @@ from warpwood.arrays import HostArray
 from warpwood.forests.explain._numba_lanes import (
     FEW_LANES,
     LANES,
+    TILE_ROWS,
     above,
     count_lanes,
     gather,
@@ -19,12 +20,12 @@ from warpwood.forests.explain._numba_lanes import (
     load,
     load_few,
     spread,
+    spread_over_tile,
     store,
     where,
 )
 from warpwood.runtime.jit import inlined, kernel
 
-TILE_ROWS = 64
 # A split's terms at each point: its children's factors, for a row that passes each and for one that
 # fails there; then 1 / h, for a row that passes, at each child and at their earlier node.
 LEFT_PASS, LEFT_FAIL, RIGHT_PASS, RIGHT_FAIL, LEFT_GAIN, RIGHT_GAIN, EARLIER_GAIN, N_TERMS = range(
@@ -171,14 +172,11 @@ def add_by_covers(
 @inlined
 def _find_patterns(passes: Any, tile: int, branches: Any, leaf: int, patterns: Any) -> int:
     """Fill in the tile's patterns at a leaf. Returns the mask of the rows that pass everything."""
-    reaching = -1
-    for lane in range(0, TILE_ROWS, LANES):
-        pattern = spread(np.uint32(0))
-        for k in range(branches.shape[1]):
-            passing = item(passes, (tile, item(branches, (leaf, k))))
-            pattern = where(passing >> lane, pattern + (1 << k), pattern)
-            reaching &= passing
-        store(patterns, (lane,), pattern)
+    reaching, found = -1, spread_over_tile(np.uint32(0))
+    for k in range(branches.shape[1]):
+        passing = item(passes, (tile, item(branches, (leaf, k))))
+        reaching, found = reaching & passing, where(passing, found + (1 << k), found)
+    store(patterns, (0,), found)
     return reaching
 
 

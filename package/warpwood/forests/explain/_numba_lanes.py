@@ -14,6 +14,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from warpwood.runtime.jit import intrinsic
 
+TILE_ROWS = 64  # the bits of a mask
 LANES = 16  # rows in a vector: two or more registers, so that each loop has independent work
 FEW_LANES = 4  # quadrature points in a vector
 
@@ -130,12 +131,17 @@ def gather(typing_context: Any, array: Any, index: Any, offsets: Any, first: Any
     return Vector(array.dtype, LANES)(array, index, offsets, types.int64, types.int64), generate
 
 
-@intrinsic
-def spread(typing_context: Any, number: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _as_vector(context, builder, arguments[0], number, signature.return_type)
+def _spreader(count: int) -> Callable[..., Any]:
+    def spread(typing_context: Any, number: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _as_vector(context, builder, arguments[0], number, signature.return_type)
 
-    return Vector(number, LANES)(number), generate
+        return Vector(number, count)(number), generate
+
+    return intrinsic(spread)
+
+
+spread, spread_over_tile = _spreader(LANES), _spreader(TILE_ROWS)
 
 
 @intrinsic
@@ -143,8 +149,8 @@ def where(typing_context: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen`, a vector or a number, in the lanes whose bits are set."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.trunc(arguments[0], ir.IntType(LANES))
-        lanes = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+        bits = builder.trunc(arguments[0], ir.IntType(otherwise.count))
+        lanes = builder.bitcast(bits, ir.VectorType(ir.IntType(1), otherwise.count))
         first = _as_vector(context, builder, arguments[1], chosen, otherwise)
         return builder.select(lanes, first, arguments[2])
 

@@ -84,7 +84,7 @@ def explain_pieces(
                 continue
             n_rows = max(known or 0, len(rows.values))
             if not advised and (advice := method.advice(n_rows)):
-                warnings.warn(advice, RuntimeWarning, stacklevel=4)
+                warnings.warn(advice, RuntimeWarning, stacklevel=5)
                 advised = True
             compute = partial(_explain_rows, method, rows, meter)
             on_device = arrays.on_device(rows.values)
