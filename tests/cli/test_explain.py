@@ -1,0 +1,97 @@
+"""`warpwood explain`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import csv, parquet
+
+import warpwood as ww
+from tests.cli.running import run
+from tests.forests.explain.samples import with_covers
+from tests.forests.handmade import among, forest_of, leaf, random_forest, split
+from warpwood.forests.explain import engines
+
+NAMES = ["size, m2", "city"]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trees = split(0, 50, leaf(0.0), leaf(8.0)), among(1, [1], leaf(-2.0), leaf(0.0))
+    forest = forest_of(*trees, feature_names=NAMES, categories={1: ("Oslo", "Rome")})
+    with_covers(forest).save("model.forest")
+    csv.write_csv(pa.table([[30, 70, 90, None], ["Oslo", "Rome"] * 2], names=NAMES), "rows.csv")
+    csv.write_csv(pa.table([[10], ["Oslo"]], names=NAMES), "plain.csv")
+
+
+def explain(capsys, *arguments):
+    return run(capsys, "explain", "model.forest", "rows.csv", *arguments)
+
+
+def words(text):
+    return [line.split() for line in text.splitlines()]
+
+
+def test_importance(capsys):
+    status, out, _ = explain(capsys, "--background", "plain.csv")
+    assert status == 0
+    assert out.startswith("4 rows explained")
+    assert words(out)[3:] == [["size,", "m2", "6", "85.7%"], ["city", "1", "14.3%"]]
+
+
+def test_one_rows_reasons(capsys, monkeypatch):
+    monkeypatch.setattr(engines, "PIECE_VALUES", 4)
+    _, out, _ = explain(capsys, "--background", "plain.csv", "--row", 3)
+    assert out.startswith("Row 3 has a raw prediction of 6, from a base value of 0")
+    assert words(out)[3:] == [["size,", "m2", "missing", "8"], ["city", "Rome", "-2"]]
+    _, out, _ = explain(capsys, "--background", "plain.csv", "--row", 1, "--top", 1, "-o", "1.json")
+    assert words(out)[3:] == [["size,", "m2", "70", "8"], ["1", "other", "-2"]]
+    assert json.loads(Path("1.json").read_text()) == [{"size, m2": 8, "city": -2, "base_value": 0}]
+
+
+@pytest.mark.parametrize(("name", "read"), [("csv", csv.read_csv), ("parquet", parquet.read_table)])
+def test_output_holds_every_piece(capsys, monkeypatch, name, read):
+    expected = ww.shap_values("model.forest", "rows.csv").to_arrow()
+    monkeypatch.setattr(engines, "PIECE_VALUES", 2)
+    assert explain(capsys, "--output", f"values.{name}")[0] == 0
+    written = read(f"values.{name}")
+    assert written.column_names == [*NAMES, "base_value"]
+    assert np.allclose(written.columns, expected.columns, rtol=1e-13)
+
+
+def test_saved_counts_as_the_background(capsys):
+    counts = ww.branch_counts("model.forest", "rows.csv")
+    counts.save("rows.counts")
+    found = json.loads(explain(capsys, "--background", "rows.counts", "--json")[1])
+    assert found["importance"] == pytest.approx({"size, m2": 3, "city": 1})
+    assert (found["n_rows"], found["base_value"]) == (4, pytest.approx(5))
+
+
+def test_a_row_of_several_classes_is_explained_in_its_likeliest(capsys):
+    forest, rows = with_covers(random_forest(2, n_outputs=3)), np.ones((1, 4))
+    forest.save("classes.forest")
+    np.save("rows.npy", rows)
+    found = json.loads(run(capsys, "explain", "classes.forest", "rows.npy", "--row=0", "--json")[1])
+    raw = ww.predict(forest, rows, raw=True)
+    assert (found["output"], found["raw_prediction"]) == (raw.argmax(), pytest.approx(raw.max()))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["rows.csv", "--row", 4], "there is no row 4"),
+        (["rows.csv", "--background", "empty.csv"], "background holds no rows"),
+        (["empty.csv", "-o", "plain.csv"], "holds no rows"),
+        (["rows.csv", "--background", "plain.csv", "-o", "plain.csv"], "would be overwritten"),
+    ],
+)
+def test_bad_input_loses_nothing(capsys, tmp_path, arguments, message):
+    (tmp_path / "empty.csv").write_text('"size, m2",city\n')
+    before = (tmp_path / "plain.csv").read_bytes()
+    status, _, error = run(capsys, "explain", "model.forest", *arguments)
+    assert status == 2
+    assert message in error
+    assert (tmp_path / "plain.csv").read_bytes() == before

@@ -1,0 +1,49 @@
+"""Small forests with covers, and the checks that several test files make."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import warpwood as ww
+from tests.forests.handmade import forest_of, leaf, split
+from warpwood import arrays
+from warpwood.forests.explain import plan, tables
+
+
+def with_covers(forest, seed=0):
+    """The forest with random covers, a few of them zero."""
+    rng = np.random.default_rng(seed)
+    at_leaves = rng.random(forest.n_nodes) * (rng.random(forest.n_nodes) < 0.85)
+    covers = forest.sum_upwards(at_leaves * forest.nodes.is_leaf)
+    covers[forest.tree_offsets[:-1]] += 0.01  # as in real models, sums are not exact
+    return replace(forest, nodes=replace(forest.nodes, cover=covers))
+
+
+def staircase(n_features, depth=None):
+    """One lopsided tree that tests the features in turn. Most normal rows go far down it."""
+    rng = np.random.default_rng(0)
+    tree = leaf(rng.normal())
+    for level in reversed(range(depth or n_features)):
+        tree = split(level % n_features, rng.normal(-2, 0.3), leaf(rng.normal()), tree)
+    return with_covers(forest_of(tree))
+
+
+def force(method, monkeypatch):
+    """Make the interventional values of a forest that is new come from one method, or a mixture."""
+    if method not in ("covers", "kept"):
+        monkeypatch.setattr(plan, "KEPT_BYTES", 600 if method == "mixed" else 0)
+        monkeypatch.setattr(plan, "PAIR_COST", 0 if method == "paired" else 1e9)
+    if method == "mixed":
+        monkeypatch.setattr(plan, "MAX_WIDTH", 3)
+        monkeypatch.setattr(tables, "SHELF_ENTRIES", 16)
+
+
+def assert_close(found, expected, tolerance=1e-12):
+    found = arrays.to_host(found)
+    assert found.shape == np.shape(expected)
+    assert np.abs(found - expected).max() <= tolerance * max(np.abs(expected).max(), 1e-300)
+
+
+def assert_adds_up(explanation, forest, rows):
+    total = explanation.base_values + explanation.values.sum(axis=1)
+    assert_close(total, ww.predict(forest, rows, raw=True, engine="numpy"))

@@ -1,0 +1,88 @@
+"""Every kind of model, against its own library and against shap."""
+
+import numpy as np
+import pytest
+
+import warpwood as ww
+from tests.forests.explain.samples import assert_adds_up, assert_close
+from tests.forests.loaders import zoo
+
+OWN_VALUES = [
+    *(f"xgboost {name}" for name in ("regression", "categories", "one-hot categories", "pruned")),
+    *(f"xgboost {name}" for name in ("dart", "parallel trees", "two targets", "binary:logistic")),
+    *(f"lightgbm {name}" for name in ("regression", "zero as missing", "categories", "dart")),
+    *(f"lightgbm {name}" for name in ("one against all", "one leaf", "poisson")),
+]
+KNOWN_TO_SHAP = [
+    *(f"sklearn {name}" for name in ("tree", "forest", "forest of two targets", "extra trees")),
+    *(f"sklearn {name}" for name in ("boosting", "boosted binary", "histogram poisson")),
+]
+
+
+@pytest.mark.parametrize("name", OWN_VALUES)
+def test_values_match_the_librarys_own(name):
+    model, (rows, _) = zoo.case(name).model, zoo.training_rows(n_rows=100)
+    if name.startswith("xgboost"):
+        matrix = pytest.importorskip("xgboost").DMatrix(rows)
+        theirs, tolerance = model.predict(matrix, pred_contribs=True), 1e-5
+    else:
+        theirs, tolerance = model.predict(rows, pred_contrib=True), 1e-12
+    theirs = theirs.reshape(len(rows), -1, rows.shape[1] + 1).swapaxes(1, 2)
+    ours = ww.shap_values(model, rows)
+    joined = np.concatenate([ours.values, ours.base_values[:, None]], axis=1)
+    assert_close(joined.reshape(theirs.shape), theirs, tolerance)
+
+
+@pytest.mark.parametrize("name", KNOWN_TO_SHAP)
+@pytest.mark.parametrize("against_rows", [False, True])
+def test_values_match_shaps(name, against_rows):
+    shap = pytest.importorskip("shap")
+    model, (rows, _) = zoo.case(name).model, zoo.training_rows(nan=False, n_rows=60)
+    rows += 1e-3  # off the thresholds, which shap narrows to float32 when it has a background
+    background = rows[20:] if against_rows else None
+    theirs = shap.TreeExplainer(model, background).shap_values(rows[:20])
+    ours = ww.shap_values(model, rows[:20], background=background)
+    assert_close(ours.values, theirs, 1e-6 if against_rows else 1e-12)
+
+
+@pytest.mark.parametrize("name", zoo.MAKERS)
+def test_every_model_adds_up(name):
+    forest = ww.load_forest(zoo.case(name).model)
+    rows = zoo.training_rows(n_rows=30)[0][:, : forest.n_features]
+    for background in [rows[10:], *([None] if forest.has_covers else [])]:
+        assert_adds_up(ww.shap_values(forest, rows[:10], background=background), forest, rows[:10])
+
+
+def test_a_fully_grown_forest(engine):
+    ensemble = pytest.importorskip("sklearn.ensemble")
+    rows = np.random.default_rng(0).normal(size=(60 if engine == "cuda" else 1500, 30))
+    model = ensemble.RandomForestRegressor(2, max_features=3, random_state=0)
+    forest = ww.load_forest(model.fit(rows, np.exp(rows.sum(axis=1) / 3)))
+    for background in (None, rows[-20:]):
+        found = ww.shap_values(forest, rows[:10], background=background, engine=engine)
+        assert_adds_up(found, forest, rows[:10])
+
+
+def test_boosts_covers_are_its_training_counts():
+    rows, score = zoo.training_rows()
+    forest = ww.boost(rows, score, n_trees=4)
+    by_counts = ww.shap_values(forest, rows, background=ww.branch_counts(forest, rows))
+    assert_close(ww.shap_values(forest, rows).values, by_counts.values)
+
+
+def test_a_pipeline_is_explained_in_its_transformed_columns():
+    pandas = pytest.importorskip("pandas")
+    pytest.importorskip("sklearn")
+    from sklearn import compose, pipeline, preprocessing, tree
+
+    frame = pandas.DataFrame({"size": np.arange(40.0), "city": ["Oslo", "Rome"] * 20})
+    encode = compose.ColumnTransformer(
+        [("code", preprocessing.OneHotEncoder(), ["city"])], remainder="passthrough"
+    )
+    model = pipeline.make_pipeline(encode, tree.DecisionTreeRegressor(max_depth=3))
+    model.fit(frame, frame["size"] + 30 * (frame["city"] == "Rome"))
+    found, transformed = ww.shap_values(model, frame, background=frame), encode.transform(frame)
+    assert found.feature_names == ("code__city_Oslo", "code__city_Rome", "remainder__size")
+    assert_close(
+        found.values, ww.shap_values(model[-1], transformed, background=transformed).values
+    )
