@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import warpwood as ww
-from warpwood import operations
 from warpwood.operations import OPERATIONS, Entry, Samples
 
 
@@ -23,9 +22,8 @@ def test_every_function_that_takes_an_engine_is_in_the_table():
         for name, value in functions.items()
         if inspect.isfunction(value) and "engine" in inspect.signature(value).parameters
     ]
-    table = inspect.getsource(operations)
     assert len(wanted) > 10
-    assert [name for name in wanted if f"ww.{name}(" not in table and name != "warm_up"] == []
+    assert set(wanted) - OPERATIONS.keys() == {"warm_up"}  # which runs the table
 
 
 @pytest.mark.parametrize("tolerance", [0, 1e-9])

@@ -46,6 +46,7 @@ class Samples:
         self.bins = ww.fit_bins(rows[:500])
         self.binned = put(self.bins.transform(rows, engine="numpy"))
         self.rows, self.target = put(rows), put(target)
+        self.few_rows, self.other_rows = put(rows[:100]), put(rows[50:250])
         self.slots, self.hessians = put(sources % 256), put(weights)
         self._builders: dict[str | None, ww.HistogramBuilder] = {}
 
@@ -118,8 +119,10 @@ def _boost(s: Samples, engine: str | None) -> list[Array]:
 
 
 def _shap_values(s: Samples, engine: str | None) -> list[Array]:
-    rows, backgrounds = s.rows[:100], (None, s.rows[50:250])
-    return [ww.shap_values(s.forest, rows, background=b, engine=engine).values for b in backgrounds]
+    return [
+        ww.shap_values(s.forest, s.few_rows, background=background, engine=engine).values
+        for background in (None, s.other_rows)
+    ]
 
 
 def _on_both(function: str, field: str, **options: Any) -> Callable[..., list[Array]]:
