@@ -1,11 +1,12 @@
 """From a file to a Graph, against NetworKit's and NetworkX's edge-list readers."""
 
+import shutil
 from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from pyarrow import csv, parquet
+from pyarrow import csv, dataset, feather, parquet
 
 import warpwood as ww
 from warpwood.runtime import cpu
@@ -30,6 +31,22 @@ def edge_file(size, tmp_path_factory):
             parquet.write_table(table, path)
         elif form == "a saved graph":
             ww.Graph.from_edges(*table.columns, directed=False).save(path)
+        elif form == "Feather":
+            feather.write_feather(table, path)
+        elif form == "a folder of Parquet":
+            dataset.write_dataset(
+                table, path, format="parquet", max_rows_per_file=2**20, max_rows_per_group=2**20
+            )
+        elif form == "DIMACS":
+            with path.open("wb") as file:
+                file.write(f"p edge {2 ** size(scale, tiny=7)} {len(table)}\n".encode())
+                ends = [column.to_numpy() + 1 for column in table]
+                lines = pa.table([pa.repeat("e", len(table)), *ends], ["e", "u", "v"])
+                csv.write_csv(
+                    lines,
+                    file,
+                    csv.WriteOptions(include_header=False, delimiter=" ", quoting_style="none"),
+                )
         elif form == "text":
             csv.write_csv(table, path, csv.WriteOptions(include_header=False, delimiter=" "))
         else:
@@ -41,8 +58,7 @@ def edge_file(size, tmp_path_factory):
         return path, n_edges
 
     yield edge_file
-    for path in folder.iterdir():
-        path.unlink()
+    shutil.rmtree(folder)
 
 
 def reader(by, path):
@@ -64,6 +80,9 @@ def reader(by, path):
         (20, "text", "warpwood", None),
         (20, "text", "NetworKit", 5),
         (20, "Parquet", "warpwood", None),
+        (20, "a folder of Parquet", "warpwood", None),
+        (20, "Feather", "warpwood", None),
+        (20, "DIMACS", "warpwood", None),
         (20, "a saved graph", "warpwood", None),
         (16, "text", "warpwood", None),
         (16, "text", "NetworkX", None),
