@@ -44,5 +44,6 @@ MOMENTS = {
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_a_fork_while_another_thread_is(moment, tmp_path):
     pytest.importorskip("numba")
-    script, cold = SCRIPT.format(moment=MOMENTS[moment]), {"NUMBA_CACHE_DIR": str(tmp_path)}
+    script = SCRIPT.format(moment=MOMENTS[moment])
+    cold = {"NUMBA_CACHE_DIR": str(tmp_path)} if moment == "compiling" else {}
     assert output_of(python("-c", script, environment=cold)) == "[3.0]\n0 [3.0]\n"

@@ -6,7 +6,6 @@ from numpy.testing import assert_array_equal
 
 import warpwood as ww
 from tests.emulator import StreamFault
-from warpwood.forests.traversal import dispatch
 from warpwood.runtime import cuda
 
 ROWS = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
@@ -69,7 +68,7 @@ def test_after_a_call(cp, forest, name):
 
 @pytest.mark.emulated
 def test_the_emulator_would_catch_either_missing_wait(emulated, forest, monkeypatch):
-    monkeypatch.setattr(dispatch, "_awaited", lambda batches: batches)
+    monkeypatch.setattr(cuda, "synchronize", lambda: None)
     with pytest.raises(StreamFault):
         ww.apply(forest, batches(emulated))
     monkeypatch.setattr(cuda, "_wait_for", lambda *_: None)

@@ -157,6 +157,19 @@ def test_names_that_xgboost_stores_damaged(orders):
     assert_allclose(found, model.predict_proba(frame)[:, 1], atol=1e-6)
 
 
+def test_intervals_as_categories_on_the_short_way_and_the_long(orders):
+    frame, label = orders
+    frame = frame.assign(
+        **{"unit price": pytest.importorskip("pandas").cut(frame["unit price"], 4)}
+    )
+    model = histogram_model().fit(frame, label)
+    p, records = ww.Predictor(ww.load_forest(model)), frame.to_dict("records")
+    assert_allclose(p(records), model.predict_proba(frame))
+    with pytest.warns(RuntimeWarning, match="never seen"):
+        found = p([*records, records[0] | {"town": "Nice"}])
+    assert_allclose(found[:-1], model.predict_proba(frame))
+
+
 def test_threads_share_a_predictor_and_it_pickles():
     forest = random_forest(1)
     p, rows = pickle.loads(pickle.dumps(ww.Predictor(forest, raw=True))), hurtful_rows(forest, 200)

@@ -1,5 +1,7 @@
 """A bad request is refused by name, and the predictor goes on working."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,12 @@ def test_a_bad_request(p, rows, message):
     with pytest.raises(ww.InputError, match=message):
         p(rows)
     assert p(GOOD) == ww.predict(shop(), ROWS[:1], engine="numpy")
+
+
+def test_floats_that_would_merge_huge_categories():
+    forest = replace(shop(categories={3: (2**60, 2**60 + 1)}), library="scikit-learn")
+    with pytest.raises(ww.InputError, match="cannot tell the model's integer categories apart"):
+        ww.Predictor(forest)(np.array([1, 1, 1, 2.0**60]))
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def runs_out(cp, monkeypatch, fresh_auto):
     """GPU memory runs out halfway through the second batch of 30 rows."""
     fresh_auto(small=0, gpu_from=0)
     monkeypatch.setattr(staging, "CHUNK_BYTES", 15 * (ROWS[0].nbytes + 20))
-    encode, seen = _cuda._encode, []
+    encode, seen = _cuda.encode, []
 
     def encode_or_fail(forest, rows, start, n_rows, keys):
         if sum(seen) > 30:
@@ -95,7 +95,7 @@ def runs_out(cp, monkeypatch, fresh_auto):
         seen.append(n_rows)
         encode(forest, rows, start, n_rows, keys)
 
-    monkeypatch.setattr(_cuda, "_encode", encode_or_fail)
+    monkeypatch.setattr(_cuda, "encode", encode_or_fail)
 
 
 def test_auto_counts_each_row_once_when_the_gpu_runs_out(runs_out):

@@ -11,7 +11,7 @@ from warpwood import arrays, device, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.forests.forest import Forest
 from warpwood.forests.predictor.records import RecordReader, is_record
-from warpwood.forests.rows.columns import used_features
+from warpwood.forests.rows.columns import holds_names, used_features
 from warpwood.forests.traversal import checked_forest, predict
 from warpwood.forests.traversal.serving import FEW_ROWS, prepared_sums
 
@@ -45,8 +45,10 @@ class Predictor:
         self._forest, self._raw = checked_forest(forest), scalars.flag(raw, "raw")
         self._named = device.named_engine(engine)
         self._engine = self._named or device.best_host_engine()
-        # A Pipeline's rows have to pass through its steps, so they have no short way.
-        self._row_shape = (forest.n_features,) if forest.preprocessing is None else None
+        # A Pipeline's steps must run, and floats must be checked where integers name categories.
+        no_rows = np.empty((0, forest.n_features), np.int64)
+        is_direct = not (forest.preprocessing or holds_names(forest, no_rows, "X"))
+        self._row_shape = (forest.n_features,) if is_direct else None
         self._records = RecordReader(forest)
         self._sum_rows = prepared_sums(forest, forest.n_features, self._engine)
         self._sum_records = self._sum_rows

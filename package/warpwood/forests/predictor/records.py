@@ -18,6 +18,7 @@ import pyarrow as pa
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
+from warpwood.forests.inputs import CategoryName, category_name
 from warpwood.forests.rows import categories, tables
 from warpwood.forests.rows.columns import used_features
 from warpwood.forests.rows.fitted_steps import columns_read
@@ -42,7 +43,7 @@ class RecordReader:
         inputs, self._forest = forest.inputs, forest
         self._used = used_features(forest).tolist()
         self._format = struct.Struct(f"{len(self._used)}d")
-        self._codes = [
+        self._codes: list[tuple[int, dict[CategoryName, int]]] = [
             (column, {name: code for code, name in enumerate(names) if name is not None})
             for column, names in enumerate(map(inputs.categories.get, self._used))
             if names is not None
@@ -77,7 +78,10 @@ class RecordReader:
     def _coded(self, row: list[Any]) -> list[Any]:
         for column, codes in self._codes:
             name = row[column]
-            row[column] = math.nan if name is None or name != name else codes[name]
+            if name is None or name != name:
+                row[column] = math.nan
+            else:
+                row[column] = codes[name if name in codes else category_name(name)]
         return row
 
     def table(self, records: Sequence[Any]) -> dict[str, Any]:
@@ -126,6 +130,8 @@ def _import_the_reader_of_tables() -> None:
 
 
 def _column(cells: Sequence[Any], name: str) -> Any:
+    # Arrow has no type for the intervals of `pandas.cut`.
+    cells = [category_name(cell) if hasattr(cell, "closed") else cell for cell in cells]
     try:
         return pa.array(cells, from_pandas=True)
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
