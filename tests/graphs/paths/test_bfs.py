@@ -205,3 +205,14 @@ def test_a_large_graph_on_hardware_equals_scipy(directed):
 def test_bad_arguments(arguments, message):
     with pytest.raises(ww.InputError, match=message):
         ww.bfs(ww.generators.grid(2, 2), **arguments)
+
+
+@pytest.mark.parametrize("shape", ["path", "two cores", "directed"])
+def test_a_search_ends_with_its_targets_level(engine, strategy, shape):
+    G = SHAPES[shape]()
+    graph, whole = ww.Graph.from_networkx(G), expected_search(G, [0])[0]
+    for target in (0, 3, 60, int(np.argmin(whole))):  # the last is unreached, if any is
+        result = ww.bfs(graph, 0, target=target, parents=True, engine=engine)
+        distances, parents = expected_search(G, [0], whole[target] if whole[target] >= 0 else None)
+        assert_array_equal(result.distances, distances)
+        assert_array_equal(result.parents, parents)

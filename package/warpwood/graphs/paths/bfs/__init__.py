@@ -13,14 +13,16 @@ from warpwood.device import Engine, Operation
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.inputs import as_graph, source_positions
 from warpwood.graphs.paths.bfs.result import BfsResult
+from warpwood.graphs.paths.reached import NO_TARGET, Reached
 
 __all__ = ["BfsResult", "bfs"]
 
 
 class Engines(Protocol):
     def distances(
-        self, graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool
-    ) -> Array: ...
+        self, graph: Adjacency, sources: HostArray, depth_limit: int, target: int, reverse: bool
+    ) -> Reached:
+        """Stop after `depth_limit` levels, or after that of `target`, which may be NO_TARGET."""
 
     def parents(self, graph: Adjacency, distance: Array, reverse: bool) -> Array: ...
 
@@ -34,6 +36,7 @@ def bfs(
     source: Hashable | None = None,
     *,
     sources: Iterable[Hashable] | None = None,
+    target: Hashable | None = None,
     depth_limit: int | None = None,
     parents: bool = False,
     reverse: bool = False,
@@ -48,6 +51,8 @@ def bfs(
         The label of the node to start from.
     sources : collection
         Several labels to start from at once, in place of `source`.
+    target : hashable, optional
+        Stop after the level that holds this node. Farther nodes count as unreached.
     depth_limit : int, optional
         Stop after this many levels.
     parents : bool
@@ -68,6 +73,7 @@ def bfs(
     """
     graph = as_graph(g, weighted=False)
     starts = source_positions(graph, source, sources)
+    goal = NO_TARGET if target is None else graph._labels.position(target, "target")
     limit = graph.n_nodes
     if depth_limit is not None:
         limit = min(limit, scalars.integer(depth_limit, "depth_limit"))
@@ -76,15 +82,16 @@ def bfs(
 
     def compute(chosen: Engine) -> BfsResult:
         module = OPERATION.module(chosen)
-        distances = module.distances(adjacency, starts, limit, reverse)
-        tree = module.parents(adjacency, distances, reverse) if parents else None
+        reached = module.distances(adjacency, starts, limit, goal, reverse)
+        tree = module.parents(adjacency, reached.everywhere, reverse) if parents else None
         return BfsResult(
-            arrays.placed(distances, device=graph.on_device),
-            None if tree is None else arrays.placed(tree, device=graph.on_device),
             chosen,
+            reached.placed(device=graph.on_device),
+            starts,
             graph._labels,
             adjacency,
             reverse,
+            None if tree is None else arrays.placed(tree, device=graph.on_device),
         )
 
     work = adjacency.n_nodes + adjacency.n_entries

@@ -4,6 +4,7 @@ import numpy as np
 
 from warpwood.arrays import Array, HostArray
 from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.paths.reached import NO_TARGET, Reached
 from warpwood.graphs.primitives.advance import _cuda as advance
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
@@ -27,12 +28,14 @@ STEP, STEPS_TAKEN, STATE_WORDS = 0, 6, 11
 PUSH, PULL, GATHER, NARROW, DONE = range(5)
 
 
-def distances(graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool) -> Array:
-    return search(graph, sources, depth_limit, reverse)[0]
+def distances(
+    graph: Adjacency, sources: HostArray, depth_limit: int, target: int, reverse: bool
+) -> Reached:
+    return Reached(graph.n_nodes, search(graph, sources, depth_limit, reverse, target)[0])
 
 
 def search(
-    graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool
+    graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool, target: int = NO_TARGET
 ) -> tuple[Array, HostArray]:
     """The distances, and how many steps of each kind the search took."""
     cp = cuda.cupy()
@@ -76,9 +79,13 @@ def search(
     )  # fmt: skip
     queued = 0
     while (seen := state.get())[STEP] != DONE:
+        if target != NO_TARGET and int(distance[target]) >= 0:
+            break  # levels are whole between launches
         for _ in range(min(max(queued // 4, FEWEST_STEPS), MOST_STEPS)):
             wide_step()
             queued += 1
+    if target != NO_TARGET and (last_level := int(distance[target])) >= 0:
+        distance = cp.where(distance > last_level, np.int32(-1), distance)
     return distance, seen[STEPS_TAKEN : STEPS_TAKEN + DONE]
 
 

@@ -10,6 +10,7 @@ from numpy import int64, uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
+from warpwood.graphs.paths.reached import NO_TARGET, NODES_PER_LISTED_NODE, Reached, borrowed
 from warpwood.graphs.primitives.advance import _numba as advance
 from warpwood.graphs.primitives.advance._numba import bit, degree
 from warpwood.runtime import cpu
@@ -26,17 +27,18 @@ _LOOK_AHEAD = 16
 _ONE, _SHIFT = uint64(1), uint64(6)
 
 
-def distances(graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool) -> HostArray:
-    search = _Search(graph.successors(reverse=reverse), sources)
-    narrow_edges = max(NARROW_EDGES, graph.n_nodes // NODES_PER_NARROW_EDGE)
-    while search.frontier_edges and search.level < depth_limit:
-        if search.frontier_edges <= narrow_edges:
-            search.run_narrow_levels(narrow_edges, depth_limit)
-        elif search.frontier_edges * PULL_RATIO > graph.n_entries - search.explored_edges:
-            search.pull(graph.predecessors(reverse=reverse))
-        else:
-            search.push()
-    return search.distance
+def distances(
+    graph: Adjacency, sources: HostArray, depth_limit: int, target: int, reverse: bool
+) -> Reached:
+    rows = graph.successors(reverse=reverse)
+    if target == NO_TARGET and depth_limit >= graph.n_nodes:
+        search = _Search(rows, sources, _Space(graph.n_nodes))
+        search.run(graph, depth_limit, target, reverse)
+        return Reached(graph.n_nodes, search.distance)
+    with borrowed(graph, _Space) as space:
+        search = _Search(rows, sources, space)
+        search.run(graph, depth_limit, target, reverse)
+        return space.take(search.tail if search.stayed_narrow else graph.n_nodes)
 
 
 def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
@@ -50,15 +52,33 @@ def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
     return parent
 
 
+class _Space:
+    def __init__(self, n_nodes: int) -> None:
+        self.distance = np.full(n_nodes, -1, dtype=np.int32)
+        self.visited = np.zeros(-(-n_nodes // 64), dtype=np.uint64)
+        self.queue = np.empty(n_nodes, dtype=np.uint32)
+
+    def take(self, most_reached: int) -> Reached:
+        """Move a search's distances out. If they are few, the queue lists their nodes."""
+        n_nodes = len(self.distance)
+        if most_reached * NODES_PER_LISTED_NODE >= n_nodes:
+            reached = Reached(n_nodes, self.distance.copy())
+            self.distance[:], self.visited[:] = -1, 0
+        else:
+            nodes = np.sort(self.queue[:most_reached].view(np.int32))
+            reached = Reached(n_nodes, self.distance[nodes], nodes)
+            self.distance[nodes], self.visited[nodes // 64] = -1, 0
+        return reached
+
+
 class _Search:
     """The frontier is `queue[head:tail]` after a narrow level, and `frontier` after a wide one."""
 
-    def __init__(self, rows: Csr, sources: HostArray) -> None:
+    def __init__(self, rows: Csr, sources: HostArray, space: _Space) -> None:
         self.indptr, self.indices = rows.unsigned()
-        self.n_words = -(-rows.n_nodes // 64)
-        self.distance = np.full(rows.n_nodes, -1, dtype=np.int32)
-        self.visited = np.zeros(self.n_words, dtype=np.uint64)
-        self.queue = np.empty(rows.n_nodes, dtype=np.uint32)
+        self.distance, self.visited, self.queue = space.distance, space.visited, space.queue
+        self.n_words = len(self.visited)
+        self.stayed_narrow = True
         self.queue[: len(sources)] = sources
         self.head, self.tail = 0, len(sources)
         self.frontier: HostArray | None = None
@@ -68,13 +88,25 @@ class _Search:
         )
         self.explored_edges = self.frontier_edges
 
-    def run_narrow_levels(self, narrow_edges: int, depth_limit: int) -> None:
+    def run(self, graph: Adjacency, depth_limit: int, target: int, reverse: bool) -> None:
+        narrow_edges = max(NARROW_EDGES, graph.n_nodes // NODES_PER_NARROW_EDGE)
+        while self.frontier_edges and self.level < depth_limit:
+            if target != NO_TARGET and self.distance[target] >= 0:
+                return
+            if self.frontier_edges <= narrow_edges:
+                self.run_narrow_levels(narrow_edges, depth_limit, target)
+            elif self.frontier_edges * PULL_RATIO > graph.n_entries - self.explored_edges:
+                self.pull(graph.predecessors(reverse=reverse))
+            else:
+                self.push()
+
+    def run_narrow_levels(self, narrow_edges: int, depth_limit: int, target: int) -> None:
         if self.frontier is not None:
             self.head, self.tail = 0, advance.list_nodes(self.frontier, self.queue)
             self.frontier = None
         self.head, self.tail, self.level, self.frontier_edges, explored = _narrow_levels(
             self.indptr, self.indices, self.visited, self.distance, self.queue,
-            self.head, self.tail, self.level, depth_limit, narrow_edges, EDGES_PER_CALL,
+            self.head, self.tail, self.level, depth_limit, target, narrow_edges, EDGES_PER_CALL,
         )  # fmt: skip
         self.explored_edges += explored
 
@@ -91,6 +123,7 @@ class _Search:
     def _advance(self, found: HostArray, incoming: tuple[HostArray, HostArray] | None) -> None:
         """Make `found` the frontier, after filling it by pulling if `incoming` is given."""
         self.level += 1
+        self.stayed_narrow = False
         edges = []
 
         def settle(start: int, stop: int, _worker: int) -> None:
@@ -127,6 +160,7 @@ def _narrow_levels(
     tail: int,
     level: int,
     depth_limit: int,
+    goal: int,
     narrow_edges: int,
     budget: int,
 ) -> tuple[int, int, int, int, int]:
@@ -143,7 +177,8 @@ def _narrow_levels(
             n_spans += start < stop
             edges += int64(stop - start)
         explored += edges * (level > first_level)
-        if edges == 0 or edges > narrow_edges or level == depth_limit or explored > budget:
+        is_last = level == depth_limit or (goal != NO_TARGET and distance[goal] >= 0)
+        if is_last or edges == 0 or edges > narrow_edges or explored > budget:
             return head, tail, level, int(edges), int(explored)
         head, level = tail, level + 1
         for span in range(n_spans):

@@ -5,6 +5,7 @@ import numpy as np
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
+from warpwood.graphs.paths.reached import NO_TARGET, Reached
 from warpwood.graphs.primitives.advance._numpy import distinct, edges_of
 from warpwood.graphs.primitives.serial_search import serial_search
 
@@ -14,16 +15,22 @@ SHALLOW_LEVELS = 16
 MAX_SCIPY_EDGES = 1 << 28
 
 
-def distances(graph: Adjacency, sources: HostArray, depth_limit: int, reverse: bool) -> HostArray:
+def distances(
+    graph: Adjacency, sources: HostArray, depth_limit: int, target: int, reverse: bool
+) -> Reached:
     rows = graph.successors(reverse=reverse)
     too_large = rows.n_entries > MAX_SCIPY_EDGES or rows.indptr.dtype != np.int32
     if too_large or depth_limit <= SHALLOW_LEVELS:
-        return _level_by_level(rows, sources, depth_limit)
+        return Reached(rows.n_nodes, _level_by_level(rows, sources, depth_limit, target))
+    if target != NO_TARGET:
+        distance = _level_by_level(rows, sources, SHALLOW_LEVELS, target)
+        if distance[target] >= 0:
+            return Reached(rows.n_nodes, distance)
     order, _, depths = serial_search(rows.indptr, rows.indices, sources)
-    within = depths.searchsorted(depth_limit, side="right")
+    within = depths.searchsorted(depths[order == target].min(initial=depth_limit), side="right")
     distance = np.full(rows.n_nodes, -1, dtype=np.int32)
     distance[order[:within]] = depths[:within]
-    return distance
+    return Reached(rows.n_nodes, distance)
 
 
 def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
@@ -37,10 +44,10 @@ def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
     return parent
 
 
-def _level_by_level(rows: Csr, frontier: HostArray, depth_limit: int) -> HostArray:
+def _level_by_level(rows: Csr, frontier: HostArray, depth_limit: int, target: int) -> HostArray:
     distance = np.full(rows.n_nodes, -1, dtype=np.int32)
     distance[frontier] = level = 0
-    while len(frontier) and level < depth_limit:
+    while len(frontier) and level < depth_limit and (target == NO_TARGET or distance[target] < 0):
         level += 1
         found = []
         for _, _, targets in edges_of(rows, frontier):

@@ -1,0 +1,131 @@
+"""What `bfs` and `shortest_paths` both return: distances by label, and paths traced from them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from warpwood.arrays import Array, HostArray
+from warpwood.device import Engine
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.labels import Labels, UnknownNodeError
+from warpwood.graphs.paths.reached import Reached
+from warpwood.graphs.results.node_scores import highest
+from warpwood.graphs.results.node_values import NodeValues
+from warpwood.graphs.results.tables import ROWS_SHOWN, Preview
+from warpwood.io.text import counted
+
+LONG_ROW = 32  # from here on, a few NumPy calls are quicker than a loop
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SearchResult(NodeValues):
+    engine: Engine
+    _reached: Reached
+    _sources: HostArray
+    _labels: Labels
+    _adjacency: Adjacency
+    _reverse: bool
+
+    _COLUMN = "distance"
+
+    @property
+    def distances(self) -> Array:
+        """The distances by position in `labels`, on the host or the GPU as the graph is."""
+        return self._reached.everywhere
+
+    @property
+    def _values(self) -> Array:
+        return self.distances
+
+    def _is_listed(self, values: Array) -> Array:
+        return values != self._reached.unreached
+
+    def _listed(self) -> tuple[HostArray, HostArray]:
+        return self._reached.listed()
+
+    def __getitem__(self, label: Hashable) -> Any:
+        distance = self._reached.at(self._labels.position(label, "label")).item()
+        if not self._is_listed(distance):
+            raise UnknownNodeError(f"{label!r} was not reached, so it has no distance")
+        return distance
+
+    def __len__(self) -> int:
+        return int(self._is_listed(self._reached.values).sum())
+
+    def path_to(self, label: Hashable) -> list[Any] | None:
+        """Follow a shortest path from a source. Every engine gives the same one.
+
+        Parameters
+        ----------
+        label : hashable
+            The node at which the path ends.
+
+        Returns
+        -------
+        list or None
+            The labels along the path, or None if the node was not reached.
+
+        Examples
+        --------
+        >>> ww.bfs(ww.generators.grid(2, 2), 0).path_to(3)
+        [0, 1, 3]
+        """
+        end = self._labels.position(label, "label")
+        if not self._is_listed(self._on_host.at(end)):
+            return None
+        return self._labels.at(np.array(self._trace(end)))
+
+    def _trace(self, end: int) -> list[int]:
+        """Search back from `end`, depth first, over edges that lie on shortest paths.
+
+        Only edges of no length can lead in a circle, so without them there is no turning back.
+        """
+        before = self._predecessor_finder()
+        path, untried, met = [end], [iter(before(end))], {end}
+        while path[-1] not in self._source_set:
+            node = next((node for node in untried[-1] if node not in met), None)
+            if node is None:
+                del path[-1], untried[-1]
+            else:
+                met.add(node)
+                path.append(node)
+                untried.append(iter(before(node)))
+        return path[::-1]
+
+    def _predecessor_finder(self) -> Callable[[int], list[int]]:
+        """A function that lists, ascending, the nodes just before a node on its shortest paths."""
+        incoming, reached = self._adjacency.predecessors(reverse=self._reverse), self._on_host
+        weights: Any = incoming.weights
+        if weights is None or reached.values.dtype == np.int32:
+            weights = np.broadcast_to(1, incoming.n_entries)
+        distance = reached.values.item if reached.nodes is None else reached.at
+
+        def before(node: int) -> list[int]:
+            row = slice(incoming.indptr.item(node), incoming.indptr.item(node + 1))
+            others, lengths, here = incoming.indices[row], weights[row], distance(node)
+            if len(others) >= LONG_ROW or reached.nodes is not None:
+                with np.errstate(over="ignore"):
+                    return list(others[reached.at(others) + lengths == here].tolist())
+            edges = zip(others.tolist(), lengths.tolist(), strict=True)
+            return [other for other, length in edges if distance(other) + length == here]
+
+        return before
+
+    @cached_property
+    def _on_host(self) -> Reached:
+        return self._reached.placed(device=False)
+
+    @cached_property
+    def _source_set(self) -> set[int]:
+        return set(self._sources.tolist())
+
+    def _preview(self) -> Preview:
+        reached, distances = self._listed()
+        nearest = highest(-distances, ROWS_SHOWN)
+        nodes = counted(self._labels.size, "node")
+        title = f"{len(distances):,} of {nodes} reached, on {self.engine}"
+        rows = zip(self._labels.at(reached[nearest]), distances[nearest].tolist(), strict=True)
+        return Preview(title, ["node", "distance"], list(rows), len(distances))

@@ -1,0 +1,198 @@
+"""Delta-stepping (Meyer and Sanders), with a heap for what its buckets do badly.
+
+A bucket's nodes are scanned together in any order, so their rows can be fetched ahead. A node that
+improves within the current bucket, or lies beyond the ring of buckets, waits in the heap instead.
+So no node is scanned more than twice, and weights of very different sizes cost at worst what they
+cost Dijkstra's algorithm.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import int64, uint64
+
+from warpwood.arrays import HostArray
+from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.csr import Csr
+from warpwood.graphs.paths.reached import NO_TARGET, NODES_PER_LISTED_NODE, Reached, borrowed
+from warpwood.graphs.paths.shortest import _numba_ring as ring
+from warpwood.graphs.paths.shortest._numba_ring import SCANNED, UNSEEN, WAITING
+from warpwood.graphs.primitives._numba_heap import Heap, drop_first, new_heap, offer
+from warpwood.runtime.jit import inlined, kernel, prefetch
+
+# A bucket is so wide that an edge leads to a node with this many edges shorter than it.
+SHORT_EDGES = 0.4
+SAMPLED_WEIGHTS = 1 << 16
+EDGES_PER_CALL = 1 << 24  # between looks at Ctrl-C
+CHUNKS_PER_NODE = 0.25
+
+_LAST_BUCKET = 2.0**62
+_ONE, _LOOK_AHEAD = uint64(1), uint64(6)
+
+
+class _Space(NamedTuple):
+    distance: HostArray
+    state: HostArray
+    touched: HostArray  # the nodes that are not unseen
+    batch: HostArray  # the nodes to scan next
+    improved: HostArray  # the nodes to queue next
+    heap: Heap
+    buckets: ring.Ring
+
+
+class _Cursor(NamedTuple):
+    """All else that a search needs to carry on."""
+
+    n_improved: int
+    n_touched: int = 0
+    heap_size: int = 0
+    bucket: int = 0
+    n_chunks: int = 1
+
+
+def distances(
+    graph: Adjacency, sources: HostArray, cutoff: float, target: int, reverse: bool
+) -> Reached:
+    rows = graph.successors(reverse=reverse)
+    assert rows.weights is not None
+    per_width = graph.kept("buckets per length", lambda: _buckets_per_length(rows))
+    with borrowed(graph, _new_space) as space:
+        space.distance[sources], space.improved[: len(sources)] = 0, sources
+        cursor, is_done = _Cursor(len(sources)), False
+        while not is_done:
+            cursor, is_done = _search(
+                *rows.unsigned(), rows.weights, space, cursor, per_width, cutoff, target,
+                EDGES_PER_CALL,
+            )  # fmt: skip
+        limit = cutoff if target == NO_TARGET else min(cutoff, space.distance[target])
+        return _take(space, cursor, limit)
+
+
+def _buckets_per_length(rows: Csr) -> float:
+    assert rows.weights is not None
+    sample = rows.weights[:: rows.n_entries // SAMPLED_WEIGHTS | 1]
+    if not len(sample := sample[sample > 0]):
+        return 1.0
+    degrees = rows.degrees().astype(np.float64)
+    share = SHORT_EDGES * rows.n_entries / (degrees * degrees).sum()
+    return 1 / max(float(np.quantile(sample, share)), 1e-300)
+
+
+def _new_space(n_nodes: int) -> _Space:
+    return _Space(
+        np.full(n_nodes, np.inf),
+        np.zeros(n_nodes, dtype=np.uint8),
+        np.empty(n_nodes + 1, dtype=np.uint32),
+        np.empty(n_nodes + 1, dtype=np.uint32),
+        np.empty(2 * n_nodes, dtype=np.uint32),
+        new_heap(n_nodes),
+        ring.new_ring(int(CHUNKS_PER_NODE * (n_nodes + 4 * ring.N_BUCKETS))),
+    )
+
+
+def _take(space: _Space, cursor: _Cursor, limit: float) -> Reached:
+    """Move the distances up to `limit` out of the space, and leave it clean."""
+    n_nodes, heap = len(space.distance), space.heap
+    touched: HostArray | slice = slice(None)
+    if cursor.n_touched * NODES_PER_LISTED_NODE < n_nodes:
+        touched = space.touched[: cursor.n_touched].view(np.int32)
+        nodes = np.sort(touched[space.distance[touched] <= limit])
+        reached = Reached(n_nodes, space.distance[nodes], nodes)
+    else:
+        reached = Reached(n_nodes, space.distance.copy())
+        if limit < np.inf:
+            reached.values[reached.values > limit] = np.inf
+    space.distance[touched], space.state[touched] = np.inf, UNSEEN
+    heap.places[heap.nodes[: cursor.heap_size]], heap.keys[: cursor.heap_size] = 0, np.inf
+    ring.clear(space.buckets)
+    return reached
+
+
+@kernel
+def _search(
+    indptr: HostArray,
+    indices: HostArray,
+    weights: HostArray,
+    space: _Space,
+    cursor: _Cursor,
+    per_width: float,
+    cutoff: float,
+    target: int,
+    budget: int,
+) -> tuple[_Cursor, bool]:
+    distance, state, touched, batch, improved, (keys, nodes, places), buckets = space
+    ends, filled, chunks = buckets
+    n_improved, n_touched, size = uint64(cursor[0]), uint64(cursor[1]), uint64(cursor[2])
+    bucket, n_chunks = cursor.bucket, cursor.n_chunks
+    place = n_batch = uint64(0)
+    is_done = False
+    while True:
+        for k in range(n_improved):
+            node = uint64(improved[k])
+            touched[n_touched] = node
+            n_touched += uint64(state[node] == UNSEEN)
+            state[node] = WAITING
+            ahead = _bucket_of(distance[node], per_width) - bucket
+            if 0 < ahead < ring.N_BUCKETS and (n_chunks + 1) * ring.CHUNK <= len(chunks):
+                n_chunks = ring.add(ends, filled, chunks, n_chunks, bucket + ahead, node)
+            else:
+                size = offer(keys, nodes, places, size, node, distance[node])
+        n_improved = uint64(0)
+
+        if place == n_batch:
+            if budget < 0:
+                break
+            limit = cutoff if target == NO_TARGET else min(cutoff, distance[target])
+            in_heap = _bucket_of(keys[0], per_width)
+            in_ring = ring.next_filled(filled, bucket, in_heap)
+            if in_ring <= in_heap:
+                if in_ring > _bucket_of(limit, per_width):
+                    is_done = True
+                    break
+                bucket, place = in_ring, uint64(0)
+                n_batch = ring.empty_bucket(ends, filled, chunks, bucket, state, batch)
+            elif size and keys[0] <= limit:
+                bucket, batch[0], place = in_heap, nodes[0], uint64(0)
+                n_batch, state[batch[0]] = uint64(state[batch[0]] == WAITING), SCANNED
+                size = drop_first(keys, nodes, places, size)
+            else:
+                is_done = True
+                break
+
+        while place < n_batch and n_improved <= uint64(len(distance)):
+            _fetch_ahead(indptr, indices, weights, distance, batch, place, n_batch - _ONE)
+            node = uint64(batch[place])
+            here, start, stop = distance[node], uint64(indptr[node]), uint64(indptr[node + _ONE])
+            for entry in range(start, stop):  # with no branch to mispredict
+                other = indices[entry]
+                offered, known = here + weights[entry], distance[other]
+                distance[other] = offered if offered < known else known
+                improved[n_improved] = other
+                n_improved += uint64(offered < known)
+            budget -= int(int64(stop - start))
+            place += _ONE
+    return _Cursor(0, int(int64(n_touched)), int(int64(size)), bucket, n_chunks), is_done
+
+
+@inlined
+def _bucket_of(distance: float, per_width: float) -> int:
+    return int(min(distance * per_width, _LAST_BUCKET))
+
+
+@inlined
+def _fetch_ahead(
+    indptr: HostArray,
+    indices: HostArray,
+    weights: HostArray,
+    distance: HostArray,
+    batch: HostArray,
+    place: uint64,
+    last: uint64,
+) -> None:
+    later = batch[min(place + _LOOK_AHEAD + _LOOK_AHEAD, last)]
+    prefetch(indptr, later)
+    prefetch(distance, later)
+    start = int64(indptr[batch[min(place + _LOOK_AHEAD, last)]])
+    prefetch(indices, start)
+    prefetch(weights, start)
+    prefetch(weights, start + 8)

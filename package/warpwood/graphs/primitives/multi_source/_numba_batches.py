@@ -1,0 +1,93 @@
+"""Group sources that lie close together, and run the groups on the pool."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import TypeVar
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.graphs.csr import Csr
+from warpwood.graphs.primitives.multi_source import Advance
+from warpwood.runtime import cpu
+from warpwood.runtime.jit import kernel
+
+EDGES_PER_COMPANION = 64  # how far to look for a group's members
+# A task has groups enough to pass over this many nodes and edges, if that leaves enough tasks.
+WORK_PER_TASK, FEWEST_TASKS = 1 << 20, 64
+
+_Space = TypeVar("_Space")
+
+
+def in_groups(rows: Csr, sources: HostArray, size: int) -> HostArray:
+    """The distinct `sources` that have an edge, so ordered that each run of `size` is close.
+
+    Searches from close sources reach a node at about the same time, and so share their work.
+    """
+    busy = sources[rows.indptr[sources + 1] > rows.indptr[sources]]
+    return _grow_groups(*rows.unsigned(), busy.astype(np.uint32), size)
+
+
+def in_rounds(
+    rows: Csr,
+    grouped: HostArray,
+    size: int,
+    new_space: Callable[[], _Space],
+    search: Callable[[HostArray, _Space, int], object],
+    tasks_per_worker: int,
+    advance: Advance,
+) -> Iterator[int]:
+    """Call `search(sources, space, slot)` on whole groups, and yield each round's number of slots.
+
+    A thread has one space. The tasks do not depend on the threads, and each round's are numbered
+    from slot 0, so adding up the slots in order gives the same bits on any number of threads.
+    """
+    work = rows.n_nodes + rows.n_entries
+    n_groups = -(-len(grouped) // size)
+    step = size * max(1, min(WORK_PER_TASK // max(work, 1), n_groups // FEWEST_TASKS))
+    workers = cpu.workers_for(work * n_groups >> 14)
+    space_of = cache(lambda worker: new_space())
+
+    def run(sources: HostArray) -> None:
+        def task(start: int, stop: int, worker: int) -> None:
+            search(sources[start:stop], space_of(worker), start // step)
+
+        cpu.run_ranges(task, len(sources), step, workers)
+
+    per_round = step * workers * tasks_per_worker
+    for start in range(0, len(grouped), per_round):
+        sources = grouped[start : start + per_round]
+        cpu.interruptibly(partial(run, sources), work)
+        advance(len(sources))
+        yield -(-len(sources) // step)
+
+
+@kernel
+def _grow_groups(indptr: HostArray, indices: HostArray, sources: HostArray, size: int) -> HostArray:
+    """Fill each group by a short breadth-first search from the first source that has none."""
+    waiting = np.zeros(len(indptr) - 1, dtype=np.bool_)
+    for source in sources:
+        waiting[source] = True
+    last_group = np.full(len(waiting), -1, dtype=np.int32)
+    queue, grouped = np.empty(len(waiting), dtype=np.uint32), np.empty_like(sources)
+    n_grouped = first_waiting = 0
+    for group in range(-(-len(sources) // size)):
+        head, tail, budget = 0, 0, size * EDGES_PER_COMPANION
+        while n_grouped < min((group + 1) * size, len(sources)):
+            if head == tail:
+                while not waiting[sources[first_waiting]]:
+                    first_waiting += 1
+                queue[tail], last_group[sources[first_waiting]] = sources[first_waiting], group
+                tail += 1
+            node = queue[head]
+            head += 1
+            if waiting[node]:
+                waiting[node], grouped[n_grouped] = False, node
+                n_grouped += 1
+            neighbours = indices[indptr[node] : indptr[node + 1]][:budget]
+            budget -= len(neighbours)
+            for neighbour in neighbours:
+                if last_group[neighbour] != group:
+                    queue[tail], last_group[neighbour] = neighbour, group
+                    tail += 1
+    return grouped

@@ -1,0 +1,192 @@
+"""Breadth-first searches from 512 sources at once, with a cache line of bits for each node.
+
+Source k is bit k // 64 of byte k % 64, so that shifting the line leaves one source in each byte,
+ready to be counted. A level touches only the frontier's neighbours, unless they are so many that
+it is cheaper for every node to pull.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import int64, uint64
+
+from warpwood.arrays import HostArray
+from warpwood.graphs.primitives import _numba_lanes as lanes
+from warpwood.graphs.primitives._numba_lanes import LANES, load, spread, store, union, without
+from warpwood.graphs.primitives.advance._numba import degree
+from warpwood.graphs.primitives.multi_source import GREATEST, REACHED, RECIPROCALS, SUM
+from warpwood.runtime.jit import inlined, kernel, prefetch, trailing_zeros
+
+SOURCES_PER_PASS = 64 * LANES
+PULL_RATIO = 4  # pull once the frontier has over 1/PULL_RATIO of the nodes and edges
+
+_ONE, _TWO, _THREE, _FOUR = uint64(1), uint64(2), uint64(3), uint64(4)
+_LOW_BITS = uint64(0x0101010101010101)
+_BYTE_MAX = 255
+_LOOK_AHEAD = uint64(16)
+
+
+class Space(NamedTuple):
+    """One thread's memory. A search leaves it as it found it."""
+
+    seen: HostArray  # the sources that have reached each node
+    arriving: HostArray  # those that reach it at this level, and perhaps some that had
+    is_touched: HostArray
+    touched: HostArray  # the nodes at which something arrives
+    frontier: HostArray  # those at which something was new
+    visited: HostArray  # every node that was reached
+    byte_counts: HostArray  # for each source, a count of new nodes that is emptied before it wraps
+    counts: HostArray  # and the level's whole count
+
+
+def new_space(n_nodes: int) -> Space:
+    seen, arriving, byte_counts = (lanes.aligned_zeros(n, uint64) for n in (n_nodes, n_nodes, 8))
+    touched, frontier, visited = np.empty((3, n_nodes + 1), dtype=np.uint32)
+    is_touched, counts = np.zeros(n_nodes, np.uint8), np.zeros(SOURCES_PER_PASS, np.int32)
+    return Space(seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts)
+
+
+@kernel
+def search(
+    outgoing: tuple[HostArray, HostArray],
+    incoming: tuple[HostArray, HostArray],
+    sources: HostArray,
+    space: Space,
+    pull_ratio: int,
+    matrix: HostArray,
+    rows: HostArray,
+    columns: HostArray,
+) -> HostArray:
+    """Give the totals of up to SOURCES_PER_PASS distinct sources.
+
+    If `matrix` has cells, source k's distance to a node is also put at `rows[k], columns[node]`,
+    unless that column is -1.
+    """
+    indptr, indices = outgoing
+    seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts = space
+    totals = np.zeros((4, len(sources)))
+    for k, source in enumerate(sources):
+        arriving[source, k % 64 // 8] = _ONE << uint64(k % 8 * 8 + k // 64)
+        touched[k] = source
+    nothing, n_touched, n_visited, level = spread(0), len(sources), uint64(0), 0
+    while n_touched:
+        n_frontier, n_edges, moving = uint64(0), 0, nothing
+        for first in range(0, n_touched, _BYTE_MAX):
+            for place in range(first, min(first + _BYTE_MAX, n_touched)):
+                node = uint64(touched[uint64(place)])
+                before = load(seen, node)
+                new = without(load(arriving, node), before)
+                store(seen, node, union(before, new))
+                store(arriving, node, nothing)
+                is_touched[node], moving = 0, union(moving, new)
+                frontier[n_frontier] = visited[n_visited] = node
+                n_frontier += uint64(lanes.unequal(new, nothing) != 0)
+                n_visited += uint64(lanes.unequal(before, nothing) == 0)
+                n_edges += int(degree(indptr, node))
+                _count(byte_counts, new)
+                if matrix.size and columns[node] >= 0:
+                    _write_distances(matrix, rows, columns[node], arriving, node, new, level)
+            _empty_into(counts, byte_counts.view(np.uint8).reshape(-1))
+        _add_level(totals, counts, level)
+        level += 1
+        if n_edges * pull_ratio > len(seen) + len(indices):
+            n_touched = _pull(incoming[0], incoming[1], seen, arriving, moving, touched)
+        else:
+            n_touched = _push(
+                indptr, indices, frontier[:n_frontier], seen, arriving, is_touched, touched
+            )
+    for node in visited[:n_visited]:
+        store(seen, node, nothing)
+    return totals
+
+
+@inlined
+def _count(byte_counts: HostArray, new: Any) -> None:
+    for bit in range(8):
+        ones = lanes.common(lanes.shift_right(new, spread(bit)), spread(_LOW_BITS))
+        store(byte_counts, bit, lanes.add_words(load(byte_counts, bit), ones))
+
+
+@kernel
+def _empty_into(counts: HostArray, small_counts: HostArray) -> None:
+    for k in range(len(counts)):
+        counts[k] += small_counts[k]
+        small_counts[k] = 0
+
+
+@kernel
+def _add_level(totals: HostArray, counts: HostArray, level: int) -> None:
+    for k in range(totals.shape[1]):
+        totals[REACHED, k] += counts[k]
+    if level:
+        for k in range(totals.shape[1]):
+            totals[SUM, k] += float(counts[k]) * level
+            totals[RECIPROCALS, k] += counts[k] / level
+            totals[GREATEST, k] += counts[k] > 0
+    counts[:] = 0
+
+
+@inlined
+def _write_distances(
+    matrix: HostArray,
+    rows: HostArray,
+    column: int,
+    spare: HostArray,
+    node: uint64,
+    new: Any,
+    level: int,
+) -> None:
+    store(spare, node, new)
+    for word in range(LANES):
+        while spare[node, word]:
+            bit = int64(trailing_zeros(spare[node, word]))
+            spare[node, word] &= spare[node, word] - _ONE
+            matrix[rows[bit % 8 * 64 + word * 8 + bit // 8], column] = level
+
+
+@kernel
+def _push(
+    indptr: HostArray,
+    indices: HostArray,
+    frontier: HostArray,
+    seen: HostArray,
+    arriving: HostArray,
+    is_touched: HostArray,
+    touched: HostArray,
+) -> int:
+    n_touched = uint64(0)
+    for node in frontier:
+        sources = load(seen, node)
+        for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
+            target = indices[entry]
+            store(arriving, target, union(load(arriving, target), sources))
+            touched[n_touched] = target
+            n_touched += _ONE - uint64(is_touched[target])
+            is_touched[target] = 1
+    return int(int64(n_touched))
+
+
+@kernel
+def _pull(
+    indptr: HostArray,
+    indices: HostArray,
+    seen: HostArray,
+    arriving: HostArray,
+    moving: Any,
+    touched: HostArray,
+) -> int:
+    """A node stops looking once every search that is still `moving` has reached it."""
+    nothing, n_touched, last = spread(0), uint64(0), uint64(len(indices) - 1)
+    for node in range(uint64(len(seen))):
+        before = found = load(seen, node)
+        entry, end = uint64(indptr[node]), uint64(indptr[node + _ONE])
+        while entry < end and lanes.unequal(without(moving, found), nothing):
+            for step in (uint64(0), _ONE, _TWO, _THREE):  # a short row repeats its last entry
+                prefetch(seen, int64(indices[min(entry + step + _LOOK_AHEAD, last)]) * LANES)
+                found = union(found, load(seen, indices[min(entry + step, end - _ONE)]))
+            entry += _FOUR
+        if lanes.unequal(found, before):
+            store(arriving, node, found)
+            touched[n_touched] = node
+            n_touched += _ONE
+    return int(int64(n_touched))
