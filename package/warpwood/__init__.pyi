@@ -19,6 +19,12 @@ from warpwood.forests.predictor import Predictor as Predictor
 from warpwood.forests.traversal import apply as apply
 from warpwood.forests.traversal import predict as predict
 from warpwood.graphs import generators as generators
+from warpwood.graphs.centrality.betweenness import betweenness_centrality as betweenness_centrality
+from warpwood.graphs.centrality.betweenness import (
+    edge_betweenness_centrality as edge_betweenness_centrality,
+)
+from warpwood.graphs.centrality.closeness import closeness_centrality as closeness_centrality
+from warpwood.graphs.centrality.closeness import harmonic_centrality as harmonic_centrality
 from warpwood.graphs.centrality.eigenvector import eigenvector_centrality as eigenvector_centrality
 from warpwood.graphs.centrality.hits import hits as hits
 from warpwood.graphs.centrality.katz import katz_centrality as katz_centrality
@@ -36,8 +42,17 @@ from warpwood.graphs.communities.quality import modularity as modularity
 from warpwood.graphs.communities.result import Communities as Communities
 from warpwood.graphs.files import read_graph as read_graph
 from warpwood.graphs.graph import Graph as Graph
+from warpwood.graphs.paths.all_pairs import distance_matrix as distance_matrix
 from warpwood.graphs.paths.bfs import BfsResult as BfsResult
 from warpwood.graphs.paths.bfs import bfs as bfs
+from warpwood.graphs.paths.eccentricity import (
+    average_shortest_path_length as average_shortest_path_length,
+)
+from warpwood.graphs.paths.eccentricity import diameter as diameter
+from warpwood.graphs.paths.eccentricity import eccentricity as eccentricity
+from warpwood.graphs.paths.shortest import ShortestPaths as ShortestPaths
+from warpwood.graphs.paths.shortest import shortest_paths as shortest_paths
+from warpwood.graphs.results.edge_scores import EdgeScores as EdgeScores
 from warpwood.graphs.results.node_groups import NodeGroups as NodeGroups
 from warpwood.graphs.results.node_scores import NodeScores as NodeScores
 from warpwood.histograms.binning import Bins as Bins
