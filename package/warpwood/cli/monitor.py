@@ -92,7 +92,7 @@ def command(
         if verdict.caveat:
             output.say(verdict.caveat)
     if report is not None:
-        shown.model, shown.files = str(given.model), [str(given.paths)]
+        shown.model, shown.files = str(given.model), list(map(str, given.paths))
         shown.report(report)
         output.remark(f"Wrote {report}, about {shown.period}")
     if shown.alarms:

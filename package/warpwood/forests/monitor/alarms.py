@@ -94,7 +94,10 @@ def column_alarms(forest: Forest, watched: Mapping[int, Series], now: Period) ->
         for feature, wrong in found.items()
         if wrong
     }
-    return dict(sorted(alarms.items(), key=lambda item: -item[1].severity))
+    # One feed that stops takes many columns with it. They must not bury a second fault.
+    worst_first = sorted(alarms.values(), key=lambda alarm: -alarm.severity)
+    echoes = {alarm for _, *others in grouped(worst_first).values() for alarm in others}
+    return dict(sorted(alarms.items(), key=lambda item: (item[1] in echoes, -item[1].severity)))
 
 
 def grouped(alarms: Iterable[Alarm]) -> dict[str, list[Alarm]]:

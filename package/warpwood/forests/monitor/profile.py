@@ -60,7 +60,7 @@ class Tally:
 
     def take(self, stream: Stream, batch: Batch) -> None:
         self.at_leaves += arrays.to_host(stream.run(lambda module, *job: module.count(*job), batch))
-        self.sketch = self.sketch.with_rows(batch.forest, batch.values)
+        self.sketch = self.sketch.with_rows(batch.forest, batch.values, stream.engine)
         self.unseen.watch(batch)
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -71,10 +71,8 @@ class Tally:
     def finish(self, forest: Forest, engine: str) -> Profile:
         is_category = np.isin(used_features(forest), categorical_features(forest))
         columns = [
-            _condensed(*cells, not dropped, nominal)
-            for cells, dropped, nominal in zip(
-                self.sketch.columns(), self.sketch.dropped, is_category, strict=True
-            )
+            _condensed(*cells, nominal)
+            for cells, nominal in zip(self.sketch.columns(), is_category, strict=True)
         ]
         visits = ancestry_of(forest).sum_upwards(self.at_leaves)
         return Profile(visits, columns, self.unseen, engine)

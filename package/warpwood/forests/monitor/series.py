@@ -12,7 +12,7 @@ from warpwood.forests.monitor.profile import Column
 from warpwood.forests.nodes import offsets_of
 
 RECENT = 14  # periods: two of each weekday
-N_EDGES = 48
+N_MARKS = 160
 DECILES = np.linspace(0.1, 0.9, 9)
 #: The usual range leaves out this share of the values at each end, as stray ones.
 STRAY = 0.001
@@ -164,9 +164,9 @@ class Series:
         if self.nominal:
             distinct, usual = self.pooled(~self.is_now)
             weight = np.maximum(usual, self.pooled(self.is_now)[1])
-            marks = np.sort(distinct[np.argsort(-weight, kind="stable")[: 2 * N_EDGES]])
+            marks = np.sort(distinct[np.argsort(-weight, kind="stable")[:N_MARKS]])
         else:
-            levels = np.sin(np.linspace(0, np.pi / 2, N_EDGES // 2 + 1)) ** 2
+            levels = np.sin(np.linspace(0, np.pi / 2, N_MARKS // 2 + 1)) ** 2
             both = [self.quantiles(part, levels) for part in (~self.is_now, self.is_now)]
             marks = np.unique(both)
             marks = marks[~np.isnan(marks)]
@@ -191,8 +191,9 @@ class Series:
         marks, shares = self.marks
         held = np.flatnonzero(self.n_present)
         n = self.n_present[held, None]
-        angles = angle((shares[held] * n + 3 / 8) / (n + 3 / 4))  # Anscombe's, for small counts
-        noise = STANDARD_ERRORS * 0.5 / np.sqrt(n)
+        # Anscombe's correction keeps the noise even down to counts of 0.
+        angles = angle((shares[held] * n + 3 / 8) / (n + 3 / 4)).astype(np.float32)
+        noise = (STANDARD_ERRORS * 0.5 / np.sqrt(n)).astype(np.float32)
 
         def beyond_noise(these: slice, those: slice) -> HostArray:
             apart = np.abs(angles[these] - angles[those]) - np.maximum(noise[these], noise[those])

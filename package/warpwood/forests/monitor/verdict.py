@@ -44,7 +44,8 @@ class Verdict:
     n_rows, n_periods : int
         Its rows, and the earlier periods that it was judged against.
     alarms : list of Alarm
-        What is wrong: the columns, worst first, and then the prediction. Empty on a normal day.
+        What is wrong: the columns, worst first, and then the prediction. Of columns that went
+        missing together, all but one come after the other columns. Empty on a normal day.
     shift : Shift or None
         The move of the mean raw prediction from that of the earlier periods' rows, by feature.
         None if there are no earlier periods.
