@@ -66,6 +66,7 @@ def _other_options(samples: Samples, engine: str | None) -> list[Array]:
     rows, target = samples.rows, samples.target
     ww.boost(rows, target > 0, loss="logistic", n_trees=1, max_leaves=3, engine=engine)
     answers = [ww.scatter_add(samples.binned[:, 0], target, 256, engine=engine)]
+    answers.append(ww.leiden(samples.roads, weighted=False, engine=engine).groups)
     for max_bins, hessians in product((255, 256), (None, samples.hessians)):  # one byte, and two
         binned = ww.fit_bins(rows[:300], max_bins=max_bins).transform(rows, engine=engine)
         builder = ww.HistogramBuilder(binned, target, hessians, n_bins=max_bins + 1, engine=engine)

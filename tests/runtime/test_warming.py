@@ -6,7 +6,7 @@ import pytest
 
 import warpwood as ww
 from tests.cli.running import run
-from tests.workload import output_of, python
+from tests.workload import python
 from warpwood import warming
 from warpwood.operations import Entry
 
@@ -30,6 +30,9 @@ for weights, directed in itertools.product([None, random.random(40_000)], [True,
     graph = ww.Graph.from_edges(*ends, weights, directed=directed)
     results = [ww.bfs(graph, 0), ww.pagerank(graph), ww.personalized_pagerank(graph, [0, 1])]
     results += ww.hits(graph)
+    results.append(ww.connected_components(graph))
+    plain = graph.to_undirected()
+    results += [ww.core_number(plain), ww.clustering(plain), ww.leiden(plain), ww.louvain(plain)]
     assert {result.engine for result in results} == {"numba"}
 table = random.normal(size=(3000, 5))
 for X in (table, table.astype("f4"), table[:, 1:], pd.DataFrame(table), (9 * table).astype(int)):
@@ -38,6 +41,8 @@ for X in (table, table.astype("f4"), table[:, 1:], pd.DataFrame(table), (9 * tab
     forest = ww.boost(X, y, n_trees=2)
     ww.apply(forest, X), ww.predict(forest, X), ww.branch_counts(forest, X)
     ww.Predictor(forest)(X[:1])
+    ww.shap_values(forest, X[:500]), ww.shap_values(forest, X[:5], background=X[:20])
+    ww.boost(X, y, sample_weight=y.abs(), n_trees=2)
     for max_bins, hessians in itertools.product([255, 1000], [None, y.abs()]):
         binned = ww.fit_bins(X, max_bins=max_bins).transform(X)
         builder = ww.HistogramBuilder(binned, y, hessians, n_bins=max_bins + 1)
@@ -52,8 +57,9 @@ ww.Predictor(shop())(ROWS[0])
 def test_ordinary_calls_find_everything_loaded():
     pytest.importorskip("numba")
     pytest.importorskip("pandas")
-    process = python("-c", ORDINARY_CALLS, environment={"WARPWOOD_ENGINE": "auto"})
-    assert output_of(process) == ""
+    with python("-c", ORDINARY_CALLS, environment={"WARPWOOD_ENGINE": "auto"}) as process:
+        printed = process.communicate()[0]  # with no time limit, since it may compile everything
+    assert (printed, process.returncode) == ("", 0)
 
 
 @pytest.fixture
