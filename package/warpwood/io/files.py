@@ -28,6 +28,14 @@ def as_path(path: object, name: str = "path") -> Path:
     raise InputError(f"{name} must be the name of a file, not {path!r:.80}")
 
 
+def name_of(path: PathLike) -> str:
+    return "standard input" if _is_stdin(path) else os.fsdecode(path)
+
+
+def _is_stdin(path: PathLike) -> bool:
+    return str(as_path(path)) == "-" and not as_path(path).exists()
+
+
 def open_binary(path: PathLike) -> BinaryIO:
     """Open a file for reading, or raise an `InputError` that says why not."""
     try:
@@ -86,8 +94,7 @@ class Source:
 @contextmanager
 def open_source(path: PathLike) -> Iterator[Source]:
     """Open a file, a pipe or "-". A pipe is copied to a temporary file, as readers look ahead."""
-    is_stdin = str(as_path(path)) == "-" and not as_path(path).exists()
-    name = "standard input" if is_stdin else os.fsdecode(path)
+    is_stdin, name = _is_stdin(path), name_of(path)
     if is_stdin and not hasattr(sys.stdin, "buffer"):
         raise InputError("cannot read standard input: there is none")
     with nullcontext(sys.stdin.buffer) if is_stdin else open_binary(path) as file:

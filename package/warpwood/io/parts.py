@@ -11,7 +11,7 @@ from typing import TypeAlias
 from urllib.parse import unquote
 
 from warpwood.errors import InputError
-from warpwood.io.files import PathLike, Source, as_path, open_source
+from warpwood.io.files import PathLike, Source, as_path, name_of, open_source
 
 Paths: TypeAlias = PathLike | Sequence[PathLike]
 
@@ -61,7 +61,7 @@ def open_parts(paths: Paths) -> Iterator[Parts]:
 
 def describe(paths: Paths) -> str:
     """The input, as a message should call it."""
-    names = [os.fsdecode(path) for path in _several(paths)]
+    names = list(map(name_of, _several(paths)))
     if len(names) > _NAMES_SHOWN:
         return f"{names[0]} and {len(names) - 1:,} more files"
     return ", ".join(names)

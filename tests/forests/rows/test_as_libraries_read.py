@@ -35,7 +35,7 @@ def histogram_boosting(X, y):
     return model.fit(X.astype({"kind": "category"}), y)
 
 
-@pytest.mark.parametrize("fit", [histogram_boosting])
+@pytest.mark.parametrize("fit", [pipeline, histogram_boosting])
 @pytest.mark.parametrize(
     ("line", "names"),
     [
@@ -136,6 +136,13 @@ def test_folders_and_lazy_tables(folder):
     for given in (folder, dataset.dataset(folder), sorted(folder.iterdir())):
         with pytest.raises(ww.InputError, match=r"part-2\.parquet"):
             ww.apply(shop(), given)
+
+
+def test_a_pipeline_takes_a_hive_key_with_its_type(tmp_path):
+    frame = pytest.importorskip("pandas").DataFrame({"kind": np.arange(30) // 10, "x": 0.5})
+    model = pipeline(frame, frame["kind"])
+    frame.to_parquet(tmp_path, partition_cols=["kind"])
+    np.testing.assert_allclose(ww.predict(ww.load_forest(model), tmp_path), model.predict(frame))
 
 
 def test_a_polars_lazy_frame(folder):

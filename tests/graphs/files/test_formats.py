@@ -96,6 +96,7 @@ def test_public_metis_files(public_data, name, sizes):
         ("a.metis", "2 1\n2\nx\n", "line 3 holds 'x', which is not a number"),
         ("a.adjacency", "0 1 1\n1 0 1\n", "must hold a square matrix"),
         ("a.adjacency", ",a,b\na,0,1\nc,1,0\n", "only one side has 'b', 'c'"),
+        ("a.adjacency", "Roads\n0,1,1\n1,0,1\n1,1,0\n", "line 1 has 1 cell.*skip_rows=1"),
         ("a.adjacency", "a,a\n0,1\n1,0\n", "a label of its own"),
         ("a.graphml", "<graphml><graph>", "cannot be read as GraphML"),
         ("a.gml", "graph [ node [", "cannot be read as GML"),

@@ -17,10 +17,10 @@ from warpwood.forests.rows import libsvm
 from warpwood.forests.rows.libsvm import LibSvmFile
 from warpwood.io import arrow_files
 from warpwood.io.files import Source
+from warpwood.io.lines.numbers import is_number
 from warpwood.io.parts import Parts, Paths, open_parts
 from warpwood.io.tables import Conventions, Table, TableOptions, plain_name, table_of_parts
-from warpwood.io.tables.cells import is_number
-from warpwood.io.tables.dialect import header_in_doubt
+from warpwood.io.tables.header import header_in_doubt
 from warpwood.io.tables.options import FORMATS, check_format, with_options
 
 _NPY_HEADER_BYTES = 1 << 16

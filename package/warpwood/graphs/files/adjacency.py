@@ -14,11 +14,13 @@ from warpwood.graphs.graph import Graph
 from warpwood.io.columns import from_strings, to_numpy
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import read_lines
+from warpwood.io.lines.numbers import is_number
 from warpwood.io.lines.splitting import split_line
 from warpwood.io.memory import check_fits
 from warpwood.io.tables import MISSING, Conventions, Kind, Table, table_of
-from warpwood.io.tables.cells import CellError, is_number, to_numbers
-from warpwood.io.tables.dialect import find_dialect, header_in_doubt
+from warpwood.io.tables.cells import CellError, to_numbers
+from warpwood.io.tables.header import header_in_doubt
+from warpwood.io.tables.sampling import find_dialect
 from warpwood.io.text import counted, listed
 
 Entries = tuple[HostArray, HostArray, HostArray]  # rows, columns and values
@@ -35,6 +37,11 @@ def read_adjacency(source: Source, request: Request) -> Reading:
     below = replace(options, delimiter=dialect.delimiter, decimal=dialect.decimal, skip_rows=line)
     body = table_of(source, below, Conventions())
     width = body.n_columns or len(top)
+    if len(top) not in (width, width - 1):
+        raise InputError(
+            f"{source.name}, line {line} has {counted(len(top), 'cell')}, but the matrix has "
+            f"{width:,} columns. If it is a title, pass skip_rows={line} (--skip-rows {line})"
+        )
     if len(top) > 2 and not top[-1] and all(top[1:-1]) and body.is_blank(width - 1):
         top, width = top[:-1], width - 1  # every line ends in a delimiter
     left, inner = _read_body(body, width, request.progress)

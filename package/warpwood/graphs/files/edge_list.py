@@ -32,7 +32,7 @@ from warpwood.io.tables import (
     table_of,
     table_of_parts,
 )
-from warpwood.io.tables.dialect import header_in_doubt
+from warpwood.io.tables.header import header_in_doubt
 from warpwood.io.text import quoted
 
 BYTES_PER_EDGE = 12  # the least that building takes, beyond the ids and weights as read

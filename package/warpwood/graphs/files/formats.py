@@ -9,7 +9,7 @@ from warpwood.io import arrow_files, tables
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import read_lines
 from warpwood.io.tables import TableOptions
-from warpwood.io.tables.dialect import MAX_LEADING_LINES
+from warpwood.io.tables.sampling import MAX_LEADING_LINES
 
 EDGE_LIST = "edgelist"
 FORMATS = (

@@ -15,8 +15,8 @@ from dataclasses import replace
 from warpwood.errors import InputError
 from warpwood.io import arrow_files
 from warpwood.io.files import Source
+from warpwood.io.lines.numbers import MISSING
 from warpwood.io.parts import Parts, Paths, open_parts
-from warpwood.io.tables.cells import MISSING
 from warpwood.io.tables.delimited import TextTable
 from warpwood.io.tables.options import (
     FORMATS,
@@ -26,7 +26,7 @@ from warpwood.io.tables.options import (
     check_format,
     with_options,
 )
-from warpwood.io.tables.parquet import ParquetTable
+from warpwood.io.tables.parquet import ArrowTable
 from warpwood.io.tables.parts import PartsTable
 from warpwood.io.tables.table import Batch, Kind, Table, plain_name
 
@@ -61,7 +61,7 @@ def table_of_parts(parts: Parts, options: TableOptions, conventions: Conventions
 
 def table_of(source: Source, options: TableOptions, conventions: Conventions) -> Table:
     if source.signature in arrow_files.SIGNATURES:
-        return ParquetTable(source, options.decimal)
+        return ArrowTable(source, options.decimal)
     if options.format in ("parquet", "feather"):
         raise InputError(f"{source.name} does not start as a {options.format.title()} file does")
     return TextTable(source, options, conventions)

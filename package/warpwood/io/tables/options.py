@@ -109,7 +109,7 @@ class TableFile:
     options: TableOptions
 
     def __fspath__(self) -> str:
-        return describe(self.path)
+        return describe(self.path)  # the path itself, unless there are several
 
     __str__ = __fspath__
 

@@ -17,7 +17,7 @@ from warpwood.io.tables.table import Batch, Kind, Table
 _UNNAMED_INDEX = "__index_level_0__"  # pandas's name for it
 
 
-class ParquetTable(Table):
+class ArrowTable(Table):
     def __init__(self, source: Source, decimal: str | None) -> None:
         self._file, self._decimal = ArrowFile(source), decimal
         self._schema = self._file.schema

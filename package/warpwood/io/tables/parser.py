@@ -13,8 +13,9 @@ import pyarrow as pa
 from warpwood.errors import InputError
 from warpwood.io.columns import Column
 from warpwood.io.lines.blocks import Block
+from warpwood.io.lines.numbers import is_number
 from warpwood.io.lines.splitting import BLANKS, Row, UnclosedQuoteError, padded_cells, split_rows
-from warpwood.io.tables.cells import CellError, is_number, to_ids, to_numbers
+from warpwood.io.tables.cells import CellError, to_ids, to_numbers
 from warpwood.io.tables.dialect import Dialect
 from warpwood.io.tables.options import Conventions
 from warpwood.io.tables.regular import parse_regular, trimmed
@@ -103,7 +104,7 @@ class BlockParser:
             except CellError as error:
                 line, name = rows[error.row].line, self._table.describe(position)
                 message = f"{self._place(line)}: {name} holds {error}"
-                if self._dialect.names is None and line == self._dialect.first_line:
+                if self._dialect.may_miss_header and line == self._dialect.first_line:
                     message += ". If that line is a header, pass header=True (--header)"
                 raise InputError(message) from None
         return parsed

@@ -6,9 +6,10 @@ import pyarrow as pa
 
 from warpwood.errors import InputError
 from warpwood.io.files import Source
+from warpwood.io.lines.numbers import are_numbers
 from warpwood.io.parts import Parts
 from warpwood.io.progress import progress_bar
-from warpwood.io.tables.cells import CellError, are_numbers, to_ids, to_numbers
+from warpwood.io.tables.cells import CellError, to_ids, to_numbers
 from warpwood.io.tables.table import Batch, Kind, Table, plain_name
 from warpwood.io.text import counted, listed
 

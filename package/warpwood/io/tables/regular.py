@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from warpwood.io.columns import Column
+from warpwood.io.lines.numbers import MISSING
 from warpwood.io.lines.splitting import BLANKS
-from warpwood.io.tables.cells import MISSING
 from warpwood.io.tables.dialect import Dialect
 
 _NEWLINE, _TAB, _SPACE, _QUOTE, _POINT, _ZERO = b'\n\t ".0'

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import dropwhile
 
+from warpwood.io.lines.numbers import is_number
 from warpwood.io.lines.splitting import Row, UnclosedQuoteError, split_line, split_rows
-from warpwood.io.tables.cells import is_number
 
 NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 

@@ -1,0 +1,179 @@
+"""Find a text table's header and titles among its first rows."""
+
+import re
+import warnings
+from dataclasses import dataclass
+
+from warpwood.errors import InputError
+from warpwood.io.lines.numbers import MISSING, are_numbers, is_number
+from warpwood.io.lines.splitting import Row, split_line
+from warpwood.io.tables.dialect import Dialect
+from warpwood.io.tables.options import Conventions, TableOptions
+from warpwood.io.tables.table import plain_name
+from warpwood.io.text import counted, listed
+
+MAX_TITLE_ROWS = 20
+
+
+def header_in_doubt(place: str, cells: list[str]) -> InputError:
+    return InputError(
+        f"{place}: {listed(cells)} could be a header or a row. "
+        "Pass header=True (--header) or header=False (--no-header)"
+    )
+
+
+@dataclass
+class HeaderSearch:
+    """Fills in a dialect's header, width and first line. Rows are referred to by their index."""
+
+    name: str
+    dialect: Dialect
+    rows: list[Row]
+    options: TableOptions
+    conventions: Conventions
+
+    def settle(self, comments_above: list[Row]) -> None:
+        may_have_titles = self.options.skip_rows is None
+        n_titles = self._count_titles() if may_have_titles else 0
+        header = None if self.options.header is False else self._find_header(may_have_titles)
+        if header is None and self.options.header:
+            header = n_titles
+        titles = self.rows[: n_titles if header is None else header]
+        if titles:
+            self._report_titles(titles, are_certain=header is not None)
+        if header is not None:
+            self._take_header(self.rows[header], self.rows[header + 1 :])
+        elif titles or self.options.header is False or not self._take_commented(comments_above):
+            doubtful = [row for row in comments_above if self.dialect.is_clearly_row(row)]
+            body = self.rows[n_titles:] if titles else doubtful + self.rows
+            self.dialect.first_line = body[0].line
+
+    def _report_titles(self, titles: list[Row], *, are_certain: bool) -> None:
+        texts = [" ".join(filter(None, row.cells)) for row in titles]
+        note = f"skipped {counted(len(texts), 'title row')} from line {titles[0].line}"
+        if are_certain or self._numbers_below(len(titles) - 1, 0):
+            self.dialect.notes.append(f"{note}: {listed(texts)}")
+        else:
+            cure = "pass skip_rows= (--skip-rows) to say where the rows start"
+            warnings.warn(f"{self.name}: {note}: {listed(texts)}; {cure}", stacklevel=2)
+
+    def _count_titles(self) -> int:
+        """How many rows at the top cannot be data, even if no header follows them."""
+        for index, row in enumerate(self.rows[:-1][:MAX_TITLE_ROWS]):
+            filled = [cell for cell in row.cells if cell]
+            is_text = filled[0] not in MISSING and not are_numbers(re.split(r"[\s;]+", filled[0]))
+            is_lone = len(filled) == 1 and self.dialect.width > 1
+            is_odd = len(row.cells) != self.dialect.width
+            if self._numbers_below(index, row.cells.index(filled[0])):
+                is_title = is_lone or is_odd
+            else:  # over text, a lone word could be a row with its other cells missing
+                stands_apart = self.rows[index + 1].line > row.line + 1
+                is_title = is_lone and (" " in filled[0] or stands_apart)
+            if not (is_text and is_title):
+                return index
+        return min(len(self.rows) - 1, MAX_TITLE_ROWS)
+
+    def _find_header(self, may_have_titles: bool) -> int | None:
+        width = self.dialect.width
+        full_row_above: Row | None = None
+        for index, row in enumerate(self.rows[: MAX_TITLE_ROWS + 1 if may_have_titles else 1]):
+            is_known, heads_numbers = self._is_known(row.cells), self._heads_numbers(index)
+            if is_known and heads_numbers:
+                return index
+            if (is_known or heads_numbers) and full_row_above is None:
+                self._refuse_if_all_recur(index)
+                return index
+            if full_row_above and (heads_numbers or (is_known and not self._recurs(index))):
+                raise InputError(
+                    f"{self.name}, line {row.line} looks like a header, but line "
+                    f"{full_row_above.line} above it looks like a row. Pass "
+                    f"skip_rows={row.line - 1} (--skip-rows {row.line - 1}) to start at the "
+                    "header, or header=False (--no-header) if both are rows"
+                )
+            if len(row.cells) == width and any(map(is_number, row.cells[:1])):
+                return 0 if index == 0 and self._is_numbered(row.cells) else None
+            if len(row.cells) == width and sum(map(bool, row.cells)) > width / 2:
+                full_row_above = full_row_above or row
+        return None
+
+    def _refuse_if_all_recur(self, index: int) -> None:
+        row = self.rows[index]
+        others = (other.cells for other in self.rows[index + 1 :] if other.cells != row.cells)
+        if self.options.header is None and set(row.cells) <= set().union(*others):
+            raise header_in_doubt(f"{self.name}, line {row.line}", row.cells)
+
+    def _is_known(self, cells: list[str]) -> bool:
+        """Whether a row holds names that the caller expects."""
+        names = {plain_name(cell) for cell in cells if not is_number(cell)} & self.conventions.names
+        if self.conventions.edge_list:
+            return len(names) >= 2 and len(cells) <= 2 * self.dialect.width
+        is_lone = sum(map(bool, cells)) == 1 and self.dialect.width > 2
+        return len(names) >= 2 or (bool(names) and not is_lone and self._spans_table(cells))
+
+    def _spans_table(self, cells: list[str]) -> bool:
+        return len(cells) in (self.dialect.width, self.dialect.width - 1)
+
+    def _heads_numbers(self, index: int) -> bool:
+        """Whether a row is all names, with one of them over a column of numbers."""
+        cells = self.rows[index].cells
+        filled = [cell for cell in cells if cell]
+        is_wide = len(filled) > 1 or (len(cells) <= 2 and cells[-1] != "")
+        below = self.rows[index + 1 :]
+        over_numbers = (self._numbers_below(index, at) for at, cell in enumerate(cells) if cell)
+        # In one of the two columns of a very short edge list, a number may be chance.
+        is_weak = self.conventions.edge_list and len(filled) == 2 and len(below) < 3
+        return (
+            is_wide
+            and len(self._names(cells, below)) == self.dialect.width
+            and not any(is_number(cell) or cell in MISSING for cell in filled)
+            and (all if is_weak else any)(over_numbers)
+            and not self._recurs(index)
+        )
+
+    def _is_numbered(self, cells: list[str]) -> bool:
+        """Whether a row is the 0, 1, 2... with which a data frame heads unnamed columns."""
+        is_count = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
+        has_fractions = any("." in cell for row in self.rows[1:] for cell in row.cells[:2])
+        return is_count and has_fractions and not self.conventions.edge_list
+
+    def _numbers_below(self, index: int, position: int) -> bool:
+        below = (row.cells for row in self.rows[index + 1 :] if row.cells != self.rows[index].cells)
+        fitting = [cells for cells in below if len(cells) == self.dialect.width]
+        return position < self.dialect.width and are_numbers(cells[position] for cells in fitting)
+
+    def _recurs(self, index: int) -> bool:
+        """Whether one of a row's cells turns up again as data, which column names do not."""
+        cells = self.rows[index].cells
+        words = set(cells) - {""}
+        others = (row.cells for row in self.rows[index + 1 :] if row.cells != cells)
+        return any(not words.isdisjoint(other) for other in others)
+
+    def _names(self, cells: list[str], below: list[Row]) -> list[str]:
+        """A header's cells, with "" for columns that the rows have and it leaves out."""
+        body = [row.cells for row in below if len(row.cells) == self.dialect.width]
+        if len(cells) < self.dialect.width and body:
+            if not any(cell for row in body for cell in row[len(cells) :]):
+                return cells + [""] * (self.dialect.width - len(cells))  # trailing delimiters
+            counts_rows = all(row[0] == str(number) for number, row in enumerate(body, 1))
+            if len(cells) == self.dialect.width - 1 and counts_rows and len(body) > 2:
+                return ["", *cells]  # R numbers its rows so
+        return cells
+
+    def _take_header(self, header: Row, below: list[Row]) -> None:
+        dialect = self.dialect
+        dialect.header, dialect.names = header, self._names(header.cells, below)
+        dialect.width = len(dialect.names)
+        dialect.first_line = header.line + 1 + sum(cell.count("\n") for cell in header.cells)
+        dialect.notes.append(f"header on line {header.line}: {listed(dialect.names)}")
+
+    def _take_commented(self, comments: list[Row]) -> bool:
+        """Take the header from the comment just above the rows, where SNAP and NumPy put it."""
+        if not comments or not (text := comments[-1].comment):
+            return False
+        if plain_name(comments[-1].cells[0]) not in self.conventions.names:  # as "# of rooms" is
+            text = text.lstrip(self.dialect.comment_marks + " ")
+        cells = split_line(text, self.dialect.delimiter)
+        if len(cells) != self.dialect.width or not self._is_known(cells):
+            return False
+        self._take_header(Row(comments[-1].line, cells), self.rows)
+        return True
