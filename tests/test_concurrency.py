@@ -138,4 +138,4 @@ def test_an_install_with_no_writable_cache(tmp_path):
     )
     output = output_of(python("-c", script, environment=homes, package=package.parent))
     assert output.splitlines() == [str(package / "__init__.py"), "{0: 0, 1: 1, 2: 1, 3: 2}"]
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))

@@ -17,7 +17,6 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.rows import read_batches
 from warpwood.forests.rows.columns import columns_of, used_features
 from warpwood.forests.traversal.packing import packed_forest
-from warpwood.runtime import cuda
 
 GROUP_NODES = 1 << 13  # of the trees that many rows pass in turn; they should stay in the L2 cache
 PIECE_VALUES = 1 << 21  # of the rows, or of their answers, in hand at one time
@@ -98,8 +97,6 @@ def read_pieces(forest: Forest, X: Any, values_per_row: int = 1) -> Iterator[Row
             step = max(1, PIECE_VALUES // max(values_per_row, n_columns))
             for start in range(0, max(n_rows, 1), step):
                 yield Rows(batch.values[start : start + step], batch.forest)
-            if arrays.on_device(batch.values):
-                cuda.synchronize()  # the caller may refill its buffer for the next batch
 
 
 def route_in_steps(

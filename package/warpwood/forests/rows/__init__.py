@@ -19,6 +19,7 @@ from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.rows import columns, dense, sparse
 from warpwood.forests.rows.unseen import UnknownNames, Unseen
 from warpwood.io.progress import progress_bar
+from warpwood.runtime import cuda
 
 
 class Batch(NamedTuple):
@@ -52,6 +53,8 @@ def read_batches(
             for batch in reader.batches(part, name, forest.preprocessing):
                 yield batch
                 advance(len(batch.values))
+                if arrays.on_device(batch.values):
+                    cuda.synchronize()  # the caller may refill its buffer for the next batch
     if warn_unseen:
         reader.unseen.warn()
 

@@ -1,6 +1,6 @@
 """Run one job over a stream of batches, on an engine that is chosen once."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -9,7 +9,6 @@ from warpwood import arrays, device
 from warpwood.arrays import Array
 from warpwood.forests import rows
 from warpwood.forests.forest import Forest
-from warpwood.runtime import cuda
 
 
 class Engines(Protocol):
@@ -47,8 +46,7 @@ class Stream:
     ) -> None:
         self._asked = engine
         auto = device.named_engine(engine) is None
-        batches = rows.read_batches(forest, X, progress=progress, warn_unseen=warn_unseen)
-        self._source = _awaited(batches)
+        self._source = rows.read_batches(forest, X, progress=progress, warn_unseen=warn_unseen)
         self._ahead = [first] if (first := next(self._source, None)) is not None else []
         self.on_device = first is not None and arrays.on_device(first.values)
         self.n_rows = rows.known_length(X)
@@ -105,15 +103,6 @@ class Stream:
     def works_on_device(self) -> bool:
         """Whether the engine is handed device arrays. It streams host arrays by itself."""
         return self.on_device and self.engine == "cuda"
-
-
-def _awaited(batches: Generator[rows.Batch, None, None]) -> Generator[rows.Batch, None, None]:
-    """Ask for a batch only once the GPU is done with the last, whose buffer may be refilled."""
-    with closing(batches):
-        for batch in batches:
-            yield batch
-            if arrays.on_device(batch.values):
-                cuda.synchronize()
 
 
 def steps_per_row(forest: Forest) -> int:
