@@ -8,6 +8,7 @@
 
 constexpr i32 KEY_TILE_ROWS = 128;  // TILE_ROWS in traversal.cu
 constexpr i32 POINTS = 4;           // of the quadrature, in one walk
+constexpr double LEAST_SHARE = 1e-300;  // the reciprocal of less could overflow
 
 __device__ inline i64 warp_in_grid() { return thread_in_grid() / WARP; }
 __device__ inline i64 warps_in_grid() { return threads_in_grid() / WARP; }
@@ -82,7 +83,7 @@ __global__ void add_by_covers(const u32* __restrict__ passes, i32 n_tiles,
                     const double left_share = shares[left], right_share = shares[left + 1];
                     // For a row that failed this feature higher up, t cancels out.
                     const bool failed = to_left + to_right == 0;
-                    const double rescale = shares[before] > 1e-300 ? 1 / shares[before] : 0;
+                    const double rescale = shares[before] > LEAST_SHARE ? 1 / shares[before] : 0;
 #pragma unroll
                     for (i32 q = 0; q != POINTS; ++q) {
                         const double t = failed ? 0 : quadrature[q];
@@ -124,16 +125,15 @@ __device__ inline u32 pattern_at(const u32* words, const i32* branches, i32 widt
     return pattern;
 }
 
-// A warp owns one tile at one leaf, and makes one atomic for each distinct pattern.
-__global__ void count_patterns(const u32* __restrict__ passes, i32 n_rows, i32 n_nodes,
+// A warp owns one tile at one leaf, and makes one atomic for each distinct pattern. Rows that pad
+// a tile count as the empty pattern, which weighs nothing in a table.
+__global__ void count_patterns(const u32* __restrict__ passes, i32 n_tiles, i32 n_nodes,
                                const i32* __restrict__ branches, i32 n_leaves, i32 width, i64* counts) {
-    const i64 n_jobs = (i64)((n_rows + WARP - 1) / WARP) * n_leaves;
-    for (i64 job = warp_in_grid(); job < n_jobs; job += warps_in_grid()) {
+    for (i64 job = warp_in_grid(); job < (i64)n_tiles * n_leaves; job += warps_in_grid()) {
         const i64 tile = job / n_leaves, leaf = job % n_leaves;
         const u32 pattern = pattern_at(passes + tile * n_nodes, branches + leaf * width, width);
-        const bool present = tile * WARP + lane_index() < n_rows;
-        const u32 peers = __match_any_sync(ALL_LANES, present ? pattern : ALL_LANES);
-        if (present && !(peers & lanes_below())) atomic_add(counts + (leaf << width) + pattern, (i64)__popc(peers));
+        const u32 peers = __match_any_sync(ALL_LANES, pattern);
+        if (!(peers & lanes_below())) atomic_add(counts + (leaf << width) + pattern, (i64)__popc(peers));
     }
 }
 
@@ -160,7 +160,8 @@ __global__ void add_by_tables(const u32* __restrict__ passes, i32 n_tiles, i32 n
     }
 }
 
-// A feature is decided once only one of a pair passes it: 1 + its column if ours, else minus that.
+// A feature is decided once only one of a pair passes it. The decision is twice one more than its
+// column, plus 1 if that row is ours; 0 is none.
 struct alignas(16) Frame {
     i32 node;
     u32 rows;  // of the background's tile, which have agreed with each other so far
@@ -198,26 +199,26 @@ __global__ void add_by_pairs(const u32* __restrict__ passes, i32 n_tiles,
                 if (at.decision) decided[(at.n_decided - 1) * WARP] = at.decision;
                 const i32 left = child[at.node];
                 if (left != at.node) {
-                    const i32 before = earlier[left] - first, code = 1 + column[left];
+                    const i32 before = earlier[left] - first, code = 2 * (1 + column[left]);
                     for (i32 node = left; node != left + 2; ++node) {
                         const u32 passing = theirs[node - first];
                         const bool we_pass = has_lane(ours[node - first]);
                         const bool we_fail_first = !we_pass && has_lane(ours[before]);
-                        push(node, at.rows & passing, at.n_decided, we_fail_first ? -code : 0);
-                        if (we_pass) push(node, at.rows & ~passing, at.n_decided, at.rows & theirs[before] ? code : 0);
+                        push(node, at.rows & passing, at.n_decided, we_fail_first ? code : 0);
+                        if (we_pass) push(node, at.rows & ~passing, at.n_decided, at.rows & theirs[before] ? code + 1 : 0);
                     }
                     continue;
                 }
                 i32 p = 0, q = 0;
                 double weight = scale * __popc(at.rows);
                 for (i32 k = 0; k < at.n_decided; ++k)
-                    weight *= (double)(decided[k * WARP] == abs(decided[k * WARP]) ? ++p : ++q) / (k + 1);
+                    weight *= (double)(decided[k * WARP] % 2 ? ++p : ++q) / (k + 1);
                 for (i32 offset = 0; offset < n_values; ++offset) {
                     const double value = weight * values[(i64)at.node * n_values + offset];
                     double* own = sums + (unit * n_outputs + output + offset) * n_columns * WARP + lane_index();
                     for (i32 k = 0; k < at.n_decided; ++k) {
-                        const i32 decision = decided[k * WARP], code = abs(decision);
-                        own[(i64)(code - 1) * WARP] += value / (decision == code ? p : -q);
+                        const i32 decision = decided[k * WARP];
+                        own[(i64)(decision / 2 - 1) * WARP] += value / (decision % 2 ? p : -q);
                     }
                 }
             }

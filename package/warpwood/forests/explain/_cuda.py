@@ -23,9 +23,9 @@ SCRATCH_BYTES = 64 << 20  # for the parts' sums, and again for the stacks
 SHARED_STACK_SHARE = 0.45  # of shared memory; a block's larger stacks go to global memory
 
 
-def new_sums(n_tiles: int, n_outputs: int, n_columns: int) -> Array:
+def new_sums(n_tiles: int, n_outputs: int, n_columns: int, work: int) -> Array:
     part_bytes = 8 * n_tiles * n_outputs * n_columns * TILE_ROWS
-    n_parts = max(1, min(MAX_PARTS, MIN_WARPS // n_tiles, SCRATCH_BYTES // part_bytes))
+    n_parts = max(1, min(MAX_PARTS, work, MIN_WARPS // n_tiles, SCRATCH_BYTES // part_bytes))
     return cuda.cupy().zeros((n_tiles, n_parts, n_outputs, n_columns, TILE_ROWS))
 
 
@@ -81,7 +81,7 @@ def count_patterns(shelf: Shelf, routed: Routed, counts: Array) -> None:
     _launch(
         "count_patterns",
         _blocks(len(routed.passes) * len(counts)),
-        *(routed.passes, routed.n_rows, routed.group.n_nodes, branches, *branches.shape, counts),
+        *(routed.passes, *routed.passes.shape, branches, *branches.shape, counts),
     )
 
 

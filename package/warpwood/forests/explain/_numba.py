@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from warpwood.arrays import HostArray
+from warpwood.forests.explain import _numba_covers as walk
 from warpwood.forests.explain import _numba_kernels as kernels
 from warpwood.forests.explain._numba_lanes import FEW_LANES, LANES, TILE_ROWS
 from warpwood.forests.explain.engines import Routed, Rows
@@ -19,6 +20,7 @@ from warpwood.runtime import cpu
 STEP_CELLS = 1 << 26
 
 MIN_TASKS = 8  # fewer tiles than this are cut into parts
+PART_WORK = 1 << 13  # less does not pay for another call
 SHARE_VISITS = 1 << 11  # of one tile to one node or branch: a tenth of a millisecond or so
 WALK_VISITS = 1 << 15  # in one task
 LOOK_UP_TILES = 4  # in one task: enough to pay for fetching a table, while their sums stay in cache
@@ -30,9 +32,10 @@ CACHE_LINE = 64
 _NO_SETS = np.zeros(1, dtype=np.uint8)
 
 
-def new_sums(n_tiles: int, n_outputs: int, n_columns: int) -> HostArray:
+def new_sums(n_tiles: int, n_outputs: int, n_columns: int, work: int) -> HostArray:
     part_bytes = 8 * n_tiles * n_outputs * n_columns * TILE_ROWS
-    n_parts = max(1, min(MIN_TASKS // n_tiles, SCRATCH_BYTES // part_bytes))
+    worth_cutting = 1 << (work // PART_WORK).bit_length()  # a power of two divides evenly
+    n_parts = max(1, min(MIN_TASKS // n_tiles, worth_cutting, SCRATCH_BYTES // part_bytes))
     return _aligned_zeros(n_tiles, n_parts, n_outputs, n_columns, TILE_ROWS)
 
 
@@ -64,13 +67,13 @@ def add_by_covers(
     paths: Paths, routed: Routed, shares: HostArray, quadrature: HostArray, sums: HostArray
 ) -> None:
     group, n_levels = routed.group, routed.group.depth + 1
-    point_bytes = 8 * n_levels * (2 * TILE_ROWS + kernels.N_TERMS)
+    point_bytes = 8 * n_levels * (2 * TILE_ROWS + walk.N_TERMS)
     n_walks = -(-quadrature.shape[1] // max(1, min(MAX_POINTS, SCRATCH_BYTES // point_bytes)))
     step = -(-quadrature.shape[1] // n_walks)
     workers = min(_workers(routed, group.n_nodes), max(1, SCRATCH_BYTES // (step * point_bytes)))
     points = np.zeros((2, step + -step % FEW_LANES))
     products = _aligned_zeros(workers, 2 * n_levels, TILE_ROWS // LANES, step, LANES)
-    terms = _aligned_zeros(workers, n_levels, 1 + kernels.N_TERMS, points.shape[1])
+    terms = _aligned_zeros(workers, n_levels, walk.N_TERMS, points.shape[1])
     nodes = (*_nodes(paths, group), shares[group.nodes])
     outputs = paths.tree_output[group.trees]
 
@@ -80,7 +83,7 @@ def add_by_covers(
             *(routed.passes[tiles], n_rows, group.nodes.start, group.roots[trees], outputs[trees]),
             *(*nodes, points, n_points, products[worker], terms[worker], part, sums[tiles]),
         )
-        kernels.add_by_covers(*arguments)
+        walk.add_by_covers(*arguments)
 
     for start in range(0, quadrature.shape[1], step):
         n_points = min(step, quadrature.shape[1] - start)

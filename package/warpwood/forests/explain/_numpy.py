@@ -37,7 +37,7 @@ class _Trees:
         return own
 
 
-def new_sums(n_tiles: int, n_outputs: int, n_columns: int) -> HostArray:
+def new_sums(n_tiles: int, n_outputs: int, n_columns: int, work: int) -> HostArray:
     return np.zeros((n_tiles, 1, n_outputs, n_columns, TILE_ROWS))
 
 

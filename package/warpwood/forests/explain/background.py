@@ -30,7 +30,7 @@ from warpwood.forests.traversal.packing import packed_forest
 from warpwood.io.progress import progress_bar
 from warpwood.runtime import cuda
 
-PAIRED_ROWS = 128  # of the background in one step; more would keep Ctrl-C waiting
+TILE_PAIRS = 1 << 12  # that one tile of rows makes in one step; more would keep Ctrl-C waiting
 SLOW_NANOSECONDS = 60e9  # by the plan's estimate, which is for one core
 SAMPLE_ROWS = 1_000
 
@@ -181,8 +181,9 @@ class ByBackground:
     ) -> Iterator[float]:
         paths, scale = paths_of(self.forest), 1 / self._n_rows
         for tiles, ours in route_in_steps(kernels, paths, group, rows):
+            step = TILE_PAIRS // min(ours.n_rows, kernels.TILE_ROWS)
             for batch in background:
-                for _, theirs in route_in_steps(kernels, paths, group, batch, PAIRED_ROWS):
+                for _, theirs in route_in_steps(kernels, paths, group, batch, step):
                     kernels.add_by_pairs(paths, ours, theirs, min_width, scale, sums[tiles])
                     yield ours.n_rows * theirs.n_rows * scale
 

@@ -1,7 +1,7 @@
 """What each engine provides, and the steps in which rows are handed to it.
 
 An engine adds into `sums`, float64 (tile, part, output, column, row of the tile). Each tile's work
-is cut into a number of parts that depends only on the sums' size, so that a few rows can keep many
+is cut into a number of parts that depends only on its size, so that a few rows can keep many
 threads busy and still add up in one order.
 """
 
@@ -55,7 +55,7 @@ class Kernels(Protocol):
     def STEP_CELLS(self) -> int:
         """The most rows times nodes to route at one time."""
 
-    def new_sums(self, n_tiles: int, n_outputs: int, n_columns: int) -> Array: ...
+    def new_sums(self, n_tiles: int, n_outputs: int, n_columns: int, work: int) -> Array: ...
 
     def route(self, paths: Paths, group: Group, rows: Rows) -> Array:
         """`Routed.passes`."""

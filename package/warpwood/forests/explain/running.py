@@ -105,7 +105,8 @@ class _Meter:
 def _explain_rows(method: Method, rows: Rows, meter: _Meter, engine: device.Engine) -> Piece:
     kernels, forest, n_rows = EXPLAIN.module(engine), method.forest, len(rows.values)
     shape = (len(used_features(forest)), forest.n_outputs)
-    sums = kernels.new_sums(-(-n_rows // kernels.TILE_ROWS), *reversed(shape))
+    n_tiles = -(-n_rows // kernels.TILE_ROWS)
+    sums = kernels.new_sums(n_tiles, shape[1], shape[0], method.work(n_rows))
     for done in method.add(kernels, rows.placed(engine), sums):
         meter.add(done)
     sums = sums[..., :n_rows]  # a single tile may be mostly padding
