@@ -16,6 +16,7 @@ from warpwood.forests.explain import running
 from warpwood.forests.explain.background import ByBackground, tally_rows
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import load_forest
+from warpwood.forests.rows.partitions import partitions_of
 from warpwood.io.chunks import Partial, as_dask_array, is_frame, lazy_sum, row_chunks, run_chunk
 
 
@@ -51,12 +52,13 @@ def shap_values(
     1
     """
     loaded = load_forest(forest)
-    chunks = _chunks(X, "X")
+    chunks = _chunks(loaded, X, "X")
     if is_dask_collection(background):
-        total = lazy_sum(_tally, [_chunks(background, "background")], _shared(loaded), engine)
-        method = delayed(_from_tally)(_shared(loaded), total)
+        model, parts = _shared(loaded), _chunks(loaded, background, "background")
+        method = delayed(_from_tally)(model, lazy_sum(_tally, [parts], model, engine))
     else:
-        here = engine if engine != "cuda" or device.why_unavailable("cuda") is None else "auto"
+        # Only the workers need a GPU. Every engine makes the same counts of a background.
+        here = "auto" if engine == "cuda" and device.why_unavailable("cuda") else engine
         method = _shared(running.prepare(loaded, background, here, progress=False))
     outputs = loaded.outputs.finish(np.zeros((0, loaded.n_outputs)), raw=True).shape[1:]
     known = isinstance(X, da.Array) and len(X.chunks[0]) == len(chunks)
@@ -73,9 +75,9 @@ def shap_values(
     return values
 
 
-def _chunks(rows: Any, name: str) -> list[Any]:
+def _chunks(forest: Forest, rows: Any, name: str) -> list[Any]:
     if is_frame(rows):
-        return list(rows.to_delayed())
+        return partitions_of(forest, rows)
     if not isinstance(rows, da.Array):
         raise InputError(
             f"{name} must be a Dask array or data frame, not {type(rows).__name__}; "
