@@ -177,7 +177,7 @@ def test_on_the_gpu(measure, size, kind):
     forest = made_forest("balanced", size(100, tiny=1))
     rows = make_rows(size(1_000_000, tiny=40))
     background = rows[:50_000] if kind == "rows" else ww.branch_counts(forest, rows)
-    expected = ww.shap_values(forest, rows[:CHECKED], background=background, engine="numpy").values
+    expected = ww.shap_values(forest, rows[:CHECKED], background=background, engine="numba").values
     explainer, resident = ww.Explainer(forest, background, engine="cuda"), cuda.cupy().asarray(rows)
     measure(
         f"SHAP values by background {kind}, {len(rows):,} x {N_FEATURES}, {described(8, forest)}",

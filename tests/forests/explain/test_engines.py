@@ -32,6 +32,7 @@ def test_many_rows(engine, method, cut, monkeypatch):
     wanted = expected(method == "covers")
     force(method, monkeypatch)
     kernels = engines.EXPLAIN.module(engine)
+    monkeypatch.setattr(kernels, "PART_WORK", 1, raising=False)
     if cut == "in small steps":
         monkeypatch.setattr(kernels, "STEP_CELLS", 50_000 if engine == "numpy" else 1)
         for module in (covers, plan):
@@ -50,7 +51,8 @@ def test_many_rows(engine, method, cut, monkeypatch):
 def test_threads_change_no_bit(method, n_rows, monkeypatch):
     pytest.importorskip("numba")
     force(method, monkeypatch)
-    monkeypatch.setattr(engines.EXPLAIN.module("numba"), "SHARE_VISITS", 1)
+    for name in ("SHARE_VISITS", "PART_WORK"):
+        monkeypatch.setattr(engines.EXPLAIN.module("numba"), name, 1)
     forest = with_covers(random_forest(6, n_trees=20, n_features=6))
     rows, found = hurtful_rows(forest, 700), []
     for n_threads in (1, 2, 5):

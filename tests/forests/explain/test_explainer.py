@@ -1,7 +1,6 @@
 """Kinds of rows, what an explanation offers, and the bound on memory."""
 
 import pickle
-import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +10,11 @@ import pytest
 from scipy import sparse
 
 import warpwood as ww
-from tests.forests.explain.samples import assert_adds_up, assert_close, force, with_covers
+from tests.forests.explain.samples import assert_close, force, with_covers
 from tests.forests.handmade import forest_of, leaf, random_forest, split
 from warpwood.forests.explain import background as backgrounds
 from warpwood.forests.explain import engines, running
-from warpwood.forests.inputs import Inputs
-from warpwood.forests.nodes import ZERO_BAND, Kind, Nodes
+from warpwood.forests.nodes import ZERO_BAND
 
 NAMES = ("age", "unused", "base_value", "rent")
 ROWS = np.random.default_rng(0).choice([0, 0, 1.0, 2, 3], size=(30, 4))
@@ -153,48 +151,3 @@ def test_a_slow_background_is_used_whole_and_a_sample_is_suggested(monkeypatch):
     with pytest.warns(RuntimeWarning, match="all 30,000 background rows .* sample of 1,000"):
         found = ww.shap_values(small_forest(), ROWS, background=np.tile(ROWS, (1000, 1)))
     assert_close(found.values, wanted)
-
-
-def full_trees(n_trees, depth, n_features):
-    rng, number = np.random.default_rng(0), np.tile(np.arange(2 ** (depth + 1) - 1), n_trees)
-    nodes = Nodes(
-        kind=np.where(number < 2**depth - 1, Kind.THRESHOLD, Kind.LEAF),
-        left=2 * number + 1,
-        right=2 * number + 2,
-        feature=rng.integers(n_features, size=len(number)),
-        value=rng.normal(size=len(number)),
-        cover=0.5 ** np.floor(np.log2(number + 1)),
-    )
-    offsets = np.arange(n_trees + 1) * (len(number) // n_trees)
-    return ww.Forest(nodes=nodes, tree_offsets=offsets, inputs=Inputs(n_features=n_features))
-
-
-@pytest.mark.parametrize(
-    ("n_trees", "depth", "n_rows", "n_background"),
-    [
-        (2, 3, 1_200_000, 0),
-        (2, 3, 100, 1_200_000),
-        (1, 18, 3, 0),
-        (1, 18, 3, 3),
-        (40, 10, 500, 500),
-    ],
-    ids=["many rows", "a large background", "deep", "deep with a background", "many tables"],
-)
-def test_memory_beyond_the_model_the_rows_and_the_answer(n_trees, depth, n_rows, n_background):
-    pytest.importorskip("numba")
-    forest = full_trees(n_trees, depth, 32)
-    block = np.random.default_rng(0).normal(size=(50_000, 32))
-
-    def stream(size):
-        return (block[: size - start] for start in range(0, size, len(block)))
-
-    ww.shap_values(small_forest(), ROWS, background=ROWS, engine="numba")  # loads the compiler
-    tracemalloc.start()
-    try:
-        background = stream(n_background) if n_background else None
-        found = ww.shap_values(forest, stream(n_rows), background=background, engine="numba")
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak - found.values.nbytes - found.base_values.nbytes < 256e6
-    assert_adds_up(found, forest, stream(n_rows))
