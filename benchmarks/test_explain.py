@@ -106,8 +106,6 @@ def test_path_dependent(measure, trained, shape, n_rows, peer_rows, target, by):
 def test_whole_background(measure, trained, depth, by):
     """Both start from the loaded model, and read the background within the time."""
     model, forest, rows = trained(depth)
-    # Woodelf sends every missing value one way, so these rows have none.
-    rows = np.nan_to_num(rows)
     background = rows[::-1] + np.float32(0.1)
     work = (
         f"SHAP values against {len(background):,} background rows, "
