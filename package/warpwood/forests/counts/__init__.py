@@ -7,7 +7,8 @@ from warpwood.forests.branches.ancestry import ancestry_of
 from warpwood.forests.branches.routes import HotPath, UnvisitedBranch
 from warpwood.forests.counts import storage
 from warpwood.forests.counts.result import BranchCounts
-from warpwood.forests.drift.comparison import Drift, FeatureDrift, SplitDrift
+from warpwood.forests.drift.comparison import Drift
+from warpwood.forests.drift.entries import FeatureDrift, SplitDrift
 from warpwood.forests.drift.shift import Shift
 from warpwood.forests.drift.unseen import UnseenCategories, UnseenTally
 from warpwood.forests.loaders import load_forest

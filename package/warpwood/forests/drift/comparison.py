@@ -12,7 +12,6 @@ slightest shift empties them, and they must not outvote its upper levels.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -22,15 +21,14 @@ from warpwood.arrays import HostArray
 from warpwood.forests.branches.ancestry import accumulate, ancestry_of
 from warpwood.forests.branches.conditions import Condition, feature_name
 from warpwood.forests.branches.listing import Listing
-from warpwood.forests.branches.routes import Route, route_to
+from warpwood.forests.branches.routes import route_to
 from warpwood.forests.drift import statistics
+from warpwood.forests.drift.entries import NOTABLE_EFFECT, FeatureDrift, SplitDrift
 from warpwood.forests.drift.shift import Shift, shift_between
 from warpwood.forests.drift.unseen import UnseenCategories
 from warpwood.forests.forest import Forest
 
 ALPHA = 0.01
-#: The effect from which summaries call a feature drifted: about a fifth of a standard deviation.
-NOTABLE_EFFECT = 0.05
 #: A split adds to its feature only below this uncorrected p-value. Otherwise the noise of a deep
 #: tree's many small nodes would add up to an effect.
 NOISE_LEVEL = 0.001
@@ -47,68 +45,6 @@ KEPT = 0.5
 # falls no lower than LEAST_TRUST.
 DISTURBING = 0.01
 LEAST_TRUST = 0.005
-
-
-@dataclass(frozen=True)
-class FeatureDrift:
-    """How far one feature moved, as the model's splits see it.
-
-    Examples
-    --------
-    >>> X = np.arange(100.0).reshape(-1, 1)
-    >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
-    >>> drift = ww.branch_counts(forest, X + 30).compare(ww.branch_counts(forest, X))
-    >>> drift.features[0].name, drift.features[0].significant
-    ('x[0]', True)
-    """
-
-    feature: int
-    name: str
-    #: A Hellinger distance, from 0 to 1, without what drift in other features explains.
-    effect: float
-    #: The same with nothing explained away.
-    apparent_effect: float
-    #: Corrected for testing every split of every feature.
-    p_value: float
-    significant: bool
-    n_splits: int
-
-    @property
-    def verdict(self) -> str:
-        """The word that summaries use: "drifted", "downstream", "slight" or "steady"."""
-        if not self.significant:
-            return "steady"
-        if self.effect > NOTABLE_EFFECT:
-            return "drifted"
-        return "downstream" if self.apparent_effect > NOTABLE_EFFECT else "slight"
-
-
-@dataclass(frozen=True)
-class SplitDrift(Route):
-    """How far one split moved. Its `rule` leads to the split, and `condition` on to the left.
-
-    Examples
-    --------
-    >>> X = np.arange(100.0).reshape(-1, 1)
-    >>> forest = ww.boost(X, X[:, 0], n_trees=1, max_leaves=2)
-    >>> drift = ww.branch_counts(forest, X + 30).compare(ww.branch_counts(forest, X))
-    >>> split = drift.splits[0]
-    >>> split.condition, split.reference_share, split.share
-    ('x[0] <= 49.5', 0.5, 0.2)
-    """
-
-    feature: int
-    name: str
-    condition: str
-    #: The rows that reached the split, and the share of them that went left.
-    reference_rows: int
-    reference_share: float
-    rows: int
-    share: float
-    #: Its part of the Hellinger distance between the tree's two distributions over leaves.
-    effect: float
-    p_value: float
-    significant: bool
 
 
 class Drift:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from warpwood.arrays import HostArray
 from warpwood.forests.branches.routes import Coverage, HotPath, Route, UnvisitedBranch
 from warpwood.forests.branches.wording import p_value, percent
-from warpwood.forests.drift.comparison import NOTABLE_EFFECT, Drift, SplitDrift
+from warpwood.forests.drift.comparison import Drift
+from warpwood.forests.drift.entries import NOTABLE_EFFECT, SplitDrift
 from warpwood.forests.drift.unseen import UnseenCategories
 from warpwood.forests.forest import Forest
 from warpwood.forests.report.markup import bar, card, section, text

@@ -1,0 +1,1 @@
+"""Measure how often the monitor alarms on real periods, and how often it names a planted fault."""
