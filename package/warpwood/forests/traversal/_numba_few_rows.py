@@ -49,7 +49,8 @@ def _sum_leaves(
     value, tree_output = leaves
     n_slots, n_trees = _index(len(column)), _index(len(tree_output))
     tiles = np.empty((len(rows), len(column), 1), dtype=np.uint64)  # of one row each
-    encode_rows(rows[np.newaxis], column, rule, missing_left, offsets, vocabulary, low, high, tiles)
+    stacked = rows.reshape((1, *rows.shape))
+    encode_rows(stacked, column, rule, missing_left, offsets, vocabulary, low, high, tiles)
     keys = tiles.ravel()
     at, walking = np.empty((2, len(tree_output)), dtype=np.uint32)
     for row in range(_index(len(rows))):
