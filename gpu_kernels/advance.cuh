@@ -18,6 +18,14 @@ template <typename Offset>
 struct Queue {
     Offset* edges_before;
     Offset* shift;
+
+    __device__ i32 owner_of(i64 edge, i32 n_entries) const {
+        i32 entry = 0;
+        for (i32 span = n_entries; span > 1; span -= span / 2) {
+            if (edges_before[entry + span / 2] <= edge) entry += span / 2;
+        }
+        return entry;
+    }
 };
 
 // The queues of two levels, which take turns in 4 * n_nodes words. A level lists a node at most once.
@@ -40,8 +48,9 @@ struct Frontiers {
     }
 
     // Append each lane's nodes (-1 for none) with one atomic for the warp. All lanes must call.
+    // Gives the place of the lane's first node that has an edge.
     template <i32 Count>
-    __device__ void enqueue(const i32 (&nodes)[Count], i64 level, u64* tally) const {
+    __device__ i32 enqueue(const i32 (&nodes)[Count], i64 level, u64* tally) const {
         Offset first[Count] = {}, degree[Count] = {};
         u64 mine = 0;
 #pragma unroll
@@ -57,6 +66,7 @@ struct Frontiers {
         if (lane_index() == WARP - 1 && through_me) before = atomicAdd(tally, through_me);
         before = __shfl_sync(ALL_LANES, before, WARP - 1) + through_me - mine;
         const Queue<Offset> next = queue(level);
+        const i32 first_place = nodes_in(before);
 #pragma unroll
         for (i32 k = 0; k < Count; ++k) {
             if (degree[k] == 0) continue;
@@ -64,6 +74,7 @@ struct Frontiers {
             next.shift[nodes_in(before)] = first[k] - (Offset)edges_in(before);
             before += tally_of(degree[k]);
         }
+        return first_place;
     }
 
     // A thread owns EDGES_PER_THREAD consecutive edges of the frontier, whichever nodes they leave.
@@ -77,10 +88,7 @@ struct Frontiers {
         const i64 n_items = (n_edges + EDGES_PER_THREAD - 1) / EDGES_PER_THREAD;
         for (i64 item = team.thread; warp_has_item(item, n_items); item += team.size) {
             const i64 edge = item * EDGES_PER_THREAD;
-            i32 entry = 0;
-            for (i32 span = n_entries; span > 1; span -= span / 2) {
-                if (current.edges_before[entry + span / 2] <= edge) entry += span / 2;
-            }
+            i32 entry = current.owner_of(edge, n_entries);
             i32 nodes[EDGES_PER_THREAD];
 #pragma unroll
             for (i32 k = 0; k < EDGES_PER_THREAD; ++k) {

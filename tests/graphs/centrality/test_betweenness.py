@@ -10,6 +10,7 @@ from tests.graphs.paths.length_samples import (
     by_position,
     options,
     sample,
+    small_blocks,  # noqa: F401
     with_lengths,
 )
 

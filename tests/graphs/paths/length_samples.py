@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import pytest
 
 LENGTHS = {
     "random": lambda random: random.random() + 0.01,
@@ -60,3 +61,12 @@ def by_position(G, values, missing=np.inf):
 def options(kind):
     """Our `weighted`, and NetworkX's `weight`."""
     return kind is not None, "weight" if kind else None
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(request, monkeypatch):
+    """The emulator's time goes with the number of threads, and these graphs need few."""
+    if request.node.get_closest_marker("emulated"):
+        monkeypatch.setattr("warpwood.graphs.primitives.multi_source._cuda.SEARCH_BLOCK", 64)
+        monkeypatch.setattr("warpwood.graphs.primitives.multi_source._cuda.BLOCK", 64)
+        monkeypatch.setattr("warpwood.graphs.paths.shortest._cuda.BLOCK", 32)

@@ -11,6 +11,7 @@ from tests.graphs.paths.length_samples import (
     by_position,
     options,
     sample,
+    small_blocks,  # noqa: F401
     with_lengths,
 )
 from warpwood.graphs.paths import eccentricity

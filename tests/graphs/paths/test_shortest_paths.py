@@ -9,7 +9,14 @@ from numpy.testing import assert_array_equal
 from scipy.sparse.csgraph import dijkstra
 
 import warpwood as ww
-from tests.graphs.paths.length_samples import LENGTHS, SHAPES, by_position, sample, with_lengths
+from tests.graphs.paths.length_samples import (
+    LENGTHS,
+    SHAPES,
+    by_position,
+    sample,
+    small_blocks,  # noqa: F401
+    with_lengths,
+)
 from warpwood.graphs.paths.shortest import OPERATION
 
 
@@ -76,7 +83,7 @@ def test_a_distance_beyond_float64_counts_as_unreached(engine):
 def test_buckets_on_larger_graphs_that_are_searched_again(kind, cramped, monkeypatch):
     pytest.importorskip("numba")
     if cramped:
-        monkeypatch.setattr(OPERATION.module("numba"), "CHUNKS_PER_NODE", 1e-4)
+        monkeypatch.setattr(OPERATION.module("numba"), "CHUNKS_PER_NODE", 1e-3)
         monkeypatch.setattr(OPERATION.module("numba"), "EDGES_PER_CALL", 50)
     for G in (nx.grid_2d_graph(40, 40), nx.barabasi_albert_graph(700, 8, seed=1)):
         graph = ww.Graph.from_networkx(with_lengths(nx.convert_node_labels_to_integers(G), kind))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from warpwood import scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.device import Engine
 from warpwood.graphs.adjacency import Adjacency
@@ -54,6 +55,28 @@ class SearchResult(NodeValues):
 
     def __len__(self) -> int:
         return int(self._is_listed(self._reached.values).sum())
+
+    def nearest(self, k: int = 10) -> list[tuple[Any, Any]]:
+        """List the reached nodes that are nearest, from the sources on.
+
+        Parameters
+        ----------
+        k : int
+            How many to list.
+
+        Returns
+        -------
+        list of (label, distance)
+            Nearest first, with ties in order of position.
+
+        Examples
+        --------
+        >>> ww.bfs(ww.generators.grid(1, 5), 3).nearest(3)
+        [(3, 0), (2, 1), (4, 1)]
+        """
+        reached, distances = self._listed()
+        best = highest(-distances, scalars.integer(k, "k"))
+        return list(zip(self._labels.at(reached[best]), distances[best].tolist(), strict=True))
 
     def path_to(self, label: Hashable) -> list[Any] | None:
         """Follow a shortest path from a source. Every engine gives the same one.
@@ -123,9 +146,5 @@ class SearchResult(NodeValues):
         return set(self._sources.tolist())
 
     def _preview(self) -> Preview:
-        reached, distances = self._listed()
-        nearest = highest(-distances, ROWS_SHOWN)
-        nodes = counted(self._labels.size, "node")
-        title = f"{len(distances):,} of {nodes} reached, on {self.engine}"
-        rows = zip(self._labels.at(reached[nearest]), distances[nearest].tolist(), strict=True)
-        return Preview(title, ["node", "distance"], list(rows), len(distances))
+        title = f"{len(self):,} of {counted(self._labels.size, 'node')} reached, on {self.engine}"
+        return Preview(title, ["node", "distance"], self.nearest(ROWS_SHOWN), len(self))

@@ -81,7 +81,7 @@ def betweenness_centrality(
     array([0., 2., 2., 0.])
     """
     study = Study(g, weighted, k, seed, sources, normalized, endpoints, on_edges=False)
-    return study.node_scores(*study.totals(study.sources, engine, progress))
+    return study.node_scores(*study.totals(engine, progress))
 
 
 def edge_betweenness_centrality(
@@ -125,11 +125,11 @@ def edge_betweenness_centrality(
     {(0, 1): 3.0, (1, 2): 4.0, (2, 3): 3.0}
     """
     study = Study(g, weighted, k, seed, sources, normalized, True, on_edges=True)
-    return study.edge_scores(*study.totals(study.sources, engine, progress))
+    return study.edge_scores(*study.totals(engine, progress))
 
 
 class Study:
-    """A call's checked arguments. The totals of any split of its sources add up to the whole."""
+    """A call's checked arguments, and the way from its totals to its scores."""
 
     def __init__(
         self,
@@ -152,21 +152,9 @@ class Study:
         n_edges = self.graph.n_edges if on_edges else None
         self.counting = Counting(weighted, scalars.flag(endpoints, "endpoints"), n_edges)
 
-    def totals(
-        self, sources: HostArray, engine: str | None, progress: bool = False
-    ) -> tuple[Array, Engine]:
+    def totals(self, engine: str | None, progress: bool) -> tuple[Array, Engine]:
         adjacency, progress = self.graph._adjacency, scalars.flag(progress, "progress")
-
-        def compute(chosen: Engine) -> tuple[Array, Engine]:
-            with progress_bar("Betweenness", len(sources), enabled=progress) as advance:
-                module = OPERATION.module(chosen)
-                of_nodes, of_edges = module.dependencies(adjacency, sources, self.counting, advance)
-            check_counts(of_nodes)
-            wanted = of_nodes if self.counting.n_edges is None else of_edges
-            return arrays.placed(wanted, device=adjacency.on_device), chosen
-
-        work = (adjacency.n_nodes + adjacency.n_entries) * len(sources)
-        return OPERATION.run(engine, work, compute, **adjacency.placement)
+        return total_dependencies(adjacency, self.sources, self.counting, engine, progress)
 
     def node_scores(self, totals: Array, engine: Engine) -> NodeScores:
         n_sources, scores = len(self.sources), totals * self._scale(len(self.sources))
@@ -186,6 +174,27 @@ class Study:
         if self.normalized:
             return 1 / (n_sources * (n_ends - 1))
         return n_ends / (n_sources * (1 if self.graph.directed else 2))
+
+
+def total_dependencies(
+    graph: Adjacency,
+    sources: HostArray,
+    counting: Counting,
+    engine: str | None,
+    progress: bool = False,
+) -> tuple[Array, Engine]:
+    """Each node's or edge's total. Those of any split of the sources add up to the whole."""
+
+    def compute(chosen: Engine) -> tuple[Array, Engine]:
+        with progress_bar("Betweenness", len(sources), enabled=progress) as advance:
+            module = OPERATION.module(chosen)
+            of_nodes, of_edges = module.dependencies(graph, sources, counting, advance)
+        check_counts(of_nodes)
+        wanted = of_nodes if counting.n_edges is None else of_edges
+        return arrays.placed(wanted, device=graph.on_device), chosen
+
+    work = (graph.n_nodes + graph.n_entries) * len(sources)
+    return OPERATION.run(engine, work, compute, **graph.placement)
 
 
 def _choose_sources(

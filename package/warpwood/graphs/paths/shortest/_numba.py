@@ -70,7 +70,7 @@ def distances(
 
 def _buckets_per_length(rows: Csr) -> float:
     assert rows.weights is not None
-    sample = rows.weights[:: rows.n_entries // SAMPLED_WEIGHTS | 1]
+    sample = rows.weights[:: rows.n_entries // min(SAMPLED_WEIGHTS, 4 * rows.n_nodes) | 1]
     if not len(sample := sample[sample > 0]):
         return 1.0
     degrees = rows.degrees().astype(np.float64)
@@ -86,7 +86,7 @@ def _new_space(n_nodes: int) -> _Space:
         np.empty(n_nodes + 1, dtype=np.uint32),
         np.empty(2 * n_nodes, dtype=np.uint32),
         new_heap(n_nodes),
-        ring.new_ring(int(CHUNKS_PER_NODE * (n_nodes + 4 * ring.N_BUCKETS))),
+        ring.new_ring(int(CHUNKS_PER_NODE * (n_nodes + 4 * min(n_nodes, ring.N_BUCKETS)))),
     )
 
 
