@@ -9,13 +9,16 @@ from warpwood.io.text import counted
 
 LEVELS_SHOWN = 50  # a road map has thousands; --json lists them all
 
+Sources = Annotated[
+    list[str],
+    typer.Option("--source", metavar="NODE", help="Where to start. Repeat it for several."),
+]
+Reverse = Annotated[bool, typer.Option("--reverse", help="Follow edges backwards.")]
+
 
 def command(
     file: graph_input.GraphFile,
-    source: Annotated[
-        list[str],
-        typer.Option("--source", metavar="NODE", help="Where to start. Repeat it for several."),
-    ],
+    source: Sources,
     target: Annotated[
         str | None, typer.Option("--target", metavar="NODE", help="Show a shortest path to it.")
     ] = None,
@@ -23,7 +26,7 @@ def command(
         int | None,
         typer.Option("--depth-limit", metavar="K", min=0, help="Stop after this many levels."),
     ] = None,
-    reverse: Annotated[bool, typer.Option("--reverse", help="Follow edges backwards.")] = False,
+    reverse: Reverse = False,
     parents: Annotated[
         bool, typer.Option("--parents", help="Add each node's parent to --output.")
     ] = False,
@@ -43,7 +46,7 @@ def command(
         graph,
         sources=sources,
         depth_limit=depth_limit,
-        parents=parents or bool(goals),
+        parents=parents,
         reverse=reverse,
         engine=engine,
     )
@@ -58,8 +61,7 @@ def command(
         summary |= {"target": goals[0], "path": result.path_to(goals[0])}
 
     if output_path is not None:
-        table = result.to_arrow()
-        output.write_table(table if parents else table.select(["node", "distance"]), output_path)
+        output.write_table(result.to_arrow(), output_path)
     if as_json:
         output.print_json(summary)
     else:

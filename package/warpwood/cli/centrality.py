@@ -12,6 +12,7 @@ from warpwood.errors import InputError
 
 if TYPE_CHECKING:
     from warpwood.graphs.graph import Graph
+    from warpwood.graphs.results.edge_scores import EdgeScores
     from warpwood.graphs.results.node_scores import NodeScores
 
 
@@ -24,6 +25,7 @@ class Measure(NamedTuple):
 
 
 _STEPS = ("tol", "max_iter")
+_SAMPLE = ("k", "seed")
 MEASURES = {
     "degree": Measure("degrees", ("direction",)),
     "pagerank": Measure("pagerank", ("alpha", *_STEPS), weighted=True),
@@ -31,6 +33,11 @@ MEASURES = {
     "katz": Measure("katz_centrality", ("alpha", *_STEPS)),
     "hubs": Measure("hits", _STEPS, weighted=True, part=0),
     "authorities": Measure("hits", _STEPS, weighted=True, part=1),
+    "closeness": Measure("closeness_centrality", repeats="min"),
+    "harmonic": Measure("harmonic_centrality", repeats="min"),
+    "eccentricity": Measure("eccentricity", repeats="min"),
+    "betweenness": Measure("betweenness_centrality", (*_SAMPLE, "endpoints"), repeats="min"),
+    "edge-betweenness": Measure("edge_betweenness_centrality", _SAMPLE, repeats="min"),
 }
 _OTHER_SPELLINGS = {"hits": "authorities"}
 
@@ -63,6 +70,17 @@ def command(
     max_iter: Annotated[
         int | None, typer.Option("--max-iter", metavar="K", help="Fail after this many steps.")
     ] = None,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", "--k", metavar="K", help="Estimate betweenness from K random sources."),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option("--seed", metavar="N", help="Which sources -k draws (default 0).")
+    ] = None,
+    endpoints: Annotated[
+        bool | None,
+        typer.Option("--endpoints", help="For betweenness: a path counts for its ends too."),
+    ] = None,
     engine: options.Engine = None,
     as_json: options.Json = False,
     output_path: options.Output = None,
@@ -73,6 +91,7 @@ def command(
         raise InputError(f"--measure must be one of {', '.join(MEASURES)}, not {name!r}")
     measure = MEASURES[name]
     given = {"direction": direction, "alpha": alpha, "tol": tol, "max_iter": max_iter}
+    given |= {"k": k, "seed": seed, "endpoints": endpoints}
     settings: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     for key in sorted(settings.keys() - measure.settings):
         raise InputError(f"--measure {name} takes no --{key.replace('_', '-')}")
@@ -83,7 +102,7 @@ def command(
     elif weighted:
         raise InputError(f"--measure {name} uses no weights")
 
-    graph = file.read(weighted=weighted, output_path=output_path)
+    graph = file.read(weighted=weighted, output_path=output_path, repeats=measure.repeats)
     scores = _scores(measure, graph, settings, engine)
     output.remark(f"Ranked by {name}, on the {scores.engine} engine")
     show_ranking(graph, scores, {"measure": name}, top, as_json, output_path)
@@ -91,12 +110,12 @@ def command(
 
 def _scores(
     measure: Measure, graph: "Graph", settings: dict[str, Any], engine: str | None
-) -> "NodeScores":
+) -> "NodeScores | EdgeScores":
     if measure.function == "degrees":
         return graph.degrees(**settings)
     function = getattr(warpwood, measure.function)
     if "progress" in inspect.signature(function).parameters:
         settings = settings | {"progress": True}
     result = function(graph, engine=engine, **settings)
-    scores: NodeScores = result if measure.part is None else result[measure.part]
+    scores: NodeScores | EdgeScores = result if measure.part is None else result[measure.part]
     return scores
