@@ -82,6 +82,14 @@ def _bfs(s: Samples, engine: str | None) -> list[Array]:
     return [array for search in searches for array in (search.distances, search.parents)]
 
 
+def _on_roads(function: str, **options: Any) -> Callable[..., list[Array]]:
+    """A function's scores on the roads, by edges and by weight."""
+    return lambda s, engine: [
+        getattr(ww, function)(s.roads, weighted=weighted, engine=engine, **options).scores
+        for weighted in (False, True)
+    ]
+
+
 def _pagerank(s: Samples, engine: str | None) -> list[Array]:
     return [
         ww.pagerank(s.directed, weighted=weighted, iterations=3, engine=engine).scores
@@ -140,6 +148,10 @@ def _modularity(s: Samples, engine: str | None) -> list[Array]:
 
 OPERATIONS = {
     "bfs": Entry(_bfs),
+    "shortest_paths": Entry(lambda s, e: [ww.shortest_paths(s.roads, 0, engine=e).distances]),
+    "distance_matrix": Entry(lambda s, e: [ww.distance_matrix(s.roads, [3, 0], engine=e)]),
+    "closeness_centrality": Entry(lambda s, e: [ww.closeness_centrality(s.roads, engine=e).scores]),
+    "betweenness_centrality": Entry(_on_roads("betweenness_centrality", k=2), 1e-12),
     "pagerank": Entry(_pagerank, 1e-13),
     "personalized_pagerank": Entry(_personalized_pagerank, 1e-12),
     "eigenvector_centrality": Entry(

@@ -26,6 +26,7 @@ COMMANDS = (
     "device",
     "warm-up",
     "bfs",
+    "paths",
     "pagerank",
     "centrality",
     "histogram",

@@ -11,7 +11,21 @@ except ImportError as error:
     raise ImportError("this needs Dask; install it with `pip install 'warpwood[dask]'`") from error
 
 from warpwood.integrations.dask.counts import branch_counts
+from warpwood.integrations.dask.distances import (
+    betweenness_centrality,
+    closeness_centrality,
+    edge_betweenness_centrality,
+    harmonic_centrality,
+)
 from warpwood.integrations.dask.explain import shap_values
 from warpwood.integrations.dask.histograms import histogram
 
-__all__ = ["branch_counts", "histogram", "shap_values"]
+__all__ = [
+    "betweenness_centrality",
+    "branch_counts",
+    "closeness_centrality",
+    "edge_betweenness_centrality",
+    "harmonic_centrality",
+    "histogram",
+    "shap_values",
+]
