@@ -146,6 +146,14 @@ def _modularity(s: Samples, engine: str | None) -> list[Array]:
     return [np.array([ww.modularity(s.directed, groups, resolution=0.5, engine=engine)])]
 
 
+def _monitor(samples: Samples, engine: str | None) -> list[Array]:
+    monitor = ww.Monitor(samples.forest)
+    monitor.record(samples.rows[::2], "day 1", engine=engine)
+    verdict = monitor.check(samples.rows, "day 2", engine=engine)
+    shares = [(column.missing, column.out_of_range) for column in verdict.columns.values()]
+    return [verdict.counts.visits, np.array(shares)]
+
+
 OPERATIONS = {
     "bfs": Entry(_bfs),
     "shortest_paths": Entry(lambda s, e: [ww.shortest_paths(s.roads, 0, engine=e).distances]),
@@ -178,4 +186,5 @@ OPERATIONS = {
     "Predictor": Entry(lambda s, e: [ww.Predictor(s.forest, engine=e)(s.rows)], 1e-14),
     "shap_values": Entry(_shap_values, 1e-12),
     "branch_counts": Entry(lambda s, e: list(ww.branch_counts(s.forest, s.rows, engine=e))),
+    "Monitor": Entry(_monitor, stays_on_gpu=False),
 }
