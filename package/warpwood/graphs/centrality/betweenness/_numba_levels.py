@@ -14,8 +14,9 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.centrality.betweenness.problem import ONE_PATH
 from warpwood.graphs.primitives import _numba_lanes as lanes
 from warpwood.graphs.primitives._numba_lanes import LANES, add, load, select, spread, store
+from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
 from warpwood.graphs.primitives.advance._numba import degree
-from warpwood.runtime.jit import inlined, kernel
+from warpwood.runtime.jit import inlined
 
 # Pull once the frontier has over 1/PULL_RATIO of the edges of the nodes that some lane still lacks.
 PULL_RATIO = 2
@@ -41,7 +42,7 @@ def new_space(n_nodes: int) -> Space:
     return Space(lanes.aligned_zeros(n_nodes), seen, arriving, visits, visit_lanes, level_starts)
 
 
-@kernel
+@uncounted_kernel
 def add_sources(
     outgoing: tuple[HostArray, HostArray],
     incoming: tuple[HostArray, HostArray],
@@ -114,7 +115,7 @@ def _row_sum(
     return add(even, odd)
 
 
-@kernel
+@uncounted_kernel
 def _count_paths(
     outgoing: tuple[HostArray, HostArray],
     incoming: tuple[HostArray, HostArray],
@@ -157,7 +158,7 @@ def _count_paths(
     return n_levels
 
 
-@kernel
+@uncounted_kernel
 def _pull(
     indptr: HostArray,
     indices: HostArray,

@@ -15,8 +15,8 @@ from warpwood.graphs.centrality.betweenness._numba_levels import settle
 from warpwood.graphs.centrality.betweenness.problem import ONE_PATH
 from warpwood.graphs.primitives import _numba_lanes as lanes
 from warpwood.graphs.primitives._numba_lanes import LANES, add, equal, load, select, spread, store
+from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
 from warpwood.graphs.primitives.multi_source import _numba_dijkstra as dijkstra
-from warpwood.runtime.jit import kernel
 
 _ONE = uint64(1)
 
@@ -30,7 +30,7 @@ def new_space(n_nodes: int) -> Space:
     return Space(dijkstra.new_space(n_nodes), lanes.aligned_zeros(n_nodes))
 
 
-@kernel
+@uncounted_kernel
 def add_sources(
     indptr: HostArray,
     indices: HostArray,

@@ -65,10 +65,12 @@ def _search(
     def by_level(task: HostArray, space: bits.Space, _slot: int) -> None:
         for start in range(0, len(task), size):
             group = task[start : start + size]
-            found[:, row_of[group]] = bits.search(
+            rows, part = row_of[group], np.zeros((4, len(group)))
+            bits.search(
                 edges.unsigned(), incoming, group, space, bits.PULL_RATIO,
-                matrix, row_of[group], column_of,
+                part, matrix, rows, column_of,
             )  # fmt: skip
+            found[:, rows] = part
 
     size = LANES if weighted else bits.SOURCES_PER_PASS
     grouped = in_groups(edges, sources, size)

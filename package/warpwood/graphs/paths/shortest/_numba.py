@@ -18,7 +18,8 @@ from warpwood.graphs.paths.reached import NO_TARGET, NODES_PER_LISTED_NODE, Reac
 from warpwood.graphs.paths.shortest import _numba_ring as ring
 from warpwood.graphs.paths.shortest._numba_ring import SCANNED, UNSEEN, WAITING
 from warpwood.graphs.primitives._numba_heap import Heap, drop_first, new_heap, offer
-from warpwood.runtime.jit import inlined, kernel, prefetch
+from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
+from warpwood.runtime.jit import inlined, prefetch
 
 # A bucket is so wide that an edge leads to a node with this many edges shorter than it.
 SHORT_EDGES = 0.4
@@ -26,6 +27,7 @@ SAMPLED_WEIGHTS = 1 << 16
 EDGES_PER_CALL = 1 << 24  # between looks at Ctrl-C
 CHUNKS_PER_NODE = 0.25
 
+_FETCHED_EDGES = 96  # of a row; from there the processor looks ahead by itself
 _LAST_BUCKET = 2.0**62
 _ONE, _LOOK_AHEAD = uint64(1), uint64(6)
 
@@ -108,7 +110,7 @@ def _take(space: _Space, cursor: _Cursor, limit: float) -> Reached:
     return reached
 
 
-@kernel
+@uncounted_kernel
 def _search(
     indptr: HostArray,
     indices: HostArray,
@@ -192,7 +194,11 @@ def _fetch_ahead(
     later = batch[min(place + _LOOK_AHEAD + _LOOK_AHEAD, last)]
     prefetch(indptr, later)
     prefetch(distance, later)
-    start = int64(indptr[batch[min(place + _LOOK_AHEAD, last)]])
+    soon = uint64(batch[min(place + _LOOK_AHEAD, last)])
+    start = int64(indptr[soon])
     prefetch(indices, start)
     prefetch(weights, start)
     prefetch(weights, start + 8)
+    for entry in range(start + 16, min(int64(indptr[soon + _ONE]), start + _FETCHED_EDGES), 8):
+        prefetch(indices, entry)
+        prefetch(weights, entry)

@@ -1,5 +1,6 @@
 """Group sources that lie close together, and run the groups on the pool."""
 
+import threading
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import TypeVar
@@ -47,17 +48,23 @@ def in_rounds(
     step = size * max(1, min(WORK_PER_TASK // max(work, 1), n_groups // FEWEST_TASKS))
     workers = cpu.workers_for(work * n_groups >> 14)
     space_of = cache(lambda worker: new_space())
+    abandoned = threading.Event()
 
     def run(sources: HostArray) -> None:
         def task(start: int, stop: int, worker: int) -> None:
-            search(sources[start:stop], space_of(worker), start // step)
+            if not abandoned.is_set():
+                search(sources[start:stop], space_of(worker), start // step)
 
         cpu.run_ranges(task, len(sources), step, workers)
 
     per_round = step * workers * tasks_per_worker
     for start in range(0, len(grouped), per_round):
         sources = grouped[start : start + per_round]
-        cpu.interruptibly(partial(run, sources), work)
+        try:
+            cpu.interruptibly(partial(run, sources), work * size // 8)
+        except KeyboardInterrupt:
+            abandoned.set()  # or the round would run on unseen
+            raise
         advance(len(sources))
         yield -(-len(sources) // step)
 

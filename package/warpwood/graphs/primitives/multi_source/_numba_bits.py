@@ -13,9 +13,10 @@ from numpy import int64, uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.primitives import _numba_lanes as lanes
 from warpwood.graphs.primitives._numba_lanes import LANES, load, spread, store, union, without
+from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
 from warpwood.graphs.primitives.advance._numba import degree
 from warpwood.graphs.primitives.multi_source import GREATEST, REACHED, RECIPROCALS, SUM
-from warpwood.runtime.jit import inlined, kernel, prefetch, trailing_zeros
+from warpwood.runtime.jit import inlined, prefetch, trailing_zeros
 
 SOURCES_PER_PASS = 64 * LANES
 PULL_RATIO = 4  # pull once the frontier has over 1/PULL_RATIO of the nodes and edges
@@ -46,25 +47,25 @@ def new_space(n_nodes: int) -> Space:
     return Space(seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts)
 
 
-@kernel
+@uncounted_kernel
 def search(
     outgoing: tuple[HostArray, HostArray],
     incoming: tuple[HostArray, HostArray],
     sources: HostArray,
     space: Space,
     pull_ratio: int,
+    totals: HostArray,
     matrix: HostArray,
     rows: HostArray,
     columns: HostArray,
-) -> HostArray:
-    """Give the totals of up to SOURCES_PER_PASS distinct sources.
+) -> None:
+    """Add up the totals of up to SOURCES_PER_PASS distinct sources.
 
     If `matrix` has cells, source k's distance to a node is also put at `rows[k], columns[node]`,
     unless that column is -1.
     """
     indptr, indices = outgoing
     seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts = space
-    totals = np.zeros((4, len(sources)))
     for k, source in enumerate(sources):
         arriving[source, k % 64 // 8] = _ONE << uint64(k % 8 * 8 + k // 64)
         touched[k] = source
@@ -86,7 +87,7 @@ def search(
                 _count(byte_counts, new)
                 if matrix.size and columns[node] >= 0:
                     _write_distances(matrix, rows, columns[node], arriving, node, new, level)
-            _empty_into(counts, byte_counts.view(np.uint8).reshape(-1))
+            _empty_into(counts, byte_counts.view(np.uint8))
         _add_level(totals, counts, level)
         level += 1
         if n_edges * pull_ratio > len(seen) + len(indices):
@@ -97,7 +98,6 @@ def search(
             )
     for node in visited[:n_visited]:
         store(seen, node, nothing)
-    return totals
 
 
 @inlined
@@ -107,14 +107,15 @@ def _count(byte_counts: HostArray, new: Any) -> None:
         store(byte_counts, bit, lanes.add_words(load(byte_counts, bit), ones))
 
 
-@kernel
+@uncounted_kernel
 def _empty_into(counts: HostArray, small_counts: HostArray) -> None:
-    for k in range(len(counts)):
-        counts[k] += small_counts[k]
-        small_counts[k] = 0
+    for bit in range(8):
+        for byte in range(64):
+            counts[bit * 64 + byte] += small_counts[bit, byte]
+            small_counts[bit, byte] = 0
 
 
-@kernel
+@uncounted_kernel
 def _add_level(totals: HostArray, counts: HostArray, level: int) -> None:
     for k in range(totals.shape[1]):
         totals[REACHED, k] += counts[k]
@@ -144,7 +145,7 @@ def _write_distances(
             matrix[rows[bit % 8 * 64 + word * 8 + bit // 8], column] = level
 
 
-@kernel
+@uncounted_kernel
 def _push(
     indptr: HostArray,
     indices: HostArray,
@@ -166,7 +167,7 @@ def _push(
     return int(int64(n_touched))
 
 
-@kernel
+@uncounted_kernel
 def _pull(
     indptr: HostArray,
     indices: HostArray,
