@@ -154,11 +154,22 @@ def _monitor(samples: Samples, engine: str | None) -> list[Array]:
     return [verdict.counts.visits, np.array(shares)]
 
 
+def _number_for_roads(function: str) -> Callable[..., list[Array]]:
+    return lambda s, engine: [np.array([getattr(ww, function)(s.roads, engine=engine)])]
+
+
 OPERATIONS = {
     "bfs": Entry(_bfs),
     "shortest_paths": Entry(lambda s, e: [ww.shortest_paths(s.roads, 0, engine=e).distances]),
     "distance_matrix": Entry(lambda s, e: [ww.distance_matrix(s.roads, [3, 0], engine=e)]),
-    "closeness_centrality": Entry(lambda s, e: [ww.closeness_centrality(s.roads, engine=e).scores]),
+    "closeness_centrality": Entry(_on_roads("closeness_centrality"), 1e-12),
+    "harmonic_centrality": Entry(_on_roads("harmonic_centrality"), 1e-12),
+    "eccentricity": Entry(_on_roads("eccentricity")),
+    "diameter": Entry(_number_for_roads("diameter"), stays_on_gpu=False),
+    "average_shortest_path_length": Entry(
+        _number_for_roads("average_shortest_path_length"), 1e-12, stays_on_gpu=False
+    ),
+    "edge_betweenness_centrality": Entry(_on_roads("edge_betweenness_centrality", k=2), 1e-12),
     "betweenness_centrality": Entry(_on_roads("betweenness_centrality", k=2), 1e-12),
     "pagerank": Entry(_pagerank, 1e-13),
     "personalized_pagerank": Entry(_personalized_pagerank, 1e-12),

@@ -33,6 +33,7 @@ def assert_same_graph(graph, G):
 
 def frames(columns):
     yield from (columns, pd.DataFrame(columns), pa.table(columns), pa.record_batch(columns))
+    yield pytest.importorskip("pyarrow.dataset").dataset(pa.table(columns))
     yield pd.DataFrame(columns, index=range(9, 4, -1)).astype({"payer": "category"})
     polars = pytest.importorskip("polars")
     yield from (polars.DataFrame(columns), polars.LazyFrame(columns))

@@ -23,6 +23,8 @@ def convert(
 ) -> tuple[Adjacency, Labels]:
     if hasattr(type(frame), "collect"):  # a Polars LazyFrame
         frame = frame.collect()
+    elif hasattr(type(frame), "to_table"):  # a pyarrow dataset
+        frame = frame.to_table()
     sources, targets = _column(frame, source, "source"), _column(frame, target, "target")
     names = [f"frame[{name!r}]" for name in (source, target, weight)]
     weights = None
