@@ -1,8 +1,8 @@
-"""Branch counts and histograms of rows that are spread over a Dask cluster.
+"""warpwood's operations over a Dask cluster.
 
-Each chunk becomes an array of integers on whichever engine its worker chooses, and the arrays are
-added up as a tree. Integer sums do not depend on order, so the result is that of one machine, bit
-for bit. Every step is a task in the graph, so Dask can redo the work of a worker that dies.
+Each chunk of rows, or block of sources, runs on whichever engine its worker chooses. Counts and
+histograms are integers, whose sums do not depend on order, so they equal one machine's bit for bit.
+Every step is a task in the graph, so Dask can redo the work of a worker that dies.
 """
 
 try:
