@@ -7,19 +7,19 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.centrality.pagerank.problem import host_share_per_weight
 from warpwood.graphs.centrality.personalized.walks import Walks
-from warpwood.graphs.primitives.spmv._numba import plan_of
-from warpwood.graphs.primitives.spmv._numba_lanes import (
+from warpwood.graphs.primitives._numba_lanes import (
     LANES,
     absolute,
     add,
     aligned_zeros,
     load,
     multiply,
-    row_sums,
     spread,
     store,
     subtract,
 )
+from warpwood.graphs.primitives.spmv._numba import plan_of
+from warpwood.graphs.primitives.spmv._numba_lanes import row_sums
 from warpwood.runtime.jit import kernel, prefetch
 
 _ROWS_AHEAD = 8
