@@ -18,9 +18,10 @@ from warpwood.graphs.primitives._numba_lanes import (
     store,
     subtract,
 )
+from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
 from warpwood.graphs.primitives.spmv._numba import plan_of
 from warpwood.graphs.primitives.spmv._numba_lanes import row_sums
-from warpwood.runtime.jit import kernel, prefetch
+from warpwood.runtime.jit import prefetch
 
 _ROWS_AHEAD = 8
 
@@ -46,7 +47,7 @@ def step(walks: Walks, alpha: float, jumps: HostArray) -> HostArray:
     return totals
 
 
-@kernel
+@uncounted_kernel
 def _step(
     indptr: HostArray,
     rows: HostArray,
