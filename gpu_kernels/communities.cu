@@ -2,7 +2,8 @@
 // engine follows to the bit. `strengths` and `totals` have `n_sides` columns: out, then any in.
 #include "fixed_point.cuh"
 
-__device__ inline void atomic_add(i32* address, i32 value) { atomicAdd(address, value); }
+__device__ inline void add_to(i32* total, i32 value) { atomicAdd(total, value); }
+__device__ inline void add_to(i64* total, i64 value) { atomic_add(total, value); }
 
 constexpr i32 STAY = -1;  // stands for the node's own group, so that it wins a tie
 
@@ -114,8 +115,8 @@ __global__ void communities_move(const i32* __restrict__ nodes, i32 start, i32 s
         if (host_leaves && (targets[target] != node || target > node)) continue;
         groups[node] = target;
         for (i32 side = 0; side < n_sides; ++side) {
-            atomic_add(totals + own * n_sides + side, -strengths[node * n_sides + side]);
-            atomic_add(totals + target * n_sides + side, strengths[node * n_sides + side]);
+            add_to(totals + own * n_sides + side, -strengths[node * n_sides + side]);
+            add_to(totals + target * n_sides + side, strengths[node * n_sides + side]);
         }
     }
 }
@@ -126,7 +127,7 @@ __global__ void communities_totals(const Weight* __restrict__ strengths, i32 n_s
                                    const i32* __restrict__ groups, i32 n_nodes, Weight* totals) {
     for (i64 node = thread_in_grid(); node < n_nodes; node += threads_in_grid()) {
         for (i32 side = 0; side < n_sides; ++side) {
-            atomic_add(totals + (i64)groups[node] * n_sides + side, strengths[node * n_sides + side]);
+            add_to(totals + (i64)groups[node] * n_sides + side, strengths[node * n_sides + side]);
         }
     }
 }

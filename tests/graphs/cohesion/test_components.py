@@ -74,3 +74,8 @@ def test_groups_speak_in_labels():
     assert "c, d, e, f, g, ..." in parts._repr_html_()
     with pytest.raises(ww.InputError, match="from 0 to 1, not 2"):
         parts.members(2)
+
+
+def test_long_chains_of_parents_are_flattened(cp):
+    parts = ww.connected_components(ww.generators.grid(1, 2000), engine="cuda")
+    assert parts.sizes.tolist() == [2000]

@@ -70,13 +70,17 @@ def modularity(
 def checked_inputs(
     g: Any, weighted: object, resolution: object, user: str
 ) -> tuple[Graph, bool, float]:
-    resolution = scalars.real(resolution, "resolution")
-    if resolution <= 0:
-        raise InputError(f"resolution must be above 0, not {resolution:g}")
+    resolution = checked_resolution(resolution, "resolution")
     graph, weighted = as_flow_graph(g, weighted)
     if weighted:
         check_weights_not_negative(graph, user)
     return graph, weighted, resolution
+
+
+def checked_resolution(value: object, name: str) -> float:
+    if (resolution := scalars.real(value, name)) <= 0:
+        raise InputError(f"{name} must be above 0, not {resolution:g}")
+    return resolution
 
 
 def _group_ids(graph: Graph, groups: Any) -> Array:
