@@ -29,6 +29,8 @@ COMMANDS = (
     "paths",
     "pagerank",
     "centrality",
+    "components",
+    "communities",
     "histogram",
     "branches",
     "monitor",

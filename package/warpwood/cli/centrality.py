@@ -38,8 +38,11 @@ MEASURES = {
     "eccentricity": Measure("eccentricity", repeats="min"),
     "betweenness": Measure("betweenness_centrality", (*_SAMPLE, "endpoints"), repeats="min"),
     "edge-betweenness": Measure("edge_betweenness_centrality", _SAMPLE, repeats="min"),
+    "core": Measure("core_number", weighted=None),
+    "triangles": Measure("triangles", weighted=None),
+    "clustering": Measure("clustering"),
 }
-_OTHER_SPELLINGS = {"hits": "authorities"}
+_OTHER_SPELLINGS = {"hits": "authorities", "core_number": "core"}
 
 
 def command(
