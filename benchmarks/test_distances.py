@@ -201,8 +201,9 @@ def test_ten_times_the_size(measure, load, size, kind, name):
         graph = load(name)
     call, check = LARGE[kind]
     call(load("weighted 8 x 8 grid" if "weighted" in name else "8 x 8 grid"), engine="numba")
+    sample = {"k": size(512, tiny=8)} if kind == "Betweenness" else {}  # takes the same memory
     tracemalloc.start()
-    answer_bytes = np.asarray(call(graph, engine="numba")).nbytes
+    answer_bytes = np.asarray(call(graph, engine="numba", **sample)).nbytes
     peak = tracemalloc.get_traced_memory()[1] - answer_bytes
     tracemalloc.stop()
     bound = cpu.n_threads() * (300 * graph.n_nodes + 16 * graph.n_edges)

@@ -60,3 +60,9 @@ def test_a_near_target_takes_a_few_steps_of_a_long_path(cp, launched):
     graph = ww.Graph.from_edges(range(99), range(1, 100), np.full(99, 0.5))
     assert ww.shortest_paths(graph, 0, target=2, engine="cuda").path_to(2) == [0, 1, 2]
     assert launched()["shortest_paths_step"] <= 8
+
+
+def test_a_pass_goes_on_while_any_of_its_sources_does(cp):
+    chain = ww.Graph.from_edges(range(11), range(1, 12))
+    totals = source_totals(chain, False, reverse=True, engine="cuda")
+    assert totals.greatest.tolist() == list(range(12))

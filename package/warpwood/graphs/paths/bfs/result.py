@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from warpwood import arrays
 from warpwood.arrays import Array
-from warpwood.graphs.paths.reached import Reached
 from warpwood.graphs.paths.search_result import SearchResult
 
 
@@ -55,11 +52,3 @@ class BfsResult(SearchResult):
         parents = arrays.to_host(self.parents)[self._listed()[0]]
         column = self._labels.to_arrow().take(from_numpy(parents, parents >= 0))
         return table.append_column("parent", column)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if graph := state.pop("_graph", None):  # as version 0.1.0 pickled it
-            distances = state.pop("distances")
-            state["_reached"] = Reached(graph.n_nodes, distances)
-            state["_sources"] = np.flatnonzero(arrays.to_host(distances) == 0)
-            state["_labels"], state["_adjacency"] = graph._labels, graph._adjacency
-        vars(self).update(state)
