@@ -32,6 +32,9 @@ class Graph:
     (3, True, ['a', 'b', 'c'])
     """
 
+    # With this, `is_directed` and `is_multigraph`, NetworkX hands a Graph straight to our backend.
+    __networkx_backend__ = "warpwood"
+
     def __init__(self, adjacency: Adjacency, labels: Labels) -> None:
         self._adjacency = adjacency
         self._labels = labels
@@ -256,6 +259,35 @@ class Graph:
             return self._labels.position(label, "label") >= 0
         except InputError:
             return False
+
+    def is_directed(self) -> bool:
+        """Say whether edges have a direction, as NetworkX asks it.
+
+        Returns
+        -------
+        bool
+
+        Examples
+        --------
+        >>> ww.generators.grid(2, 2).is_directed()
+        False
+        """
+        return self.directed
+
+    def is_multigraph(self) -> bool:
+        """Tell NetworkX that there are no parallel edges.
+
+        Returns
+        -------
+        bool
+            Always False.
+
+        Examples
+        --------
+        >>> ww.generators.grid(2, 2).is_multigraph()
+        False
+        """
+        return False
 
     def positions(self, labels: Iterable[Hashable]) -> HostArray:
         """Find where some nodes stand in `labels` and in every result's arrays.

@@ -13,7 +13,7 @@ from tests.integrations.networkx.parity import (
     needs_entry_point,
     random_graph,
 )
-from warpwood.integrations.networkx import conversion
+from warpwood.integrations.networkx import edges
 from warpwood.integrations.networkx.interface import backend
 
 
@@ -23,22 +23,21 @@ def passes(monkeypatch):
     made = []
 
     def record(name):
-        function = getattr(conversion, name)
-        monkeypatch.setattr(conversion, name, lambda *args: made.append(name) or function(*args))
+        function = getattr(edges, name)
+        monkeypatch.setattr(edges, name, lambda *args: made.append(name) or function(*args))
 
     record("structure")
-    record("edge_weights")
     return made
 
 
-def test_functions_share_one_conversion_and_read_weights_only_for_pagerank(passes):
+def test_functions_share_one_conversion(passes):
     G = random_graph(nx.Graph, 0)
     assert_same("bfs_edges", G, 0)
     assert_same("connected_components", G)
     assert passes == ["structure"]
     assert_same_pagerank(G)
     assert_same_pagerank(G, alpha=0.5)
-    assert passes == ["structure", "edge_weights"]
+    assert passes == ["structure"]
 
 
 def test_networkx_s_switches_turn_the_cache_off(passes):
@@ -78,17 +77,15 @@ def test_a_change_that_fails_halfway_gives_the_new_answer():
     assert_same("bfs_edges", G, 5)
 
 
-def test_a_weight_edited_in_place_shows_once_the_cache_is_cleared():
+def test_a_weight_edited_in_place_is_seen():
     G = nx.path_graph(5)
     before = backend.pagerank(G)
     G[0][1]["weight"] = 9
-    assert backend.pagerank(G) == before
-    G.__networkx_cache__.clear()
+    assert backend.pagerank(G) != before
     assert_same_pagerank(G)
 
 
 @needs_entry_point
-@pytest.mark.filterwarnings("ignore:Note. conversions to backend graphs")
 @pytest.mark.parametrize(
     "view_of",
     [
@@ -111,7 +108,6 @@ def test_a_view_follows_its_parent(view_of):
 
 
 @needs_entry_point
-@pytest.mark.filterwarnings("ignore:Note. conversions to backend graphs")
 def test_copies_of_a_converted_graph_carry_no_arrays_and_stand_alone():
     G = nx.path_graph(5)
     assert nx.is_connected(G, backend="warpwood")

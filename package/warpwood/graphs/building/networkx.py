@@ -124,8 +124,15 @@ def _unsigned(numbers: list[Any]) -> HostArray:
 
 def rows_of(adjacency: Mapping[Any, Any], nodes: list[Any]) -> Rows:
     """The nodes' rows as plain dictionaries. A view's rows are filtered here, once."""
-    rows = list(map(adjacency.__getitem__, nodes))
-    return rows if set(map(type, rows)) <= {dict} else list(map(dict, rows))
+    return plain_dicts(list(map(adjacency.__getitem__, nodes)))
+
+
+def plain_dicts(mappings: list[Any]) -> list[dict[Any, Any]]:
+    return mappings if set(map(type, mappings)) <= {dict} else list(map(dict, mappings))
+
+
+def all_values(dictionaries: list[dict[Any, Any]]) -> list[Any]:
+    return list(chain.from_iterable(map(dict.values, dictionaries)))
 
 
 def structure(rows: Rows, nodes: Nodes) -> tuple[HostArray, HostArray]:
@@ -157,7 +164,7 @@ def edge_weights(
     weights = None
     for block, entries in row_blocks(indptr, BLOCK_ENTRIES):
         try:
-            found = read(list(chain.from_iterable(map(dict.values, rows[block]))), weight)
+            found = read(all_values(rows[block]), weight)
         except (TypeError, ValueError, OverflowError):
             _refuse_weights(G, weight)
         if found is not None:
@@ -174,9 +181,9 @@ def _single_weights(edges: list[Any], weight: Hashable) -> HostArray | None:
     if not (any(edges) and any(map(contains, edges, repeat(weight)))):
         return None
     try:
-        return _floats(map(dict.get, edges, repeat(weight), repeat(1)))
+        return floats(map(dict.get, edges, repeat(weight), repeat(1)))
     except TypeError:  # the attributes may be in some other kind of mapping
-        return _floats(edge.get(weight, 1) for edge in edges)
+        return floats(edge.get(weight, 1) for edge in edges)
 
 
 def _parallel_weights(
@@ -185,8 +192,7 @@ def _parallel_weights(
     multiplicities = _unsigned(list(map(len, bundles)))
     each = None
     if weight is not None:
-        plain = bundles if set(map(type, bundles)) <= {dict} else map(dict, bundles)
-        each = _single_weights(list(chain.from_iterable(map(dict.values, plain))), weight)
+        each = _single_weights(all_values(plain_dicts(bundles)), weight)
     if repeats != "sum":
         starts = multiplicities.cumsum(dtype=np.int64) - multiplicities
         return None if each is None else REPEATS[repeats].reduceat(each, starts)
@@ -195,7 +201,7 @@ def _parallel_weights(
     return np.bincount(np.repeat(np.arange(len(bundles)), multiplicities), each, len(bundles))
 
 
-def _floats(numbers: Iterable[Any]) -> HostArray:
+def floats(numbers: Iterable[Any]) -> HostArray:
     # Unlike NumPy, `array` takes neither the text "3" nor None for a number.
     return np.asarray(array("d", list(numbers)))
 

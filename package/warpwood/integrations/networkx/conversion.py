@@ -1,136 +1,138 @@
-"""A NetworkX graph's arrays: each made on first use, and kept until the graph changes.
+"""A graph's arrays: each made on first use, and kept until the graph changes."""
 
-NetworkX would keep one conversion per set of edge attributes, and would keep a view's after its
-parent changed. So the backend keeps a single entry of its own in `G.__networkx_cache__`, which
-NetworkX empties on every change, and none for a view.
-"""
-
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any
-
-import networkx as nx
-import numpy as np
+from typing import Any, TypeVar
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.building import compressed
-from warpwood.graphs.building.networkx import Nodes, Rows, edge_weights, rows_of, structure
+from warpwood.graphs.building.networkx import Nodes
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.labels import Labels
-from warpwood.integrations.networkx.ordered_search import OrderedAdjacency
+from warpwood.integrations.networkx.edges import Edges, FixedEdges, InducedEdges, ListedEdges
+from warpwood.integrations.networkx.keeping import is_view, memory_of, subgraph_nodes
+from warpwood.integrations.networkx.weights import Weights, objects
 
-_CACHE_KEY = "warpwood"
-# Beyond these, a row's total weight or its reciprocal may overflow, in NetworkX or here.
-_LEAST_WEIGHT, _GREATEST_WEIGHT = 1e-270, 1e270
+_Value = TypeVar("_Value")
+# Reading through a view's filters costs about this many times as much as reading its parent.
+VIEW_SLOWDOWN = 8
 
 
 class Conversion:
-    """Everything that the backend derives from one state of a NetworkX graph."""
+    """Everything that the backend derives from one state of a graph's structure."""
 
     def __init__(self, G: Any) -> None:
         self._source = G
+        self.directed: bool = G.is_directed()
         self.nodes = Nodes(list(G))
-        self._weighted: dict[Hashable, Graph] = {}
+        self._kept: dict[Hashable, Any] = {}
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
-        """A pickle or deep copy of the NetworkX graph holds None here, and needs no warpwood."""
         return type(None), ()
+
+    def kept(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
+        if key not in self._kept:
+            self._kept.setdefault(key, build())
+        value: _Value = self._kept[key]
+        return value
 
     def position(self, node: Any) -> int:
         """The position of a node that is in the graph."""
-        return int(self.nodes.positions([node])[0])
+        return self.nodes.position[node]
 
     def named(self, positions: HostArray) -> list[Any]:
         """The nodes at `positions`."""
         nodes: list[Any] = self._labels.take(positions).tolist()
         return nodes
 
-    def adjacency(self, *, reverse: bool = False) -> OrderedAdjacency:
-        return self._predecessors if reverse and self._source.is_directed() else self._successors
+    def by_node(self, values: HostArray) -> dict[Any, Any]:
+        return dict(zip(self.nodes.labels, values.tolist(), strict=True))
+
+    def adjacency(self, *, reverse: bool = False) -> Edges:
+        return self._predecessors if reverse and self.directed else self._successors
 
     @cached_property
     def graph(self) -> Graph:
-        """The graph without weights, for the ordinary engines. Its labels are positions."""
+        """The graph without weights, for the engines. Its labels are positions."""
         return self._graph_with(None)
 
     @cached_property
     def undirected(self) -> Graph:
         return self.graph.to_undirected()
 
-    def weighted(self, weight: Hashable | None) -> Graph:
-        """The graph as PageRank sees it. Declines weights whose answer cannot be matched."""
-        if weight not in self._weighted:
-            weights = self._matchable_weights(weight)
-            self._weighted[weight] = self.graph if weights is None else self._graph_with(weights)
-        return self._weighted[weight]
+    def weights(self, weight: Hashable | None) -> Weights:
+        """The weights as they are now. Every call reads them again."""
+        return self._successors.weights(weight)
+
+    def weighted(self, weight: Hashable | None, repeats: str = "sum") -> Graph:
+        return self.graph_of(self.weights(weight), repeats)
+
+    def graph_of(self, weights: Weights, repeats: str) -> Graph:
+        """The graph with these weights, taking the "sum" or the "min" of parallel edges."""
+        if repeats not in weights.graphs:
+            merged = weights.merged(repeats)
+            plain = (merged == 1).all()
+            weights.graphs[repeats] = self.graph if plain else self._graph_with(merged)
+        return weights.graphs[repeats]
 
     @cached_property
     def _labels(self) -> HostArray:
-        return np.fromiter(self.nodes.labels, dtype=object, count=len(self.nodes.labels))
+        return objects(self.nodes.labels, len(self.nodes.labels))
 
     @cached_property
-    def _rows(self) -> Rows:
-        return rows_of(self._source._adj, self.nodes.labels)
+    def _successors(self) -> Edges:
+        return self._edges(reverse=False)
 
     @cached_property
-    def _successors(self) -> OrderedAdjacency:
-        return OrderedAdjacency(*structure(self._rows, self.nodes))
+    def _predecessors(self) -> Edges:
+        return self._edges(reverse=True)  # a transpose would lose the order of insertion
 
-    @cached_property
-    def _predecessors(self) -> OrderedAdjacency:
-        # A transpose would lose the order in which the edges were inserted.
-        rows = rows_of(self._source._pred, self.nodes.labels)
-        return OrderedAdjacency(*structure(rows, self.nodes))
+    def _edges(self, *, reverse: bool) -> Edges:
+        G = self._source
+        if isinstance(G, Graph):
+            return FixedEdges(G._adjacency.successors(reverse=reverse))
+        if self._can_cut_from_parent(reverse):
+            parent = converted(G._graph)
+            whole: Any = parent.adjacency(reverse=reverse)
+            return InducedEdges(whole, parent.nodes.positions(self.nodes.labels))
+        return ListedEdges(G._pred if reverse else G._adj, self.nodes, multigraph=G.is_multigraph())
 
-    def _matchable_weights(self, weight: Hashable | None) -> HostArray | None:
-        try:
-            weights = edge_weights(self._source, self._rows, self._successors.indptr, weight)
-        except InputError as error:
-            raise NotImplementedError(str(error)) from error
-        if weights is not None:
-            ordinary = (weights >= _LEAST_WEIGHT) & (weights <= _GREATEST_WEIGHT)
-            if weights[~ordinary].any():
-                raise NotImplementedError("some weight is negative, or of an extreme magnitude")
-        return weights
+    def _can_cut_from_parent(self, reverse: bool) -> bool:
+        G, labels = self._source, self.nodes.labels
+        memory = None if subgraph_nodes(G) is None else memory_of(G._graph)
+        if memory is None:
+            return False
+        if memory.conversion is None and VIEW_SLOWDOWN * len(labels) < memory.n_nodes:
+            return False
+        # A view of a multigraph lists a much longer row in the order of its own set of nodes.
+        rows = G._graph._pred if reverse else G._graph._adj
+        return not G.is_multigraph() or all(len(rows[node]) <= 2 * len(labels) for node in labels)
 
     def _graph_with(self, weights: HostArray | None) -> Graph:
-        edges = self._successors
+        G, edges = self._source, self._successors
         rows = compressed.from_arrays(edges.indptr, edges.indices, weights)
-        symmetric = not self._source.is_directed()
-        if symmetric and _is_view(self._source):  # a view may show the two directions differently
-            try:
+        if not self.directed and is_view(G) and subgraph_nodes(G) is None:
+            try:  # such a view may show the two directions differently
                 compressed.check_symmetric(rows)
             except InputError as error:
                 raise NotImplementedError("the undirected view is not symmetric") from error
-        return Graph(Adjacency(rows, symmetric=symmetric), Labels(rows.n_nodes))
+        return Graph(Adjacency(rows, symmetric=not self.directed), Labels(rows.n_nodes))
 
 
 def converted(G: Any) -> Conversion:
-    """G's conversion: the one that was kept, if it still holds."""
-    conversion = kept_conversion(G)
-    if conversion is None:
-        conversion = Conversion(G)
-        if may_keep(G):
-            G.__networkx_cache__[_CACHE_KEY] = conversion
+    """The conversion of a NetworkX graph, a view or a warpwood Graph: the kept one, if it holds."""
+    if isinstance(G, Graph):
+        return G._adjacency.kept(("networkx", id(G._labels)), lambda: Conversion(G))
+    memory = memory_of(G)
+    if memory is None:
+        return Conversion(G)
+    if memory.conversion is None:
+        memory.conversion = Conversion(G)
+    conversion: Conversion = memory.conversion
     return conversion
 
 
-def kept_conversion(G: Any) -> Conversion | None:
-    conversion: Conversion | None = G.__networkx_cache__.get(_CACHE_KEY) if may_keep(G) else None
-    # An `add_nodes_from` that fails halfway leaves new nodes beside the old cache.
-    return conversion if conversion and len(conversion.nodes.labels) == len(G) else None
-
-
-def may_keep(G: Any) -> bool:
-    """Whether caching is on, and NetworkX will tell us when G changes. It cannot for a view."""
-    return (
-        nx.config.cache_converted_graphs
-        and getattr(G, "__networkx_cache__", None) is not None
-        and not _is_view(G)
-    )
-
-
-def _is_view(G: Any) -> bool:
-    return hasattr(G, "_graph")
+def as_networkx(G: Any) -> Any:
+    return G.to_networkx() if isinstance(G, Graph) else G

@@ -35,5 +35,6 @@ def get_info() -> dict[str, object]:
         "project": "warpwood",
         "package": "warpwood",
         "short_summary": "NetworkX's exact answers, computed on a GPU or by compiled CPU code.",
+        "default_config": {"trust_cache": False},
         "functions": {name: {} for names in FUNCTIONS.values() for name in names},
     }

@@ -1,5 +1,6 @@
 """PageRank with NetworkX's start, stop rule and exceptions, on any engine."""
 
+import math
 import sys
 from collections.abc import Hashable, Mapping
 from itertools import repeat
@@ -12,8 +13,16 @@ from warpwood.arrays import HostArray
 from warpwood.errors import ConvergenceError
 from warpwood.graphs.centrality.pagerank import pagerank as power_iteration
 from warpwood.integrations.networkx.conversion import converted
+from warpwood.integrations.networkx.offers import is_attribute, is_integer, is_real, offer
 
 
+@offer(
+    passes=math.inf,  # NetworkX builds a matrix on every call, by a slower conversion than ours
+    alpha=lambda alpha: isinstance(alpha, float | int) and 0 <= alpha <= 1,
+    max_iter=is_integer,
+    tol=is_real,
+    weight=is_attribute,
+)
 def pagerank(
     G: Any,
     alpha: float = 0.85,
@@ -48,7 +57,7 @@ def pagerank(
         )
     except ConvergenceError:
         raise nx.PowerIterationFailedConvergence(max_iter) from None
-    return dict(zip(nodes, result.scores.tolist(), strict=True))
+    return conversion.by_node(result.scores)
 
 
 def _distribution(

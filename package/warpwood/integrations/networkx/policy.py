@@ -1,148 +1,176 @@
-"""Which calls the backend can answer exactly, and which of those it answers sooner than NetworkX.
+"""Who answers a call. A verdict is True, or the reason for declining, which NetworkX logs.
 
-Each function gives True, or the reason for declining, which NetworkX logs. Values that only a full
-pass reveals, such as a negative weight, are declined later by raising NotImplementedError.
+Nobody can know how far a search will go, or whether the graph is about to change. So, by priority,
+NetworkX works on a graph until it has spent what a conversion would cost, and only then do we
+convert. To learn what it spends, we accept the call and time NetworkX's own code. Accepting has a
+cost too, so a function whose calls prove short declines most of them outright.
 """
 
 import inspect
-from collections.abc import Callable, Hashable
-from functools import cache, lru_cache
-from heapq import nlargest
-from itertools import islice
-from numbers import Integral, Real
-from typing import Any, Literal, TypeAlias
+import threading
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from time import perf_counter
+from types import GeneratorType
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import networkx as nx
 
-from warpwood.integrations.networkx.conversion import kept_conversion, may_keep
-from warpwood.integrations.networkx.traversal import whole_levels
+from warpwood import device
+from warpwood.graphs.graph import Graph
+from warpwood.integrations.networkx import costs
+from warpwood.integrations.networkx.conversion import as_networkx
+from warpwood.integrations.networkx.keeping import Memory, forget_dispatch, memory_of
+from warpwood.integrations.networkx.offers import OFFERS
 
 Verdict: TypeAlias = Literal[True] | str
 
-# NetworkX finishes a search of this many edges within the fixed cost of one of ours.
-SMALL_SEARCH_EDGES = 4_000
-# A search of a converted graph costs us one of NetworkX's edges for this many of its nodes.
-NODES_PER_EDGE = 8
-# A search that is still going after this many levels is taken to be a long one.
-PROBE_LEVELS = 64
-# Above this mean degree NetworkX meets every node, and stops, long before a conversion would end.
-DENSE_DEGREE = 64
+# After a short call, so many go untimed; each further short one multiplies that, up to a limit.
+UNTIMED_CALLS, MOST_UNTIMED_CALLS = 4, 256
 
 _PLAIN_CLASSES = (nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph)
 _WAYS_TO_READ = (
     *("adj", "succ", "pred", "edges", "neighbors", "successors", "predecessors"),
     *("__getitem__", "__iter__", "__contains__", "__len__"),
 )
-_MATCHABLE: dict[str, Callable[[Any], bool]] = {
-    "sort_neighbors": lambda value: value is None,
-    "depth_limit": lambda value: value is None or isinstance(value, Real),
-    "cutoff": lambda value: value is None or isinstance(value, Real),
-    "distance": lambda value: isinstance(value, Real),
-    "alpha": lambda value: isinstance(value, float | int) and 0 <= value <= 1,
-    "tol": lambda value: isinstance(value, Real),
-    "max_iter": lambda value: isinstance(value, Integral),
-    # NetworkX hands the weight to `G.edges(data=)`, where True and False mean something else.
-    "weight": lambda value: isinstance(value, Hashable) and not isinstance(value, bool),
-}
-_LABELLINGS = {
-    "connected_components",
-    "number_connected_components",
-    "weakly_connected_components",
-    "number_weakly_connected_components",
-}
 
 
-def can_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Verdict:
-    arguments = _by_name(name, args, kwargs)
-    kind: type = type(arguments["G"])
-    if not _reads_like_networkx(kind):
-        return "the graph's class has its own way to list nodes or neighbours"
-    for parameter, value in arguments.items():
-        if parameter in _MATCHABLE and not _MATCHABLE[parameter](value):
-            return f"{parameter}={value!r} is not supported"
-    return True
+class _Dispatch(threading.local):
+    """NetworkX asks `can_run`, then by priority alone `should_run`, and then makes the call."""
+
+    to_time: Memory | None = None  # the next call is NetworkX's, and counts towards this graph
+    timing = False  # the calls that NetworkX makes meanwhile are part of that one
 
 
-def should_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Verdict:
-    if name == "pagerank":
-        return True  # NetworkX builds a matrix on every call, by a slower conversion than ours
-    arguments = _by_name(name, args, kwargs)
-    G = arguments["G"]
-    must_convert = kept_conversion(G) is None and name != "all_pairs_shortest_path_length"
-    if must_convert and not may_keep(G):
-        return "the conversion cannot be kept, and costs as much as NetworkX's search"
-    # A conversion reads every node, so it pays only for a search with more edges than that.
-    few_edges = SMALL_SEARCH_EDGES + len(G) // (1 if must_convert else NODES_PER_EDGE)
-    if not (name in _LABELLINGS and len(G) > SMALL_SEARCH_EDGES) and _ends_within(
-        few_edges, name, arguments
-    ):
-        return "the search is so short that NetworkX is quicker"
-    if must_convert and sum(map(len, G._adj.values())) > DENSE_DEGREE * len(G):
-        return "the graph is so dense that NetworkX stops before a conversion would"
-    return True
+_dispatch = _Dispatch()
 
 
-def _ends_within(n_edges: int, name: str, arguments: dict[str, Any]) -> bool:
-    """Walk the start of the search in NetworkX's own dictionaries, and say whether it ends."""
-    G = arguments["G"]
-    adjacencies = [G._adj]
-    if G.is_directed() and "weakly" in name:
-        adjacencies.append(G._pred)
-    elif G.is_directed() and (
-        arguments.get("reverse") or name in ("ancestors", "single_target_shortest_path_length")
-    ):
-        adjacencies = [G._pred]
-    limit = arguments.get("depth_limit", arguments.get("cutoff", arguments.get("distance")))
-    levels = whole_levels(limit, len(G))
-    frontier = _sources(name, arguments)
-    if frontier is None:
-        return False
-    seen = set(frontier)
-    for _ in range(min(levels, PROBE_LEVELS)):
-        rows = [adjacency[node] for adjacency in adjacencies for node in frontier]
-        n_edges -= sum(map(len, rows))
-        if n_edges < 0:
-            return False
-        frontier = set().union(*rows) - seen
-        seen |= frontier
-        if not frontier or len(seen) == len(G):
+class Function:
+    """One function of the backend, as NetworkX's dispatcher meets it."""
+
+    # What NetworkX has spent, on any graph, towards loading the compiled searches.
+    _seconds_unreplayed: ClassVar[float] = 0.0
+
+    def __init__(self, name: str, ours: Callable[..., Any]) -> None:
+        self.__wrapped__ = ours
+        self._offer = OFFERS[ours]
+        dispatchable = nx.utils.backends._registered_algorithms.get(name)
+        in_networkx = dispatchable is not None and "networkx" in dispatchable.backends
+        self._theirs: Any = dispatchable.orig_func if in_networkx else None
+        parameters = inspect.signature(ours).parameters
+        self._names = tuple(parameters)
+        self._defaults = {name: parameter.default for name, parameter in parameters.items()}
+        self._tests = [
+            (self._names.index(name), name, test) for name, test in self._offer.accepts.items()
+        ]
+        self._untimed_calls = self._untimed_left = 0
+
+    def can_run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Verdict:
+        _dispatch.to_time = None
+        G = args[0] if args else kwargs["G"]
+        if type(G) not in _PLAIN_CLASSES and not _is_readable(type(G)):  # type: ignore[arg-type]
+            return "the graph's class has its own way to list nodes or neighbours"
+        forget_dispatch(G)
+        for place, name, accepts in self._tests:
+            if place < len(args) or name in kwargs:
+                value = args[place] if place < len(args) else kwargs[name]
+                if not accepts(value):
+                    return f"{name}={value!r:.80} is not supported"
+        if self._offer.declines is None:
             return True
-    return levels <= PROBE_LEVELS or len(G) < n_edges // NODES_PER_EDGE
+        return self._offer.declines(**self._by_name(args, kwargs)) or True
+
+    def should_run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Verdict:
+        if self._theirs is None:
+            return True
+        G, passes = args[0] if args else kwargs["G"], self._offer.passes
+        if callable(passes):
+            passes = passes(**self._by_name(args, kwargs))
+        if isinstance(passes, str):
+            return passes
+        memory = memory_of(G)
+        seconds = 0.0
+        if passes is not None:
+            seconds = passes * costs.pass_seconds(G, memory)
+            if not seconds >= costs.ENGINE_CALL_SECONDS:
+                return "the work is so small that NetworkX is quicker"
+        elif memory is None:
+            return "a conversion could not be kept, and may cost more than NetworkX's search"
+        elif self._untimed_left > 0 and memory.conversion is None:
+            return self._leave_untimed()
+        credit = 0.0 if memory is None else memory.credit
+        if costs.pays_for_conversion(G, memory, seconds + credit) and self._can_start(seconds):
+            return True
+        if memory is None or _dispatch.timing:
+            return "the work would not pay for a conversion"
+        if self._untimed_left > 0:
+            return self._leave_untimed()
+        _dispatch.to_time = memory
+        return True
+
+    def __call__(self, G: Any, *args: Any, **kwargs: Any) -> Any:
+        memory, _dispatch.to_time = _dispatch.to_time, None
+        if memory is not None:
+            return self._time_networkx(memory, G, *args, **kwargs)
+        if self._offer.replayed:
+            if not _can_compile():
+                return self._theirs(as_networkx(G), *args, **kwargs)
+            Function._seconds_unreplayed = device.LOAD_SECONDS
+        return self.__wrapped__(G, *args, **kwargs)
+
+    def _by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        return self._defaults | dict(zip(self._names, args, strict=False)) | kwargs
+
+    def _can_start(self, seconds: float) -> bool:
+        if not self._offer.replayed:
+            return True
+        return seconds + Function._seconds_unreplayed >= device.LOAD_SECONDS and _can_compile()
+
+    def _leave_untimed(self) -> str:
+        self._untimed_left -= 1
+        return "recent calls were so short that NetworkX is quicker"
+
+    def _time_networkx(self, memory: Memory, *args: Any, **kwargs: Any) -> Any:
+        began, _dispatch.timing, result = perf_counter(), True, None
+        try:
+            result = self._theirs(*args, **kwargs)
+        finally:
+            _dispatch.timing = False
+            if not isinstance(result, GeneratorType):
+                self._record(memory, perf_counter() - began)
+        return self._timed(memory, result) if isinstance(result, GeneratorType) else result
+
+    def _timed(self, memory: Memory, items: Iterator[Any]) -> Iterator[Any]:
+        """The caller's time between items counts too: a clock on each item would cost more."""
+        began, before = perf_counter(), memory.credit
+        try:
+            yield from items
+        finally:  # calls made meanwhile have already been credited
+            self._record(memory, perf_counter() - began - max(memory.credit - before, 0))
+
+    def _record(self, memory: Memory, seconds: float) -> None:
+        if seconds < costs.SHORT_CALL_SECONDS:
+            longer = UNTIMED_CALLS * max(self._untimed_calls, 1)
+            self._untimed_calls = self._untimed_left = min(longer, MOST_UNTIMED_CALLS)
+            return
+        self._untimed_calls = 0
+        memory.credit += seconds
+        if self._offer.replayed:
+            Function._seconds_unreplayed += seconds
 
 
-def _sources(name: str, arguments: dict[str, Any]) -> set[Any] | None:
-    """Where the search starts, or None if looking would use up the caller's iterator."""
-    G = arguments["G"]
-    for parameter in ("source", "target", "n", "sources"):
-        if parameter in arguments:
-            value = arguments[parameter]
-            if value in G:
-                return {value}
-            if parameter != "sources":
-                return set()
-            if isinstance(value, list | tuple | set | frozenset):
-                return set(filter(G.__contains__, value))
-            return None if len(G) > SMALL_SEARCH_EDGES else set()
-    if name in ("is_connected", "is_weakly_connected"):
-        return set(islice(G, 1))
-    # The others search from every node, so the best-connected one tells most.
-    return set(nlargest(1, G, key=lambda node: len(G._adj[node])))
-
-
-def _by_name(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip(_parameters(name), args, strict=False)) | kwargs
-
-
-@cache
-def _parameters(name: str) -> tuple[str, ...]:
-    return tuple(inspect.signature(getattr(nx, name)).parameters)
+def _can_compile() -> bool:
+    return device.named_engine(None) != "numpy" and device.best_host_engine() == "numba"
 
 
 @lru_cache(maxsize=64)
-def _reads_like_networkx(kind: type) -> bool:
-    """Whether the graph's dictionaries tell all: no subclass overrides a way to read them."""
-    return issubclass(kind, nx.Graph) and all(
-        vars(ancestor).keys().isdisjoint(_WAYS_TO_READ)
-        for ancestor in kind.__mro__
-        if ancestor not in _PLAIN_CLASSES
+def _is_readable(kind: type) -> bool:
+    """Whether the graph is ours, or no subclass overrides a way to read NetworkX's dictionaries."""
+    return issubclass(kind, Graph) or (
+        issubclass(kind, nx.Graph)
+        and all(
+            vars(ancestor).keys().isdisjoint(_WAYS_TO_READ)
+            for ancestor in kind.__mro__
+            if ancestor not in _PLAIN_CLASSES
+        )
     )

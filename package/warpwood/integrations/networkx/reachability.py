@@ -13,19 +13,23 @@ import numpy as np
 from warpwood.graphs.cohesion import components
 from warpwood.graphs.paths.bfs import bfs
 from warpwood.integrations.networkx.conversion import converted
+from warpwood.integrations.networkx.offers import is_real, offer
 from warpwood.integrations.networkx.traversal import require_hashable, require_node, require_source
 
 
+@offer()
 def descendants(G: Any, source: Any) -> set[Any]:
     require_source(G, source)
     return _reached(G, source)
 
 
+@offer()
 def ancestors(G: Any, source: Any) -> set[Any]:
     require_source(G, source)
     return _reached(G, source, reverse=True)
 
 
+@offer(distance=is_real)
 def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
     require_node(G, source)
     if distance == 0:
@@ -37,6 +41,7 @@ def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
     return set(conversion.named(np.flatnonzero(result.distances == int(distance))))
 
 
+@offer()
 def node_connected_component(G: Any, n: Any) -> set[Any]:
     require_hashable(n)
     G._adj[n]  # raises what NetworkX does for a missing node
@@ -45,12 +50,14 @@ def node_connected_component(G: Any, n: Any) -> set[Any]:
     return component
 
 
+@offer()
 def is_connected(G: Any) -> bool:
     if not len(G):
         raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
     return bool(bfs(converted(G).undirected, 0).distances.min() >= 0)
 
 
+@offer()
 def connected_components(G: Any) -> Iterator[set[Any]]:
     conversion = converted(G)
     positions, offsets = components.connected_components(conversion.undirected)._by_group
@@ -60,6 +67,7 @@ def connected_components(G: Any) -> Iterator[set[Any]]:
         yield set(members[start:stop])
 
 
+@offer()
 def number_connected_components(G: Any) -> int:
     return components.connected_components(converted(G).undirected).n_groups
 

@@ -16,9 +16,11 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.integrations.networkx.conversion import Conversion, converted
-from warpwood.integrations.networkx.ordered_search import Found
+from warpwood.integrations.networkx.offers import is_limit, is_none, offer
+from warpwood.integrations.networkx.ordered_search import Found, OrderedAdjacency
 
 
+@offer(depth_limit=is_limit, sort_neighbors=is_none)
 def bfs_edges(
     G: Any,
     source: Any,
@@ -30,6 +32,7 @@ def bfs_edges(
         yield from zip(parents, children, strict=True)
 
 
+@offer(depth_limit=is_limit, sort_neighbors=is_none)
 def bfs_tree(
     G: Any,
     source: Any,
@@ -43,6 +46,7 @@ def bfs_tree(
     return tree
 
 
+@offer(depth_limit=is_limit, sort_neighbors=is_none)
 def bfs_predecessors(
     G: Any, source: Any, depth_limit: float | None = None, sort_neighbors: None = None
 ) -> Iterator[tuple[Any, Any]]:
@@ -53,6 +57,7 @@ def bfs_predecessors(
         yield from zip(children, parents, strict=True)
 
 
+@offer(depth_limit=is_limit, sort_neighbors=is_none)
 def bfs_successors(
     G: Any, source: Any, depth_limit: float | None = None, sort_neighbors: None = None
 ) -> Iterator[tuple[Any, list[Any]]]:
@@ -65,6 +70,7 @@ def bfs_successors(
         yield source, []
 
 
+@offer()
 def bfs_layers(G: Any, sources: Any) -> Iterator[list[Any]]:
     # NetworkX's first layer has the order of a set.
     first_layer = list(set([sources] if sources in G else sources))
@@ -80,6 +86,7 @@ def bfs_layers(G: Any, sources: Any) -> Iterator[list[Any]]:
             yield nodes[start:stop]
 
 
+@offer(cutoff=is_limit)
 def single_source_shortest_path_length(
     G: Any, source: Any, cutoff: float | None = None
 ) -> dict[Any, int]:
@@ -88,6 +95,7 @@ def single_source_shortest_path_length(
     return _lengths(converted(G), source, cutoff)
 
 
+@offer(cutoff=is_limit)
 def single_target_shortest_path_length(
     G: Any, target: Any, cutoff: float | None = None
 ) -> dict[Any, int]:
@@ -96,6 +104,7 @@ def single_target_shortest_path_length(
     return _lengths(converted(G), target, cutoff, reverse=True)
 
 
+@offer(cutoff=is_limit)
 def all_pairs_shortest_path_length(
     G: Any, cutoff: float | None = None
 ) -> Iterator[tuple[Any, dict[Any, int]]]:
@@ -104,6 +113,7 @@ def all_pairs_shortest_path_length(
         yield source, _lengths(conversion, source, cutoff)
 
 
+@offer(cutoff=is_limit)
 def single_source_shortest_path(
     G: Any, source: Any, cutoff: float | None = None
 ) -> dict[Any, list[Any]]:
@@ -142,7 +152,9 @@ def _search(
     conversion: Conversion, sources: list[Any], limit: float | None, *, reverse: bool = False
 ) -> Iterator[Found]:
     levels = whole_levels(limit, len(conversion.nodes.labels))
-    return conversion.adjacency(reverse=reverse).search(conversion.nodes.positions(sources), levels)
+    edges = conversion.adjacency(reverse=reverse)
+    ordered = conversion.kept(reverse, lambda: OrderedAdjacency(edges.indptr, edges.indices))
+    return ordered.search(conversion.nodes.positions(sources), levels)
 
 
 def _tree_edges(
