@@ -62,7 +62,8 @@ class Period:
         planes = leaves.view(np.uint8).reshape(len(leaves), -1).T.tobytes()
         mean = mean_raw(forest, profile.visits)
         described = (profile.n_rows, mean, profile.columns, profile.unseen)
-        return cls(name, arrival, True, *described, zlib.compress(planes, level=1))
+        packer = zlib.compressobj(strategy=zlib.Z_RLE)  # counts have runs of zeros, but no phrases
+        return cls(name, arrival, True, *described, packer.compress(planes) + packer.flush())
 
     def leaf_visits(self, n_leaves: int) -> HostArray:
         width = _width(self.n_rows)
