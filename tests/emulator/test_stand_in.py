@@ -103,6 +103,7 @@ REFUSED = {
     "set of another dtype": (TypeError, lambda cp, a: a.set(np.zeros(4))),
     "set of another shape": (ValueError, lambda cp, a: a.set(np.arange(3))),
     "set through strides": (RuntimeError, lambda cp, a: a[::2].set(np.arange(2))),
+    "sort through strides": (NotImplementedError, lambda cp, a: a[::2].sort()),
     "objects": (ValueError, lambda cp, a: cp.asarray(np.array([None]))),
     "unsafe in-place cast": (TypeError, lambda cp, a: a.__iadd__(0.5)),
 }

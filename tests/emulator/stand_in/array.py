@@ -242,6 +242,8 @@ class ndarray:
         self[...] = value
 
     def sort(self, axis=-1):
+        if not self._values.flags.c_contiguous:
+            raise NotImplementedError("Sorting non-contiguous array is not supported.")
         values_of(self).sort(axis)
 
     def copy(self, order="C"):
