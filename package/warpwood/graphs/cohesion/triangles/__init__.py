@@ -18,6 +18,7 @@ from warpwood.errors import InputError
 from warpwood.graphs.csr import Csr, from_undirected_edge_list
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import as_graph, check_weights
+from warpwood.graphs.primitives.occurrences import occurrences
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.io.progress import progress_bar
 
@@ -106,8 +107,7 @@ def clustering(
         values = None if largest is None else _cube_roots(edges.weights, largest)
         degrees = _degrees_without_loops(edges)
         if graph.directed:
-            into = xp.bincount(edges.indices, minlength=graph.n_nodes) if edges.n_entries else 0
-            ends = 2 * degrees - edges.degrees() + into
+            ends = 2 * degrees - edges.degrees() + occurrences(edges.indices, graph.n_nodes)
             both = _undirected(edges, xp.ones(edges.n_entries) if values is None else values)
             mutual = ends - _degrees_without_loops(both)
             found, possible = engines.weigh(both, advance), ends * (ends - 1) - 2 * mutual

@@ -8,6 +8,7 @@ from warpwood import arrays
 from warpwood.arrays import Array
 from warpwood.graphs.communities.levels import Level
 from warpwood.graphs.csr import entries_of, run_starts, running_totals
+from warpwood.graphs.primitives.occurrences import occurrences
 
 # Edges are sorted in this many pieces, which bounds the memory, unless those would be tiny.
 N_PIECES = 32
@@ -41,8 +42,7 @@ def edges_between(level: Level, groups: Array, n_groups: int) -> tuple[Array, ..
         sources, targets = member_groups[start:stop][owners], groups[level.indices[entries]]
         out = xp.flatnonzero(sources != targets)
         piece = summed_by_pair(sources[out], targets[out], level.weights_at(entries[out]))
-        if len(piece[0]):
-            lengths += xp.bincount(piece[0], minlength=n_groups)
+        lengths += occurrences(piece[0], n_groups)
         indices.append(piece[1])
         weights.append(piece[2].astype(level.weights.dtype))
     indices = [xp.concatenate(indices)]  # frees the pieces before the weights are joined
