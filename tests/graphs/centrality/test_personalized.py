@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import warpwood as ww
+from tests.emulator import traffic
 from tests.graphs.samples import converged_pagerank, read_edge_list, to_networkx, weighted
 
 
@@ -73,6 +74,15 @@ def test_top_k_keeps_the_highest(engine):
     assert [tuple(row.values()) for row in pa.table(best).to_pylist()] == rows
     assert whole.to_pandas()["score"].tolist() == np.asarray(whole).ravel().tolist()
     assert "(7, 'x') (1)" in repr(best)
+
+
+@pytest.mark.emulated
+def test_with_top_k_only_the_highest_leave_the_gpu(emulated):
+    star = ww.Graph.from_edges([0] * 299, range(1, 300))
+    with traffic() as seen:
+        (best,) = ww.personalized_pagerank(star, [0], top_k=4, alpha=0.5, tol=0.3, engine="cuda")
+    assert list(best.to_dict()) == [0, 1, 2, 3]  # ties are in order of position
+    assert seen.bytes_to_host < 8 * star.n_nodes
 
 
 def test_with_top_k_memory_does_not_grow_with_the_seeds():

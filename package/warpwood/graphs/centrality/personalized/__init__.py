@@ -110,9 +110,7 @@ def personalized_pagerank(
             if nodes is None:
                 scores[number] = arrays.placed(found, device=graph.on_device)
             else:
-                found = arrays.contiguous(arrays.to_host(found))
-                nodes[number] = highest(found, kept)
-                scores[number] = found[nodes[number]]
+                nodes[number], scores[number] = _top(arrays.contiguous(found), kept)
             advance(1)
         scores = arrays.placed(scores, device=graph.on_device)
         return PersonalizedPageRank(chosen, scores, nodes, graph._labels)
@@ -120,6 +118,15 @@ def personalized_pagerank(
     work = (graph.n_nodes + graph._adjacency.n_entries) * TYPICAL_STEPS * len(starts)
     with bar as advance:
         return OPERATION.run(engine, work, compute, **graph._adjacency.placement)
+
+
+def _top(scores: Array, k: int) -> tuple[HostArray, HostArray]:
+    """The positions and values of the `k` highest scores. Only these leave the GPU."""
+    if arrays.on_device(scores):
+        best = arrays.namespace(scores).argsort(-scores, kind="stable")[:k]
+    else:
+        best = highest(scores, k)
+    return arrays.to_host(best), arrays.to_host(scores[best])
 
 
 def _read_seeds(graph: Graph, seeds: Iterable[Any]) -> list[Seed]:
