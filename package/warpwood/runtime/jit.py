@@ -24,6 +24,17 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, dispatcher)
 
 
+def uncounted_kernel(function: _Function) -> _Function:
+    """A kernel that allocates nothing, and so need not count references to its arrays.
+
+    In any other kernel, an inlined step with a loop costs two atomics for each of its arrays.
+    """
+    dispatcher = kernel(function)
+    if not numba.config.DISABLE_JIT:
+        dispatcher.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
+    return dispatcher
+
+
 def inlined(function: _Function) -> _Function:
     """A step of a kernel, compiled into its caller."""
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))

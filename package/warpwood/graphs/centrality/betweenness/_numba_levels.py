@@ -14,9 +14,8 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.centrality.betweenness.problem import ONE_PATH
 from warpwood.graphs.primitives import _numba_lanes as lanes
 from warpwood.graphs.primitives._numba_lanes import LANES, add, load, select, spread, store
-from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
 from warpwood.graphs.primitives.advance._numba import degree
-from warpwood.runtime.jit import inlined
+from warpwood.runtime.jit import inlined, uncounted_kernel
 
 # Pull once the frontier has over 1/PULL_RATIO of the edges of the nodes that some lane still lacks.
 PULL_RATIO = 2

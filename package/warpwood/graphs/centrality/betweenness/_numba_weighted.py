@@ -15,8 +15,8 @@ from warpwood.graphs.centrality.betweenness._numba_levels import settle
 from warpwood.graphs.centrality.betweenness.problem import ONE_PATH
 from warpwood.graphs.primitives import _numba_lanes as lanes
 from warpwood.graphs.primitives._numba_lanes import LANES, add, equal, load, select, spread, store
-from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
 from warpwood.graphs.primitives.multi_source import _numba_dijkstra as dijkstra
+from warpwood.runtime.jit import uncounted_kernel
 
 _ONE = uint64(1)
 

@@ -18,10 +18,9 @@ from warpwood.graphs.primitives._numba_lanes import (
     store,
     subtract,
 )
-from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
 from warpwood.graphs.primitives.spmv._numba import plan_of
 from warpwood.graphs.primitives.spmv._numba_lanes import row_sums
-from warpwood.runtime.jit import prefetch
+from warpwood.runtime.jit import prefetch, uncounted_kernel
 
 _ROWS_AHEAD = 8
 

@@ -18,8 +18,7 @@ from warpwood.graphs.paths.reached import NO_TARGET, NODES_PER_LISTED_NODE, Reac
 from warpwood.graphs.paths.shortest import _numba_ring as ring
 from warpwood.graphs.paths.shortest._numba_ring import SCANNED, UNSEEN, WAITING
 from warpwood.graphs.primitives._numba_heap import Heap, drop_first, new_heap, offer
-from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
-from warpwood.runtime.jit import inlined, prefetch
+from warpwood.runtime.jit import inlined, prefetch, uncounted_kernel
 
 # A bucket is so wide that an edge leads to a node with this many edges shorter than it.
 SHORT_EDGES = 0.4

@@ -13,10 +13,9 @@ from numpy import int64, uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.primitives import _numba_lanes as lanes
 from warpwood.graphs.primitives._numba_lanes import LANES, load, spread, store, union, without
-from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
 from warpwood.graphs.primitives.advance._numba import degree
 from warpwood.graphs.primitives.multi_source import GREATEST, REACHED, RECIPROCALS, SUM
-from warpwood.runtime.jit import inlined, prefetch, trailing_zeros
+from warpwood.runtime.jit import inlined, prefetch, trailing_zeros, uncounted_kernel
 
 SOURCES_PER_PASS = 64 * LANES
 PULL_RATIO = 4  # pull once the frontier has over 1/PULL_RATIO of the nodes and edges

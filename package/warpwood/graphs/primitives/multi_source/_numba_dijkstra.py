@@ -16,7 +16,7 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.primitives import _numba_lanes as lanes
 from warpwood.graphs.primitives._numba_heap import Heap, drop_first, new_heap, offer
 from warpwood.graphs.primitives._numba_lanes import LANES, load, spread, store
-from warpwood.graphs.primitives._numba_uncounted import uncounted_kernel
+from warpwood.runtime.jit import uncounted_kernel
 
 # Lanes stop catching up after this many scans for each node reached, and some to begin with.
 SHARED_SCANS, FIRST_SCANS = 4, 256
