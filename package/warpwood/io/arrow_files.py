@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from warpwood.errors import InputError
+from warpwood.io.arrow_claims import check_claims
 from warpwood.io.compression import check_expansion
 from warpwood.io.files import Source
 from warpwood.io.memory import within_memory
@@ -33,6 +34,7 @@ class ArrowFile:
                 self.n_rows = self._parquet.metadata.num_rows
             else:
                 self.schema = self._open_ipc([]).schema
+                check_claims(source)
 
     def read(self, positions: list[int]) -> Iterator[pa.RecordBatch]:
         """Sound batches of bounded length, which hold at least the columns at `positions`."""

@@ -21,6 +21,12 @@ def detect_encoding(sample: bytes, name: str) -> str:
     return found
 
 
+def is_mostly_utf8(text: bytes) -> bool:
+    """Whether stray bytes are no more than the sound characters beyond ASCII."""
+    sound = text.decode(errors="ignore")
+    return len(text) - len(sound.encode()) <= len(sound) - len(sound.encode("ascii", "ignore"))
+
+
 def is_wide(encoding: str) -> bool:
     return encoding.startswith(("utf-16", "utf-32"))
 

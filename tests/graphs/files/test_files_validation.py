@@ -24,6 +24,12 @@ def written(write):
     return content.getvalue()
 
 
+def write_stream(file):
+    options = pa.ipc.IpcWriteOptions(compression="lz4")
+    with pa.ipc.new_stream(file, TABLE.schema, options=options) as writer:
+        writer.write_table(TABLE)
+
+
 TABLE = pa.table({"source": ["a", "b"], "target": [1, 2], "weight": [0.5, 1.0]})
 PATH = nx.Graph([("a", "b", {"weight": 0.5}), ("b", "c", {"weight": 2.0})])
 # By name, which gives the extension.
@@ -38,6 +44,7 @@ SEEDS = {
     "gzip": gzip.compress(b"1 2\n2 3\n", mtime=0),
     "parquet": written(lambda file: parquet.write_table(TABLE, file)),
     "feather": written(lambda file: feather.write_feather(TABLE, file)),
+    "arrow stream": written(write_stream),
     "gephi": b"Source,Target,Type\na,b,Directed\nb,c,Undirected\n",
     "a.gr": b"c roads\np sp 3 3\na 1 2 7\nc\na 2 3 4\na 3 1 9\n",
     "a.col": b"p edge 3 2\ne 1 2\ne 2 3\n",
@@ -72,6 +79,28 @@ def test_damage_never_gets_past_the_reader(tmp_path, seed):
         else:
             graph.to_scipy().check_format(full_check=True)
     assert n_refused
+
+
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_file, pa.ipc.new_stream])
+@pytest.mark.parametrize("in_dictionary", [False, True])
+def test_a_feather_batch_is_refused_before_it_is_unpacked(
+    tmp_path, monkeypatch, new_writer, in_dictionary
+):
+    def write(n_bytes):
+        names = pa.array(["a" * n_bytes])
+        table = pa.table({"a": names.dictionary_encode() if in_dictionary else names, "b": ["b"]})
+        options = pa.ipc.IpcWriteOptions(compression="zstd")
+        with new_writer(tmp_path / "edges", table.schema, options=options) as writer:
+            writer.write_table(table)
+        return tmp_path / "edges"
+
+    assert ww.read_graph(write(2**10)).n_edges == 1
+    monkeypatch.delattr("warpwood.io.arrow_files.ArrowFile._read_ipc")
+    with pytest.raises(ww.InputError, match="bomb"):
+        ww.read_graph(write(2**25))
+    monkeypatch.setattr("warpwood.io.memory.memory_limit", lambda: 2**22)
+    with pytest.raises(ww.InputError, match="a compressed batch, which needs 8 MB"):
+        ww.read_graph(write(2**23))
 
 
 READ_UNDER_A_CAP = """

@@ -9,7 +9,7 @@ import numpy as np
 
 from warpwood.errors import InputError
 from warpwood.io.compression import CODECS
-from warpwood.io.encoding import SAMPLE_BYTES, WINDOWS, detect_encoding, is_wide
+from warpwood.io.encoding import SAMPLE_BYTES, WINDOWS, detect_encoding, is_mostly_utf8, is_wide
 from warpwood.io.files import Source
 
 BLOCK_BYTES = 4 * 2**20
@@ -122,7 +122,8 @@ def _whole_lines(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
 def _as_utf8(source: Source, data: bytes, line: int, encoding: str | None) -> tuple[bytes, str]:
     """A block and its encoding, which is told where the first byte beyond ASCII turns up."""
     if encoding is None:
-        encoding = detect_encoding(data.lstrip(_ASCII)[:SAMPLE_BYTES], source.name)
+        sample = data.lstrip(_ASCII)[:SAMPLE_BYTES]
+        encoding = "utf-8" if is_mostly_utf8(data) else detect_encoding(sample, source.name)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

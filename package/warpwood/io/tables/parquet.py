@@ -69,7 +69,10 @@ class ArrowTable(Table):
         if pa.types.is_dictionary(column.type):
             longest = column.dictionary.nbytes // max(len(column.dictionary), 1)
             check_fits(longest * len(column), f"{self.name} repeats long values")
-            column = column.dictionary_decode()
+            names = column.dictionary
+            if names.type == pa.string_view():  # Polars writes these, and Arrow cannot take them
+                names = names.cast(pa.large_string())
+            column = names.take(column.indices)
         is_text = column.type in (pa.string(), pa.large_string(), pa.string_view())
         if kind in (Kind.TEXT, Kind.PADDED):
             return column
