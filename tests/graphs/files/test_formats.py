@@ -100,7 +100,7 @@ def test_public_metis_files(public_data, name, sizes):
         ("a.adjacency", "a,a\n0,1\n1,0\n", "a label of its own"),
         ("a.graphml", "<graphml><graph>", "cannot be read as GraphML"),
         ("a.gml", "graph [ node [", "cannot be read as GML"),
-        ("a.net", "*Vertices 2\n*Arcs\n1 2\n*Edges\n2 1\n", r"'\*arcs', '\*edges'"),
+        ("a.net", "*Vertices 2\n*Arcs\n1 2\n*Edgeslist\n2 3\n", "announces 2 vertices"),
         ("a.net", "*Vertices 2\n1 a\n2 a\n", "1 distinct label"),
         ("a.npz", b"PK\x03\x04", "cannot be read as a matrix"),
     ],
@@ -222,6 +222,29 @@ def test_a_graphml_default_is_a_weight(tmp_path):
 def test_pajek_with_an_empty_section_and_no_labels(tmp_path):
     graph = ww.read_graph(saved(tmp_path, "% x\n*Vertices 3\n*Arcs\n*Edges\n1 2\n", "g.net"))
     assert_same(graph, nx.Graph({"1": ["2"], "3": []}))
+
+
+@pytest.mark.parametrize(
+    ("text", "directed", "expected"),
+    [
+        ("3\n*Arcs\n1 2 5\n*Edges\n2 3 2 c Red\n3 3", None, {"12": 5, "23": 2, "32": 2, "33": 1}),
+        ("3\n*Edges\n2 3 2\n*Arcs :1 'likes'\n1 2 5", False, {"12": 5, "23": 2}),
+        ("3\n*Arcslist\n1 2 3\n*Edgeslist\n2 3\n*Arcs\n1 2 4", None,
+         {"12": 5, "13": 1, "23": 1, "32": 1}),
+        ("2\n*Matrix\n0.000 1.500\n2 0", None, {"12": 1.5, "21": 2}),
+        ("3 1\n*Matrix\n4 5", None, {"12": 4, "13": 5}),
+    ],
+)  # fmt: skip
+def test_pajek_sections_of_every_kind(tmp_path, text, directed, expected):
+    graph = ww.read_graph(saved(tmp_path, f"*Vertices {text}\n", "g.net"), directed=directed)
+    assert graph.directed == (directed is None)
+    assert {a + b: w for a, b, w in graph.to_networkx().edges(data="weight")} == expected
+
+
+def test_gml_with_a_repeated_edge(tmp_path):
+    edges = "".join(f"edge [ source 1 target 2 weight {weight} ]\n" for weight in (2, 3))
+    text = f'Creator "x"\ngraph\n[\ndirected 1\nnode [ id 1 ]\nnode [ id 2 ]\n{edges}]\n'
+    assert edges_of(ww.read_graph(saved(tmp_path, text, "g.gml"))) == {(1, 2): 5}
 
 
 def test_adjacency_lists(tmp_path):

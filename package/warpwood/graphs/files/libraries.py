@@ -11,6 +11,7 @@ from numbers import Real
 from typing import Any
 
 from warpwood.errors import InputError
+from warpwood.graphs.files import pajek
 from warpwood.graphs.files.ids import as_labels
 from warpwood.graphs.files.matrix import checked_sizes
 from warpwood.graphs.files.request import Reading, Request, as_requested, matrix_as_requested
@@ -75,33 +76,27 @@ def _parse_gexf(source: Source, _: Request) -> Any:
 def _parse_gml(source: Source, request: Request) -> Any:
     import networkx as nx
 
-    G = nx.parse_gml(_lines(source, request), label=None)
+    # NetworkX refuses a repeated edge without this word, which other tools do not write.
+    text = "\n".join(_lines(source, request))
+    G = nx.parse_gml(re.sub(r"(?m)^graph\s*\[", "graph [ multigraph 1 ", text, count=1), label=None)
     labels = dict(G.nodes(data="label"))  # NetworkX's names, but many files give none
     return nx.relabel_nodes(G, labels) if len({*labels.values()} - {None}) == len(G) else G
 
 
 def _parse_pajek(source: Source, request: Request) -> Any:
-    """NetworkX takes everything below the first heading of edges to be of that kind."""
     import networkx as nx
 
-    text = "".join(f"{line}\n" for line in _lines(source, request) if line[0] != "%")
-    sections = [part.splitlines() for part in re.split(r"(?m)^(?=\*)", text) if part]
+    sections = pajek.sections_of(_lines(source, request))
     vertices = [lines for lines in sections if lines[0].lower().startswith("*vertices")]
-    edges = [lines for lines in sections if re.match(r"(?i)\*(arcs|edges|matrix)", lines[0])]
-    edges = [lines for lines in edges if len(lines) > 1]
-    kinds = {lines[0].split()[0].lower() for lines in edges}
-    if len(kinds) > 1 or kinds & {"*arcslist", "*edgeslist"}:
-        raise ValueError(
-            f"only *Arcs, *Edges or *Matrix alone is read, not {listed(sorted(kinds))}"
-        )
     if not vertices:
         raise ValueError("it has no *Vertices line")
-    n_nodes = int(vertices[0][0].split()[1])
+    sizes = [int(word) for word in vertices[0][0].split() if word.isdecimal()]
+    n_nodes, n_first_mode = sizes[0], sum(sizes[1:2])
     check_fits(n_nodes * 40 * _BYTES_PER_BYTE, f"{source.name} claims {n_nodes:,} nodes")
     described = {line.split()[0]: line for line in vertices[0][1:] if len(line.split()) > 1}
     nodes = [described.get(str(node), f"{node} {node}") for node in range(1, n_nodes + 1)]
-    rows = [line for lines in edges for line in lines[1:]]
-    G = nx.parse_pajek([f"*vertices {n_nodes}", *nodes, *kinds, *rows])
+    edges = pajek.edge_lines(sections, n_first_mode, request.directed)
+    G = nx.parse_pajek([f"*vertices {n_nodes}", *nodes, *edges])
     if len(G) != n_nodes:
         raise ValueError(f"it announces {n_nodes:,} vertices, but has {len(G):,} distinct labels")
     return G
