@@ -56,7 +56,7 @@ def open_parts(paths: Paths) -> Iterator[Parts]:
         if len(files) == 1 and files == _several(paths):
             yield Parts(lead.name, files, {}, lead, index)
         else:
-            yield Parts(describe(paths), files, _hive_keys(files), lead, index)
+            yield Parts(describe(paths), files, hive_keys(files), lead, index)
 
 
 def describe(paths: Paths) -> str:
@@ -113,7 +113,7 @@ def _files_below(folder: Path) -> set[str]:
     return {str(folder / os.path.relpath(file, folder)) for file in found.files}
 
 
-def _hive_keys(files: list[PathLike]) -> dict[str, list[str | None]]:
+def hive_keys(files: list[PathLike]) -> dict[str, list[str | None]]:
     pairs = [
         {unquote(key): unquote(value) for key, value in _KEY.findall(as_path(file).as_posix())}
         for file in files

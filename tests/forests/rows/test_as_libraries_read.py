@@ -145,6 +145,21 @@ def test_a_pipeline_takes_a_hive_key_with_its_type(tmp_path):
     np.testing.assert_allclose(ww.predict(ww.load_forest(model), tmp_path), model.predict(frame))
 
 
+@pytest.mark.parametrize("stored", [False, True])
+def test_listed_files_get_the_keys_of_their_folders(tmp_path, stored):
+    """A column of the file's own comes first, however it is spelt."""
+    paths = []
+    for row, size in enumerate(COLUMNS["size"]):
+        key = -7 if stored else "__HIVE_DEFAULT_PARTITION__" if size is None else size
+        paths.append(tmp_path / str(row) / f"size={key}" / "rows.parquet")
+        paths[-1].parent.mkdir(parents=True)
+        table = pa.table(COLUMNS).slice(row, 1)
+        table = table.rename_columns({"size": "Size"}) if stored else table.drop_columns("size")
+        parquet.write_table(table, paths[-1])
+    for given in (paths, tmp_path):
+        assert_same_leaves(shop(), given, ROWS)
+
+
 def test_a_polars_lazy_frame(folder):
     polars = pytest.importorskip("polars")
     lazy = polars.scan_parquet(folder)
@@ -162,6 +177,14 @@ def test_feather(tmp_path, compression):
             writer.write_table(table, 4)
     else:
         feather.write_feather(table, tmp_path / "rows", compression, chunksize=4)
+    assert_same_leaves(shop(), tmp_path / "rows", ROWS)
+
+
+@pytest.mark.parametrize("write", ["write_ipc", "write_ipc_stream"])
+def test_feather_with_categories_from_polars(tmp_path, write):
+    polars = pytest.importorskip("polars")
+    frame = polars.from_arrow(pa.table(COLUMNS)).cast({"colour": polars.Categorical})
+    getattr(frame, write)(tmp_path / "rows", compression="zstd")
     assert_same_leaves(shop(), tmp_path / "rows", ROWS)
 
 

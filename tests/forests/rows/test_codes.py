@@ -84,6 +84,23 @@ def test_dask_partitions_must_agree_on_their_categories():
             assert count(nameless(), rows) == ww.branch_counts(nameless(), frame)
 
 
+@pytest.mark.parametrize("filesystem", ["fsspec", "arrow"])
+def test_dask_reads_parquet_without_its_codes(tmp_path, filesystem):
+    dd = pytest.importorskip("dask.dataframe")
+    count, frame = ww.integrations.dask.branch_counts, graded(CODES + 1)
+    frame[3:].to_parquet(tmp_path / "0.parquet"), frame[3:].to_parquet(tmp_path / "1.parquet")
+    with pytest.importorskip("dask").config.set(scheduler="synchronous"):
+        read = dd.read_parquet(str(tmp_path), filesystem=filesystem)
+        for rows in (read, read.repartition(npartitions=1)):
+            with pytest.raises(ww.InputError, match="column 'grade', was categorical"):
+                count(nameless(), rows)
+        typed = read.astype({"grade": frame["grade"].dtype})
+        assert count(nameless(), typed) == ww.branch_counts(nameless(), [frame[3:]] * 2)
+        graded(CODES).to_parquet(tmp_path / "codes")
+        codes = dd.read_parquet(str(tmp_path / "codes"), filesystem=filesystem)
+        assert count(nameless(), codes) == ww.branch_counts(nameless(), frame)
+
+
 @pytest.mark.parametrize("stray", [1000, 4, -2, 0.5])
 def test_numbers_that_cannot_be_codes_of_text_categories_get_one_warning(stray):
     cells = COLUMNS | {"colour": [0, 1, stray, 2, 3, stray]}

@@ -48,14 +48,8 @@ class CodeCheck:
             earlier += own[len(earlier) :]
 
     def finish(self) -> None:
-        """A file gives a categorical column's values, which are its codes only if 0, 1, 2, ..."""
-        values = self._decoded
-        if values is not None and (values != np.arange(len(values))).any():
-            raise InputError(
-                f"{self._place} was categorical, but the file gives its values ({_shown(values)}) "
-                f"and not their codes. {_NO_NAMES}. Pass a data frame with the dtypes used in "
-                "training, or save the column's codes instead (in pandas, .cat.codes)"
-            )
+        if self._decoded is not None:
+            check_values_are_codes(self._place, self._decoded)
 
     def _warn_of_strays(self, values: HostArray, names: CategoryNames, stream: Unseen) -> None:
         low, high = self._missing
@@ -69,6 +63,16 @@ class CodeCheck:
                 RuntimeWarning,
                 stacklevel=2,
             )
+
+
+def check_values_are_codes(place: str, values: HostArray) -> None:
+    """A file gives a categorical column's values, which are its codes only if 0, 1, 2, ..."""
+    if (values != np.arange(len(values))).any():
+        raise InputError(
+            f"{place} was categorical, but the file gives its values ({_shown(values)}) "
+            f"and not their codes. {_NO_NAMES}. Pass a data frame with the dtypes used in "
+            "training, or save the column's codes instead (in pandas, .cat.codes)"
+        )
 
 
 def disagreement(place: str, own: Sequence[Any], earlier: Sequence[Any]) -> str:

@@ -18,7 +18,7 @@ from warpwood.forests.rows.libsvm import LibSvmFile
 from warpwood.io import arrow_files
 from warpwood.io.files import Source
 from warpwood.io.lines.numbers import is_number
-from warpwood.io.parts import Parts, Paths, open_parts
+from warpwood.io.parts import Parts, Paths, hive_keys, open_parts
 from warpwood.io.tables import Conventions, Table, TableOptions, plain_name, table_of_parts
 from warpwood.io.tables.header import header_in_doubt
 from warpwood.io.tables.options import FORMATS, check_format, with_options
@@ -45,7 +45,10 @@ def read_files(
         elif _is_libsvm(parts.lead, options):
             yield from (LibSvmFile(source, options) for source in filled)
         else:
-            yield _open_table(parts, options, names or ())
+            # A lone file, too, may lie in a folder that holds one of the model's columns.
+            wanted = set(map(plain_name, names or ()))
+            own = {k: v for k, v in hive_keys(parts.paths).items() if plain_name(k) in wanted}
+            yield _open_table(replace(parts, keys=parts.keys | own), options, names or ())
 
 
 def _is_libsvm(source: Source, options: TableOptions) -> bool:

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.rows.codes import disagreement
+from warpwood.forests.rows.codes import check_values_are_codes, disagreement
 from warpwood.forests.rows.columns import used_features
 from warpwood.forests.rows.frames import frames_in
 from warpwood.forests.rows.tables import match_columns
+from warpwood.io.tables.parquet import categorical_in_pandas
 
 _Categories = dict[str, list[Any]]
 
@@ -17,25 +20,54 @@ def partitions_of(forest: Forest, frame: Any) -> list[Any]:
     from dask import delayed
 
     parts = list(frame.to_delayed())
-    columns = _read_by_own_codes(forest, frame._meta)
+    inputs = forest.inputs
+    if forest.preprocessing or inputs.unplaced_categories or not inputs.frame_codes:
+        return parts
+    dtypes = list(frame.dtypes.items()) if frame.ndim == 2 else []
+    coded = {at for at, (_, dtype) in enumerate(dtypes) if dtype.name == "category"}
+    saved = _categorical_in_parquet(frame)
+    stored = {at for at, (label, _) in enumerate(dtypes) if label in saved}
+    stored -= {at for at in coded if frame[dtypes[at][0]].cat.known}  # the caller restored these
+    for name, at in _without_names(forest, frame._meta, stored).items():
+        distinct = [delayed(_distinct_numbers)(part) for part in frame[dtypes[at][0]].to_delayed()]
+        verdict = delayed(_check_values)(name, distinct)
+        parts = [delayed(_after)(verdict, part) for part in parts]
+    columns = _without_names(forest, frame._meta, coded)
     if not columns:
         return parts
     first = delayed(_categories)(parts[0], columns)
     return [delayed(_checked)(part, n, columns, first) for n, part in enumerate(parts)]
 
 
-def _read_by_own_codes(forest: Forest, empty: Any) -> dict[str, int]:
-    """The positions of such columns, by what messages call them."""
-    inputs = forest.inputs
-    if forest.preprocessing or inputs.unplaced_categories or not inputs.frame_codes:
-        return {}
-    categorical = [dtype.name == "category" for dtype in empty.dtypes] if empty.ndim == 2 else []
-    if not any(categorical):
+def _categorical_in_parquet(frame: Any) -> set[str]:
+    """Of such a column of numbers, the files keep only the values."""
+    steps = frame.expr.walk() if hasattr(frame, "expr") else ()
+    schemas = (getattr(step, "_dataset_info", {}).get("schema") for step in steps)
+    return {name for schema in schemas if schema for name in categorical_in_pandas(schema)}
+
+
+def _without_names(forest: Forest, empty: Any, among: set[int]) -> dict[str, int]:
+    """The positions of used columns that have no category names, by what messages call them."""
+    if not among:
         return {}
     (table,) = frames_in(empty, "X")
     positions = match_columns(table, forest.feature_names, forest.n_features)
-    unnamed = [positions[f] for f in used_features(forest).tolist() if f not in inputs.categories]
-    return {table.describe(at): at for at in unnamed if categorical[at]}
+    used = used_features(forest).tolist()
+    unnamed = [positions[f] for f in used if f not in forest.inputs.categories]
+    return {table.describe(at): at for at in unnamed if at in among}
+
+
+def _distinct_numbers(column: Any) -> list[float]:
+    values = np.asarray(column.dropna().unique())
+    return list(values) if values.dtype.kind in "iuf" else []
+
+
+def _check_values(name: str, distinct: list[Any]) -> None:
+    check_values_are_codes(f"X, {name},", np.unique(np.concatenate(distinct)))
+
+
+def _after(_: None, part: Any) -> Any:
+    return part
 
 
 def _categories(part: Any, columns: dict[str, int]) -> _Categories:

@@ -21,7 +21,8 @@ class PartsTable(Table):
         self, parts: Parts, lead: Table, table_in: Callable[[Source], Table], *, ordered: bool
     ) -> None:
         self._parts, self._lead, self._table_in, self._ordered = parts, lead, table_in, ordered
-        keys = [key for key in parts.keys if lead.names is not None and key not in lead.names]
+        stored = set(map(plain_name, lead.names or ()))
+        keys = [key for key in parts.keys if stored and plain_name(key) not in stored]
         self._keys = {at: parts.keys[key] for at, key in enumerate(keys, lead.n_columns)}
         self.name, self.names = parts.name, lead.names and [*lead.names, *keys]
         self.n_columns, self.is_text = lead.n_columns + len(keys), lead.is_text
