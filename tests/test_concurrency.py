@@ -84,6 +84,8 @@ ENDLESS = {
     "katz": "ww.katz_centrality(ww.generators.grid(1, 2), alpha=1 - 1e-9, max_iter=10**12)",
     "boost": "ww.boost(w.rows, w.target, n_trees=10**6, engine=engine)",
     "branch_counts": "ww.branch_counts(w.forest, itertools.repeat(w.rows), engine=engine)",
+    "shap_values": "ww.Explainer(w.forest, engine=engine).importance(itertools.repeat(w.rows))",
+    "a background": "ww.Explainer(w.forest, itertools.repeat(w.rows), engine=engine)",
     "a library call": "cpu.interruptibly(threading.Event().wait, cpu.PATIENCE)",
 }
 INTERRUPTED = """

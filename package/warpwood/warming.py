@@ -4,7 +4,7 @@ A kernel is compiled for the dtypes and memory layouts of its arguments, so the 
 each that users' arrays ordinarily have.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -14,6 +14,7 @@ import numpy as np
 import warpwood as ww
 from warpwood import device, scalars
 from warpwood.arrays import Array, HostArray
+from warpwood.forests.explain.tables import MAX_WIDTH
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind
 from warpwood.io.progress import progress_bar
@@ -53,10 +54,14 @@ def warm_up(*, engine: str | None = None, progress: bool = False) -> tuple[str, 
     if named is None and device.why_unavailable("cuda") is None:
         engines.insert(0, "cuda")
     operations = [*(entry.call for entry in OPERATIONS.values()), _other_options]
-    calls = list(product(_samples(), operations, engines))
+    samples = list(_samples())
+    calls: list[Callable[[], object]] = [
+        *(partial(call, *given) for call in operations for given in product(samples, engines)),
+        *(partial(_explain_by_pairs, each) for each in engines),
+    ]
     with progress_bar("Warming up", len(calls), enabled=progress) as advance:
-        for samples, call, each in calls:
-            call(samples, each)
+        for call in calls:
+            call()
             advance(1)
     return tuple(engines)
 
@@ -74,6 +79,14 @@ def _other_options(samples: Samples, engine: str | None) -> list[Array]:
         for part, n_folds in ((None, 1), (None, 1), (left, 1), (left, 2)):  # a second root differs
             answers.append(builder.build(part, n_folds=n_folds).count)
     return answers
+
+
+def _explain_by_pairs(engine: str) -> None:
+    """A path of too many features for a table has a kernel of its own, whatever the rows' dtype."""
+    rows = np.eye(MAX_WIDTH + 2)
+    target = 2.0 ** np.arange(len(rows))  # each split sets one row apart
+    chain = ww.boost(rows, target, n_trees=1, min_leaf_rows=1, engine="numpy")
+    ww.shap_values(chain, rows, background=rows, engine=engine)
 
 
 def _samples() -> Iterator[Samples]:

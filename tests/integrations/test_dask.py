@@ -171,6 +171,15 @@ def test_workers_fetch_the_model_once_and_choose_their_own_engines(client, model
     assert list(client.run(lambda: len(ww.Forest.arrivals)).values()) == [1, 1]
 
 
+def test_shap_values_on_workers(client, model, X):
+    forest, rows = ww.load_forest(model), da.from_array(X, (250, 2))
+    frame = dd.from_pandas(pd.DataFrame(X), npartitions=3)
+    for lazy, background, local in ((rows, None, None), (rows, X, X), (frame, frame, X)):
+        found = on_dask.shap_values(model, lazy, background=background).compute()
+        expected = ww.shap_values(forest, X, background=local).values
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+
+
 @pytest.mark.parametrize("operation", ["branch_counts", "histogram"])
 def test_a_worker_killed_midway_changes_nothing(client, model, X, columns, tmp_path, operation):
     grave = tmp_path / "killed"

@@ -27,12 +27,18 @@ KernelCache.load_overload = late
 random = np.random.default_rng(1)
 ends = random.integers(3000, size=(2, 40_000))
 for weights, directed in itertools.product([None, random.random(40_000)], [True, False]):
-    graph = ww.Graph.from_edges(*ends, weights, directed=directed)
+    graph = ww.Graph.from_edges(*ends, weights, directed=directed, repeats="min")
     results = [ww.bfs(graph, 0), ww.pagerank(graph), ww.personalized_pagerank(graph, [0, 1])]
     results += ww.hits(graph)
     results.append(ww.connected_components(graph))
     plain = graph.to_undirected()
     results += [ww.core_number(plain), ww.clustering(plain), ww.leiden(plain), ww.louvain(plain)]
+    results += [ww.shortest_paths(graph, 0), ww.betweenness_centrality(graph, k=2)]
+    ww.distance_matrix(graph, [0, 1]), ww.modularity(plain, results[-3].groups)
+    ww.leiden(graph), ww.triangles(plain), ww.edge_betweenness_centrality(plain, k=2)
+    small = ww.Graph.from_edges(*ends % 70, weights, directed=directed, repeats="min")
+    ww.closeness_centrality(small), ww.harmonic_centrality(small), ww.eccentricity(small)
+    ww.diameter(small), ww.average_shortest_path_length(small)
     assert {result.engine for result in results} == {"numba"}
 table = random.normal(size=(3000, 5))
 for X in (table, table.astype("f4"), table[:, 1:], pd.DataFrame(table), (9 * table).astype(int)):
@@ -42,6 +48,9 @@ for X in (table, table.astype("f4"), table[:, 1:], pd.DataFrame(table), (9 * tab
     ww.apply(forest, X), ww.predict(forest, X), ww.branch_counts(forest, X)
     ww.Predictor(forest)(X[:1])
     ww.shap_values(forest, X[:500]), ww.shap_values(forest, X[:5], background=X[:20])
+    ww.Explainer(forest, ww.branch_counts(forest, X)).importance(X[:70])
+    monitor = ww.Monitor(forest)
+    monitor.record(X[:1000], "monday"), monitor.check(X[1000:], "tuesday")
     ww.boost(X, y, sample_weight=y.abs(), n_trees=2)
     for max_bins, hessians in itertools.product([255, 1000], [None, y.abs()]):
         binned = ww.fit_bins(X, max_bins=max_bins).transform(X)
@@ -50,7 +59,11 @@ for X in (table, table.astype("f4"), table[:, 1:], pd.DataFrame(table), (9 * tab
         ww.scatter_add(binned[:, 0], y, 1001)
 for X in (ROWS, COLUMNS, scipy.sparse.csr_array(ROWS.astype("f4"))):
     ww.apply(shop(), X), ww.predict(shop(), X), ww.branch_counts(shop(), X)
+    ww.shap_values(shop(), X, background=X), ww.Monitor(shop()).record(X, "monday")
 ww.Predictor(shop())(ROWS[0])
+wide = np.eye(30).repeat(20, axis=0)  # paths of too many features for tables
+deep = ww.boost(wide, wide @ 2.0 ** np.arange(30), n_trees=1)
+ww.shap_values(deep, wide[:3]), ww.shap_values(deep, wide[:3], background=wide[::20])
 """
 
 
@@ -70,6 +83,7 @@ def called(monkeypatch):
     monkeypatch.setattr(warming, "_samples", lambda: [None])
     monkeypatch.setattr(warming, "OPERATIONS", {"new": Entry(lambda _, each: engines.add(each))})
     monkeypatch.setattr(warming, "_other_options", lambda *_: [])
+    monkeypatch.setattr(warming, "_explain_by_pairs", lambda _: None)
     return engines
 
 
