@@ -116,14 +116,17 @@ class Outputs:
         xp = arrays.namespace(sums)
         margins = sums if self.divisor == (1.0,) else sums / xp.asarray(np.array(self.divisor))
         margins = (margins + xp.asarray(self._base_row)).reshape((len(sums), *self._row_shape))
-        return margins if raw else self.predictions(margins)
+        return margins if raw else self._linked(xp, margins)
 
     @np.errstate(over="ignore", invalid="ignore")
     def predictions(self, margins: Array) -> Array:
-        if self.unknown_objective is not None:
+        return self._linked(arrays.namespace(margins), margins)
+
+    def _linked(self, xp: Any, margins: Array) -> Array:
+        if self.link not in _LINKS:
             raise InputError(
-                f"warpwood does not know how {quoted(self.unknown_objective)} turns "
+                f"warpwood does not know how {quoted(str(self.unknown_objective))} turns "
                 "the model's raw output into predictions. Pass raw=True, or upgrade warpwood"
             )
         scaled = margins if self.link_scale == 1 else margins * self.link_scale
-        return _LINKS[self.link](arrays.namespace(margins), scaled)
+        return _LINKS[self.link](xp, scaled)
