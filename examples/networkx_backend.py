@@ -15,7 +15,6 @@ def study(citations: nx.DiGraph) -> tuple[int, dict[int, int], int]:
 links = nx.barabasi_albert_graph(20_000, 3, seed=0).edges
 citations = nx.DiGraph((max(link), min(link)) for link in links)
 
-nx.config.warnings_to_ignore.add("cache")  # this script never edits a weight in place
 with nx.config.backend_priority(algos=["warpwood"]):  # or NETWORKX_BACKEND_PRIORITY=warpwood
     top_paper, hops, n_fields = study(citations)
 

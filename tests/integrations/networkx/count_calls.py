@@ -4,8 +4,13 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 from warpwood.integrations.networkx.info import get_info
 from warpwood.integrations.networkx.interface import backend
+
+# NetworkX's tests that pin what the manual says may differ, with the reason.
+EXPECTED_TO_DIFFER = {}
 
 started_tests = []
 tests_by_function = defaultdict(set)
@@ -23,6 +28,12 @@ def counted(name, function):
 def pytest_configure():
     for name in get_info()["functions"]:
         setattr(backend, name, counted(name, getattr(backend, name)))
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name in EXPECTED_TO_DIFFER:
+            item.add_marker(pytest.mark.xfail(reason=EXPECTED_TO_DIFFER[item.name]))
 
 
 def pytest_runtest_protocol(item):

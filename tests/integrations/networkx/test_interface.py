@@ -13,13 +13,16 @@ import pytest
 from tests.integrations.networkx.parity import needs_entry_point
 from warpwood.integrations.networkx.info import get_info
 from warpwood.integrations.networkx.interface import backend
+from warpwood.integrations.networkx.manual import with_current_table
 
 FUNCTIONS = list(get_info()["functions"])
+DISPATCHED = nx.utils.backends._registered_algorithms
 NETWORKX_TESTS = [
     "networkx.algorithms.link_analysis.tests.test_pagerank",
     "networkx.algorithms.traversal.tests.test_bfs",
     "networkx.algorithms.shortest_paths.tests.test_unweighted",
     "networkx.algorithms.shortest_paths.tests.test_generic",
+    "networkx.algorithms.shortest_paths.tests.test_weighted",
     "networkx.algorithms.components.tests.test_connected",
     "networkx.algorithms.components.tests.test_weakly_connected",
     "networkx.algorithms.tests.test_dag",
@@ -52,7 +55,16 @@ def test_signatures_are_networkx_s(name):
             if parameter.name not in ("backend", "backend_kwargs")
         ]
 
-    assert parameters(getattr(backend, name)) == parameters(getattr(nx, name))
+    if name not in DISPATCHED:
+        pytest.skip("this release of NetworkX has no such function")
+    theirs = parameters(DISPATCHED[name])
+    ours = parameters(getattr(backend, name).__wrapped__)
+    assert ours[: len(theirs)] == theirs  # a later release may have more
+
+
+def test_the_manual_s_table_is_current():
+    page = (Path(__file__).parents[3] / "docs" / "networkx.md").read_text(encoding="utf-8")
+    assert page == with_current_table(page), "run python -m warpwood.integrations.networkx.manual"
 
 
 def test_the_description_imports_nothing_else():
@@ -75,7 +87,7 @@ def test_priority_needs_no_change_of_code_and_small_work_no_compiler():
         "import sys, networkx as nx\n"
         "G = nx.karate_club_graph(); scores = nx.pagerank(G)\n"
         "print('warpwood' in G.__networkx_cache__, max(scores, key=scores.get))\n"
-        "print(len(list(nx.bfs_edges(G, 0, backend='warpwood'))))\n"
+        "print(len(list(nx.bfs_edges(G, 0))))\n"
         "print('numba' in sys.modules, 'cupy' in sys.modules)"
     )
     output = python("-c", script, NETWORKX_BACKEND_PRIORITY="warpwood", WARPWOOD_ENGINE="auto")
@@ -94,5 +106,5 @@ def test_networkx_s_own_tests_pass_and_really_reach_the_backend(tmp_path):
         NETWORKX_FALLBACK_TO_NX="True",  # for the functions that the backend does not have
     )
     tests_by_function = json.loads((tmp_path / "calls.json").read_text())
-    assert sorted(tests_by_function) == sorted(FUNCTIONS)
+    assert sorted(tests_by_function) == sorted(DISPATCHED.keys() & FUNCTIONS)
     assert len(set().union(*tests_by_function.values())) >= 90

@@ -5,11 +5,11 @@ import math
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.integrations.networkx.parity import CLASSES, assert_same, random_graph
-from warpwood.integrations.networkx import ordered_search
+from warpwood.integrations.networkx import replay
 from warpwood.integrations.networkx.interface import backend
 
 TREES = ["bfs_edges", "bfs_tree", "bfs_predecessors", "bfs_successors"]
@@ -36,7 +36,6 @@ def assert_all_same(G, source, limit=None):
     database=None,
     deadline=None,
     max_examples=15,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(
     seed=st.integers(0, 2**32),
@@ -45,21 +44,14 @@ def assert_all_same(G, source, limit=None):
     name=st.sampled_from([int, str, lambda i: (i, -i), lambda i: 10**12 * i]),
     limit=st.none() | st.integers(0, 5),
 )
-def test_random_graphs(route, kind, seed, n_nodes, n_edges, name, limit):
+def test_random_graphs(kind, seed, n_nodes, n_edges, name, limit):
     G = random_graph(kind, seed, n_nodes, n_edges, name)
     assert_all_same(G, name(seed % n_nodes), limit)
     assert_same("bfs_layers", G, [name(i % n_nodes) for i in (seed, 7, 3, 7)])
 
 
-@pytest.mark.parametrize("kind", CLASSES)
-@pytest.mark.parametrize("cutoff", [None, 2])
-def test_all_pairs(route, kind, cutoff):
-    assert_same("all_pairs_shortest_path_length", random_graph(kind, 1), cutoff)
-    assert_same("all_pairs_shortest_path_length", kind(), cutoff)
-
-
 @pytest.mark.parametrize("limit", [-1, 0, 0.5, 2.0, 2.5, True, 10**30, math.inf, math.nan])
-def test_limits_need_not_be_whole(route, limit):
+def test_limits_need_not_be_whole(limit):
     assert_all_same(nx.cycle_graph(9, nx.DiGraph), 0, limit)
 
 
@@ -71,7 +63,7 @@ def test_missing_sources_and_other_spellings(kind, source):
 
 
 @pytest.mark.parametrize("kind", CLASSES)
-def test_views(route, kind):
+def test_views(kind):
     G = random_graph(kind, 2, n_edges=90)
     views = [G.subgraph(range(20)), G.subgraph([4, 9, 1, 0]), G.to_undirected(as_view=True)]
     for view in [*views, nx.reverse_view(G) if G.is_directed() else G.to_directed(as_view=True)]:
@@ -82,9 +74,10 @@ def test_views(route, kind):
 @pytest.mark.parametrize(
     "G", [nx.path_graph(3000), nx.barabasi_albert_graph(5000, 4, seed=1), nx.grid_2d_graph(40, 40)]
 )
-def test_larger_graphs_with_the_real_thresholds(G):
-    for source in list(G)[::997]:
-        assert_same("bfs_edges", G, source)
+def test_larger_graphs_come_in_several_parts(G):
+    for source in list(G)[::1997]:
+        for name in ("bfs_edges", "bfs_successors", "bfs_layers"):
+            assert_same(name, G, source)
         assert_same("single_source_shortest_path_length", G, source)
 
 
@@ -97,23 +90,16 @@ def test_successors_of_a_sink():
     assert list(backend.bfs_successors(nx.DiGraph([(0, 1)]), 1)) == [(1, [])]
 
 
-def test_successors_follow_the_order_of_insertion(route):
+def test_successors_follow_the_order_of_insertion():
     G = nx.DiGraph(["ac", "ab", "bd", "cd"])
     assert list(backend.bfs_successors(G, "a")) == [("a", ["c", "b"]), ("c", ["d"])]
 
 
-def test_a_shallow_or_abandoned_search_visits_one_level(monkeypatch):
-    G = nx.balanced_tree(8, 5)
-    assert len(backend.single_source_shortest_path_length(G, 0)) == len(G)
-    frontiers = []
-    step = ordered_search.OrderedAdjacency._next_level
-
-    def recording_step(self, frontier, *rest):
-        frontiers.append(frontier.tolist())
-        return step(self, frontier, *rest)
-
-    monkeypatch.setattr(ordered_search.OrderedAdjacency, "_next_level", recording_step)
-    monkeypatch.delattr(ordered_search.OrderedAdjacency, "_rest")
-    assert_same("bfs_edges", G, 0, depth_limit=1)
-    assert next(backend.bfs_edges(G, 1)) == (1, 0)
-    assert frontiers == [[0], [1]]
+def test_an_abandoned_search_visits_few_nodes(monkeypatch):
+    pytest.importorskip("numba")
+    search, trees = replay.Replay.breadth_first, []
+    monkeypatch.setattr(
+        replay.Replay, "breadth_first", lambda *args: trees.append(search(*args)) or trees[-1]
+    )
+    assert next(backend.bfs_edges(nx.star_graph(5000), 0)) == (0, 1)
+    assert [tree.shape[1] < 100 for tree in trees] == [True]

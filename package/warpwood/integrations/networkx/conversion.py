@@ -38,6 +38,11 @@ class Conversion:
         value: _Value = self._kept[key]
         return value
 
+    def owe(self, seconds: float) -> None:
+        """After reading every weight for one search, leave NetworkX at least as much to do."""
+        if memory := memory_of(self._source):
+            memory.credit = -2 * seconds
+
     def position(self, node: Any) -> int:
         """The position of a node that is in the graph."""
         return self.nodes.position[node]

@@ -39,9 +39,17 @@ class Edges(ABC):
         """The weights as last read, for a caller that checks those it uses with `unchanged`."""
         return self.weights(weight)
 
-    def unchanged(self, weights: Weights, weight: Hashable | None, rows: HostArray) -> bool:
-        """Whether the edges of the nodes `rows` still have these weights."""
+    def unchanged(self, weights: Weights, weight: Hashable | None, edges: HostArray) -> bool:
+        """Whether some distinct edges still have these weights."""
         return True
+
+    def with_lengths(self, weights: Weights) -> tuple[HostArray, ...]:
+        return self.indptr, self.indices, weights.merged("min"), weights.kinds
+
+    @cached_property
+    def first_edges(self) -> HostArray:
+        """Like `indptr`, but counting each parallel edge."""
+        return self.indptr if self.bundles is None else self.bundles[self.indptr]
 
 
 class FixedEdges(Edges):
@@ -81,16 +89,12 @@ class EditableEdges(Edges):
     def last_weights(self, weight: Hashable | None) -> Weights:
         return self._readings.get(weight) or self.weights(weight)
 
-    def unchanged(self, weights: Weights, weight: Hashable | None, rows: HostArray) -> bool:
+    def unchanged(self, weights: Weights, weight: Hashable | None, edges: HostArray) -> bool:
         if weight is None or _trusts_cache():
             return True
-        if 2 * len(rows) > len(self.indptr):  # picking them out would cost more than reading all
-            return self.attributes.still_give(weights, weight, None)
-        return self.attributes.still_give(weights, weight, _spans(self._first_edges, rows)[1])
-
-    @cached_property
-    def _first_edges(self) -> HostArray:
-        return self.indptr if self.bundles is None else self.bundles[self.indptr]
+        # Picking out most of the edges would cost more than reading them all.
+        few = 2 * len(edges) < len(weights.values)
+        return self.attributes.still_give(weights, weight, edges if few else None)
 
 
 class ListedEdges(EditableEdges):

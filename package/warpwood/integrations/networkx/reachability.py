@@ -1,4 +1,4 @@
-"""NetworkX's searches whose results are sets, counts or verdicts. They run on any engine.
+"""NetworkX's searches whose results are sets, counts or verdicts.
 
 NetworkX itself refuses a directed graph for the connected components, and an undirected one for
 the weak ones, before it dispatches.
@@ -8,43 +8,46 @@ from collections.abc import Iterator
 from typing import Any
 
 import networkx as nx
-import numpy as np
 
+from warpwood.arrays import HostArray
 from warpwood.graphs.cohesion import components
-from warpwood.graphs.paths.bfs import bfs
-from warpwood.integrations.networkx.conversion import converted
+from warpwood.graphs.graph import Graph
+from warpwood.integrations.networkx.conversion import Conversion, converted
 from warpwood.integrations.networkx.offers import is_real, offer
+from warpwood.integrations.networkx.replay import Replay
 from warpwood.integrations.networkx.traversal import require_hashable, require_node, require_source
 
 
-@offer()
+@offer(replayed=True)
 def descendants(G: Any, source: Any) -> set[Any]:
     require_source(G, source)
     return _reached(G, source)
 
 
-@offer()
+@offer(replayed=True)
 def ancestors(G: Any, source: Any) -> set[Any]:
     require_source(G, source)
     return _reached(G, source, reverse=True)
 
 
-@offer(distance=is_real)
+@offer(replayed=True, distance=is_real)
 def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
     require_node(G, source)
     if distance == 0:
         return {source}
-    if not (0 < distance < len(G) and distance == int(distance)):
-        return set()
     conversion = converted(G)
-    result = bfs(conversion.graph, conversion.position(source), depth_limit=int(distance))
-    return set(conversion.named(np.flatnonzero(result.distances == int(distance))))
+    if not (0 < distance < len(conversion.nodes.labels) and distance == int(distance)):
+        return set()
+    with Replay(conversion) as replay:
+        nodes, _, depths = replay.breadth_first([source], distance, reverse=False)
+    return set(conversion.named(nodes[depths == int(distance)]))
 
 
-@offer()
+@offer(replayed=True)
 def node_connected_component(G: Any, n: Any) -> set[Any]:
-    require_hashable(n)
-    G._adj[n]  # raises what NetworkX does for a missing node
+    if n not in G:
+        require_hashable(n)
+        (nx.Graph() if isinstance(G, Graph) else G)._adj[n]  # raises what NetworkX does
     component = _reached(G, n)
     component.add(n)
     return component
@@ -52,24 +55,22 @@ def node_connected_component(G: Any, n: Any) -> set[Any]:
 
 @offer()
 def is_connected(G: Any) -> bool:
-    if not len(G):
+    conversion = converted(G)
+    if not conversion.nodes.labels:
         raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
-    return bool(bfs(converted(G).undirected, 0).distances.min() >= 0)
+    return len(_components(conversion)[1]) == 1
 
 
 @offer()
 def connected_components(G: Any) -> Iterator[set[Any]]:
-    conversion = converted(G)
-    positions, offsets = components.connected_components(conversion.undirected)._by_group
-    members = conversion.named(positions)
-    order = positions[offsets[:-1]].argsort()  # NetworkX's: by each component's first node
-    for start, stop in zip(offsets[order].tolist(), offsets[order + 1].tolist(), strict=True):
+    members, starts, stops = _components(converted(G))
+    for start, stop in zip(starts, stops, strict=True):
         yield set(members[start:stop])
 
 
 @offer()
 def number_connected_components(G: Any) -> int:
-    return components.connected_components(converted(G).undirected).n_groups
+    return len(_components(converted(G))[1])
 
 
 is_weakly_connected = is_connected
@@ -77,8 +78,19 @@ weakly_connected_components = connected_components
 number_weakly_connected_components = number_connected_components
 
 
+def _components(conversion: Conversion) -> tuple[list[Any], list[int], list[int]]:
+    """The nodes by component, and where each starts and stops, in order of first nodes."""
+
+    def find() -> tuple[list[Any], list[int], list[int]]:
+        positions, offsets = components.connected_components(conversion.graph)._by_group
+        order: HostArray = positions[offsets[:-1]].argsort()
+        return conversion.named(positions), offsets[order].tolist(), offsets[order + 1].tolist()
+
+    return conversion.kept("weak components", find)
+
+
 def _reached(G: Any, source: Any, *, reverse: bool = False) -> set[Any]:
     """The nodes, other than itself, that `source` reaches."""
     conversion = converted(G)
-    result = bfs(conversion.graph, conversion.position(source), reverse=reverse)
-    return set(conversion.named(np.flatnonzero(result.distances > 0)))
+    with Replay(conversion) as replay:
+        return set(conversion.named(replay.breadth_first([source], None, reverse)[0, 1:]))

@@ -1,11 +1,9 @@
-"""NetworkX's searches whose results have an order, with its signatures and its exceptions.
+"""NetworkX's breadth-first traversals, with its order, its signatures and its exceptions.
 
 As in NetworkX, a generator looks at the graph and its arguments only when first advanced, and a
 source comes back as the very object that the caller passed.
 """
 
-import math
-import re
 import warnings
 from collections.abc import Iterator
 from itertools import pairwise
@@ -15,12 +13,20 @@ import networkx as nx
 import numpy as np
 
 from warpwood.arrays import HostArray
+from warpwood.graphs.graph import Graph
 from warpwood.integrations.networkx.conversion import Conversion, converted
 from warpwood.integrations.networkx.offers import is_limit, is_none, offer
-from warpwood.integrations.networkx.ordered_search import Found, OrderedAdjacency
+from warpwood.integrations.networkx.releases import RELEASE
+from warpwood.integrations.networkx.replay import Replay
+
+# A generator may be abandoned, so it searches for a few nodes, and then again for ever more.
+FIRST_NODES, GROWTH = 64, 8
+NODES, PARENTS, DEPTHS = range(3)
+
+_traversal = offer(replayed=True, depth_limit=is_limit, sort_neighbors=is_none)
 
 
-@offer(depth_limit=is_limit, sort_neighbors=is_none)
+@_traversal
 def bfs_edges(
     G: Any,
     source: Any,
@@ -28,11 +34,11 @@ def bfs_edges(
     depth_limit: float | None = None,
     sort_neighbors: None = None,
 ) -> Iterator[tuple[Any, Any]]:
-    for parents, children, _ in _tree_edges(G, source, depth_limit, reverse=reverse):
+    for parents, children, _ in _tree_edges(G, source, depth_limit, reverse, NODES):
         yield from zip(parents, children, strict=True)
 
 
-@offer(depth_limit=is_limit, sort_neighbors=is_none)
+@_traversal
 def bfs_tree(
     G: Any,
     source: Any,
@@ -46,31 +52,31 @@ def bfs_tree(
     return tree
 
 
-@offer(depth_limit=is_limit, sort_neighbors=is_none)
+@_traversal
 def bfs_predecessors(
     G: Any, source: Any, depth_limit: float | None = None, sort_neighbors: None = None
 ) -> Iterator[tuple[Any, Any]]:
-    if [int(part) for part in re.findall(r"\d+", nx.__version__)] >= [3, 7]:
+    if RELEASE >= (3, 7):
         message = "NetworkX has deprecated bfs_predecessors; swap the pairs of bfs_edges instead"
         warnings.warn(message, DeprecationWarning, stacklevel=2)
-    for parents, children, _ in _tree_edges(G, source, depth_limit):
+    for parents, children, _ in _tree_edges(G, source, depth_limit, False, NODES):
         yield from zip(children, parents, strict=True)
 
 
-@offer(depth_limit=is_limit, sort_neighbors=is_none)
+@_traversal
 def bfs_successors(
     G: Any, source: Any, depth_limit: float | None = None, sort_neighbors: None = None
 ) -> Iterator[tuple[Any, list[Any]]]:
     childless = True
-    for parents, children, found in _tree_edges(G, source, depth_limit):
-        for start, stop in _runs(found.parents):
+    for parents, children, part in _tree_edges(G, source, depth_limit, False, PARENTS):
+        for start, stop in _runs(part[PARENTS]):
             childless = False
             yield parents[start], children[start:stop]
     if childless:
         yield source, []
 
 
-@offer()
+@offer(replayed=True)
 def bfs_layers(G: Any, sources: Any) -> Iterator[list[Any]]:
     # NetworkX's first layer has the order of a set.
     first_layer = list(set([sources] if sources in G else sources))
@@ -80,49 +86,10 @@ def bfs_layers(G: Any, sources: Any) -> Iterator[list[Any]]:
         return
     yield first_layer.copy()
     conversion = converted(G)
-    for found in _search(conversion, first_layer, None):
-        nodes = conversion.named(found.nodes)
-        for start, stop in _runs(found.depths):
+    for part in _parts(conversion, first_layer, None, False, DEPTHS):
+        nodes = conversion.named(part[NODES])
+        for start, stop in _runs(part[DEPTHS]):
             yield nodes[start:stop]
-
-
-@offer(cutoff=is_limit)
-def single_source_shortest_path_length(
-    G: Any, source: Any, cutoff: float | None = None
-) -> dict[Any, int]:
-    if source not in G:
-        raise nx.NodeNotFound(f"Source {source} is not in G")
-    return _lengths(converted(G), source, cutoff)
-
-
-@offer(cutoff=is_limit)
-def single_target_shortest_path_length(
-    G: Any, target: Any, cutoff: float | None = None
-) -> dict[Any, int]:
-    if target not in G:
-        raise nx.NodeNotFound(f"Target {target} is not in G")
-    return _lengths(converted(G), target, cutoff, reverse=True)
-
-
-@offer(cutoff=is_limit)
-def all_pairs_shortest_path_length(
-    G: Any, cutoff: float | None = None
-) -> Iterator[tuple[Any, dict[Any, int]]]:
-    conversion = converted(G)
-    for source in conversion.nodes.labels:
-        yield source, _lengths(conversion, source, cutoff)
-
-
-@offer(cutoff=is_limit)
-def single_source_shortest_path(
-    G: Any, source: Any, cutoff: float | None = None
-) -> dict[Any, list[Any]]:
-    if source not in G:
-        raise nx.NodeNotFound(f"Source {source} not in G")
-    paths = {source: [source]}
-    for parent, child in bfs_edges(G, source, depth_limit=cutoff):
-        paths[child] = paths[parent] + [child]
-    return paths
 
 
 def require_node(G: Any, node: Any) -> None:
@@ -132,8 +99,11 @@ def require_node(G: Any, node: Any) -> None:
 
 def require_source(G: Any, source: Any) -> None:
     """Raise what NetworkX's search does for a source that is unhashable or missing."""
-    require_hashable(source)
-    G.neighbors(source)
+    if source not in G:
+        require_hashable(source)
+        if isinstance(G, Graph):
+            G = nx.DiGraph() if G.directed else nx.Graph()
+        G.neighbors(source)
 
 
 def require_hashable(source: Any) -> None:
@@ -141,43 +111,35 @@ def require_hashable(source: Any) -> None:
     set().add(source)
 
 
-def whole_levels(limit: float | None, n_nodes: int) -> int:
-    """How many levels NetworkX visits under `limit`: it goes on while `depth < limit`."""
-    if limit is None or limit >= n_nodes:
-        return n_nodes
-    return math.ceil(limit) if limit > 0 else 0
-
-
-def _search(
-    conversion: Conversion, sources: list[Any], limit: float | None, *, reverse: bool = False
-) -> Iterator[Found]:
-    levels = whole_levels(limit, len(conversion.nodes.labels))
-    edges = conversion.adjacency(reverse=reverse)
-    ordered = conversion.kept(reverse, lambda: OrderedAdjacency(edges.indptr, edges.indices))
-    return ordered.search(conversion.nodes.positions(sources), levels)
+def _parts(
+    conversion: Conversion, sources: list[Any], limit: float | None, reverse: bool, whole: int
+) -> Iterator[HostArray]:
+    """The search tree beyond the sources, in parts that split no run of its row `whole`."""
+    given, most, complete = len(sources), len(sources) + FIRST_NODES, False
+    while not complete:
+        with Replay(conversion) as replay:
+            tree = replay.breadth_first(sources, limit, reverse, most)
+        stop = tree.shape[1]
+        complete = stop < most
+        if not complete:
+            stop -= np.count_nonzero(tree[whole, given:] == tree[whole, -1])
+        yield tree[:, given:stop]
+        given, most = stop, most * GROWTH
 
 
 def _tree_edges(
-    G: Any, source: Any, limit: float | None, *, reverse: bool = False
-) -> Iterator[tuple[list[Any], list[Any], Found]]:
-    """Runs of the search tree's edges, as parents and children."""
+    G: Any, source: Any, limit: float | None, reverse: bool, whole: int
+) -> Iterator[tuple[list[Any], list[Any], HostArray]]:
+    """Parts of the search tree, as parents and children."""
     require_source(G, source)
     conversion = converted(G)
-    for found in _search(conversion, [source], limit, reverse=reverse):
-        from_source = int(found.depths.searchsorted(2))
-        parents = [source] * from_source + conversion.named(found.parents[from_source:])
-        yield parents, conversion.named(found.nodes), found
-
-
-def _lengths(
-    conversion: Conversion, source: Any, cutoff: float | None, *, reverse: bool = False
-) -> dict[Any, int]:
-    lengths = {source: 0}
-    for found in _search(conversion, [source], cutoff, reverse=reverse):
-        lengths.update(zip(conversion.named(found.nodes), found.depths.tolist(), strict=True))
-    return lengths
+    for part in _parts(conversion, [source], limit, reverse, whole):
+        from_source = int(part[DEPTHS].searchsorted(np.int32(2)))
+        parents = [source] * from_source + conversion.named(part[PARENTS, from_source:])
+        yield parents, conversion.named(part[NODES]), part
 
 
 def _runs(values: HostArray) -> Iterator[tuple[int, int]]:
-    """The start and stop of each run of equal values, none of which is -1."""
-    return pairwise(np.flatnonzero(np.diff(values, prepend=-1, append=-1)).tolist())
+    """The start and stop of each run of equal values."""
+    changes = (values[1:] != values[:-1]).nonzero()[0] + 1
+    return pairwise([0, *changes.tolist(), len(values)] if len(values) else [])

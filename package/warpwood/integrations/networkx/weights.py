@@ -22,7 +22,7 @@ NUMBER_TYPES: tuple[type, ...] = (int, float, np.int64, np.float64)
 _KINDS = {bool: 0} | {number_type: kind for kind, number_type in enumerate(NUMBER_TYPES)}
 # Beyond these, a total of weights or its reciprocal may overflow, in NetworkX or here.
 _LEAST_WEIGHT, _GREATEST_WEIGHT = 1e-270, 1e270
-_EXACT_INTEGERS = 2**53
+_EXACT_INTEGERS = 2**52  # a search from both ends may add an edge twice
 
 
 def objects(values: Iterable[Any], count: int) -> HostArray:
@@ -80,6 +80,14 @@ class Weights:
     def integral(self) -> bool:
         return self.number_type in (int, np.int64)
 
+    def typed(self, sums: HostArray, kinds: HostArray) -> list[Any]:
+        """Sums of these weights, as the objects that Python's arithmetic would give."""
+        if self.number_type is None:
+            pairs = zip(kinds.tolist(), sums.tolist(), strict=True)
+            return [NUMBER_TYPES[kind](number) for kind, number in pairs]
+        sums = sums.astype(self.number_type, copy=False)
+        return list(sums.tolist() if self.number_type in (int, float) else sums)
+
     def merged(self, repeats: str) -> HostArray:
         """A float for each entry: the "sum" or the "min" of its parallel edges."""
         if self._bundles is None:
@@ -95,7 +103,7 @@ class Weights:
         lengths = self.merged("min")
         if self.number_type is not None:
             return np.full(len(lengths), _KINDS[self.number_type], dtype=np.uint8)
-        kinds = np.fromiter(map(_KINDS.get, map(type, self.listed)), dtype=np.uint8)
+        kinds: HostArray = np.fromiter(map(_KINDS.get, map(type, self.listed)), dtype=np.uint8)
         if self._bundles is None:
             return kinds
         shortest = np.flatnonzero(self.numbers == lengths.repeat(np.diff(self._bundles)))

@@ -1,0 +1,218 @@
+"""NetworkX's Dijkstra searches, with its order, its choice among ties and its types of number."""
+
+from collections.abc import Callable, Collection, Hashable, Iterator, KeysView
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
+from warpwood.integrations.networkx.offers import is_attribute, offer
+from warpwood.integrations.networkx.releases import RELEASE
+from warpwood.integrations.networkx.replay import Replay
+from warpwood.integrations.networkx.unweighted_paths import no_path, paths_along, require_ends
+
+Lengths = dict[Any, Any]
+Paths = dict[Any, list[Any]]
+
+
+def _is_exact_float(cutoff: object) -> bool:
+    if isinstance(cutoff, int | np.integer):
+        return bool(-(2**53) < cutoff < 2**53)
+    return cutoff is None or isinstance(cutoff, float)
+
+
+def _is_collection(sources: object) -> bool:
+    """NetworkX goes through the sources several times, and asks whether there are any."""
+    return isinstance(sources, set | list | tuple | frozenset | dict | range | KeysView)
+
+
+_route = offer(replayed=True, weight=is_attribute)
+_search = offer(replayed=True, weight=is_attribute, cutoff=_is_exact_float)
+_search_from_many = offer(
+    replayed=True, weight=is_attribute, cutoff=_is_exact_float, sources=_is_collection
+)
+
+
+@_route
+def dijkstra_path(G: Any, source: Any, target: Any, weight: Hashable = "weight") -> Any:
+    return multi_source_dijkstra(G, {source}, target, weight=weight)[1]
+
+
+@_route
+def dijkstra_path_length(G: Any, source: Any, target: Any, weight: Hashable = "weight") -> Any:
+    sources = _checked(G, [source])
+    if source == target:
+        return 0
+    route = _route_to(G, sources, target, None, weight)
+    if route is None:
+        raise nx.NetworkXNoPath(f"Node {target} not reachable from {source}")
+    return route[0]
+
+
+@_route
+def bidirectional_dijkstra(
+    G: Any, source: Any, target: Any, weight: Hashable = "weight"
+) -> tuple[Any, list[Any]]:
+    require_ends(G, Source=source, Target=target)
+    if source == target:
+        return 0, [source]
+    with Replay(converted(G)) as replay:
+        route = replay.meet_dijkstra(source, target, weight)
+    if route is None:
+        raise no_path(source, target)
+    return route
+
+
+@_search
+def single_source_dijkstra(
+    G: Any,
+    source: Any,
+    target: Any = None,
+    cutoff: float | None = None,
+    weight: Hashable = "weight",
+) -> tuple[Any, Any]:
+    return multi_source_dijkstra(G, {source}, target, cutoff, weight)
+
+
+@_search
+def single_source_dijkstra_path(
+    G: Any, source: Any, cutoff: float | None = None, weight: Hashable = "weight"
+) -> Paths:
+    return multi_source_dijkstra_path(G, {source}, cutoff, weight)
+
+
+@_search
+def single_source_dijkstra_path_length(
+    G: Any, source: Any, cutoff: float | None = None, weight: Hashable = "weight"
+) -> Lengths:
+    return multi_source_dijkstra_path_length(G, {source}, cutoff, weight)
+
+
+@_search_from_many
+def multi_source_dijkstra(
+    G: Any,
+    sources: Collection[Any],
+    target: Any = None,
+    cutoff: float | None = None,
+    weight: Hashable = "weight",
+) -> tuple[Any, Any]:
+    distinct = _checked(G, sources)
+    if target in sources:
+        return 0, [target]
+    if target is None:
+        return _lengths_and_paths(converted(G), distinct, cutoff, weight)
+    route = _route_to(G, distinct, target, cutoff, weight)
+    if route is None:
+        raise nx.NetworkXNoPath(f"No path to {target}.")
+    return route
+
+
+@_search_from_many
+def multi_source_dijkstra_path(
+    G: Any, sources: Collection[Any], cutoff: float | None = None, weight: Hashable = "weight"
+) -> Paths:
+    distinct = _checked(G, sources)
+    return _paths(converted(G), distinct, cutoff, weight)
+
+
+@_search_from_many
+def multi_source_dijkstra_path_length(
+    G: Any, sources: Collection[Any], cutoff: float | None = None, weight: Hashable = "weight"
+) -> Lengths:
+    distinct = _checked(G, sources)
+    return _lengths(converted(G), distinct, cutoff, weight)
+
+
+@_search
+def all_pairs_dijkstra(
+    G: Any, cutoff: float | None = None, weight: Hashable = "weight"
+) -> Iterator[tuple[Any, tuple[Lengths, Paths]]]:
+    return _from_each(G, cutoff, weight, _lengths_and_paths, nx.single_source_dijkstra)
+
+
+@_search
+def all_pairs_dijkstra_path(
+    G: Any, cutoff: float | None = None, weight: Hashable = "weight"
+) -> Iterator[tuple[Any, Paths]]:
+    return _from_each(G, cutoff, weight, _paths, nx.single_source_dijkstra_path)
+
+
+@_search
+def all_pairs_dijkstra_path_length(
+    G: Any, cutoff: float | None = None, weight: Hashable = "weight"
+) -> Iterator[tuple[Any, Lengths]]:
+    return _from_each(G, cutoff, weight, _lengths, nx.single_source_dijkstra_path_length)
+
+
+def lengths_to(G: Any, target: Any, weight: Hashable) -> Lengths:
+    targets = _checked(G, {target})
+    return _lengths(converted(G), targets, None, weight, True)
+
+
+def paths_to(G: Any, target: Any, weight: Hashable) -> Paths:
+    targets = _checked(G, {target})
+    paths = _paths(converted(G), targets, None, weight, True)
+    return {node: path[::-1] for node, path in paths.items()}
+
+
+def _checked(G: Any, sources: Collection[Any]) -> list[Any]:
+    """The distinct sources, in order."""
+    if not sources:
+        raise ValueError("sources must not be empty")
+    for source in sources:
+        if source not in G:
+            raise nx.NodeNotFound(f"Node {source} not found in graph")
+    return list(dict.fromkeys(sources))
+
+
+def _route_to(
+    G: Any, sources: list[Any], target: Any, cutoff: float | None, weight: Hashable
+) -> tuple[Any, list[Any]] | None:
+    with Replay(converted(G)) as replay:
+        if target in G:
+            return replay.route(sources, target, cutoff, weight)
+        replay.settle_all(sources, cutoff, weight)  # declines where NetworkX might raise instead
+    dict.fromkeys([target])  # raises what NetworkX does for a target that is unhashable
+    return None
+
+
+def _lengths(conversion: Conversion, sources: list[Any], *options: Any) -> Lengths:
+    with Replay(conversion) as replay:
+        found = replay.settle_all(sources, *options)
+    return dict(zip(found.nodes, found.lengths, strict=True))
+
+
+def _paths(conversion: Conversion, sources: list[Any], *options: Any) -> Paths:
+    return _lengths_and_paths(conversion, sources, *options)[1]
+
+
+def _lengths_and_paths(
+    conversion: Conversion, sources: list[Any], *options: Any
+) -> tuple[Lengths, Paths]:
+    with Replay(conversion) as replay:
+        found = replay.settle_all(sources, *options)
+    paths = paths_along(sources, found.nodes[len(sources) :], conversion.named(found.parents))
+    if RELEASE < (3, 6):
+        paths = {node: paths[node] for node in sources + conversion.named(found.discovered)}
+    return dict(zip(found.nodes, found.lengths, strict=True)), paths
+
+
+def _from_each(
+    G: Any,
+    cutoff: float | None,
+    weight: Hashable,
+    ours: Callable[..., Any],
+    theirs: Callable[..., Any],
+) -> Iterator[tuple[Any, Any]]:
+    """A generator is too late to decline, so it asks NetworkX itself when weights do not suit."""
+    conversion, original = converted(G), None
+    for source in conversion.nodes.labels:
+        if original is None:
+            try:
+                found = ours(conversion, [source], cutoff, weight)
+            except NotImplementedError:
+                original = as_networkx(G)
+        if original is not None:
+            found = theirs(original, source, cutoff=cutoff, weight=weight, backend="networkx")
+        yield source, found
