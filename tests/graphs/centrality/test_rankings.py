@@ -41,6 +41,15 @@ def test_eigenvector_centrality(engine, case):
     assert_scores(found, nx.eigenvector_centrality(G, weight=weight, **TIGHT))
 
 
+@pytest.mark.parametrize("unit", [1e3, 1e6, 1e200])
+def test_eigenvector_centrality_of_a_bipartite_graph_with_heavy_edges(engine, unit):
+    ends, weights = ([0, 0, 0, 1], [2, 3, 4, 4]), np.array([1.0, 2, 3, 1])
+    matrix = ww.Graph.from_edges(*ends, weights, directed=False).to_scipy().toarray()
+    heavy = ww.Graph.from_edges(*ends, weights * unit, directed=False)
+    found = ww.eigenvector_centrality(heavy, weighted=True, max_iter=200, engine=engine)
+    assert found.scores == pytest.approx(abs(np.linalg.eigh(matrix)[1][:, -1]), abs=1e-6)
+
+
 def test_katz_centrality(engine, case):
     G, weight = case
     found = ww.katz_centrality(G, alpha=0.02, weighted=bool(weight), tol=1e-10, engine=engine)

@@ -1,13 +1,18 @@
 """Eigenvector centrality: the left eigenvector of the adjacency matrix A's largest eigenvalue.
 
-Power iteration on A + I, which has A's eigenvectors but cannot oscillate on a bipartite graph.
+Power iteration on A plus a multiple of I, which has A's eigenvectors but cannot oscillate on a
+bipartite graph.
 """
 
 from typing import Any
 
+from warpwood.arrays import Array
 from warpwood.graphs.primitives.iteration import Iteration, unit_length
 from warpwood.graphs.primitives.spmv import Matrix, solve
 from warpwood.graphs.results.node_scores import NodeScores
+
+# The shift is at least this share of the eigenvalue, or an oscillation would barely die away.
+SHIFT_SHARE = 1 / 16
 
 
 def eigenvector_centrality(
@@ -48,10 +53,13 @@ def eigenvector_centrality(
 
     def method(matrix: Matrix) -> NodeScores:
         # Beside tiny weights, a whole I would make the first step look like the last.
-        shift = min(1, max(map(abs, matrix.weight_range()))) or 1
-        start = matrix.vector(1 / matrix.graph.n_nodes)
-        return matrix.scores(
-            iteration.run(lambda x: unit_length(shift * x + matrix.pull(x)), start)
-        )
+        least_shift = min(1, max(map(abs, matrix.weight_range()))) or 1
+
+        def step(x: Array) -> Array:
+            pulled = matrix.pull(x)
+            growth = float(abs(pulled).max()) / (float(abs(x).max()) or 1)
+            return unit_length(max(least_shift, SHIFT_SHARE * growth) * x + pulled)
+
+        return matrix.scores(iteration.run(step, matrix.vector(1 / matrix.graph.n_nodes)))
 
     return solve(g, weighted, engine, iteration.measure, method)
