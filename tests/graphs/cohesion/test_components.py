@@ -45,6 +45,9 @@ def test_a_path_of_a_million_nodes(engine):
     path = ww.Graph.from_edges(order[:-1], order[1:])
     assert ww.connected_components(path, engine=engine).sizes.tolist() == [1_000_000]
     assert ww.connected_components(path, strong=True).n_groups == 1_000_000
+    ring = ww.Graph.from_edges(order, np.roll(order, 1))
+    strong = ww.connected_components(ring, strong=True, engine=engine)
+    assert (strong.sizes.tolist(), strong.engine) == ([1_000_000], "numpy")
 
 
 @pytest.mark.launches_nothing
