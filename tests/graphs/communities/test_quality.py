@@ -89,11 +89,25 @@ def test_a_path_of_a_million_nodes(engine):
 
 
 @compiled
-@pytest.mark.parametrize("kind", ["R-MAT", "weighted R-MAT", "grid"])
-def test_leiden_peaks_under_four_times_the_graph(engine, kind):
-    graph = ww.generators.grid(200, 200) if kind == "grid" else ww.generators.rmat(14)
-    if kind.startswith("weighted"):
-        graph = ww.Graph.from_scipy(graph.to_scipy() * 0.3, directed=False)
+@pytest.mark.parametrize(
+    ("kind", "bound"),
+    [
+        ("R-MAT", 4),
+        ("weighted R-MAT", 4),
+        ("grid", 4),
+        ("weighted directed R-MAT", 4),
+        ("directed R-MAT", 5.5),
+    ],
+)
+def test_leidens_peak_is_a_few_times_the_graph(engine, kind, bound):
+    directed = "directed" in kind
+    graph = (
+        ww.generators.grid(200, 200)
+        if kind == "grid"
+        else ww.generators.rmat(14, directed=directed)
+    )
+    if "weighted" in kind:
+        graph = ww.Graph.from_scipy(graph.to_scipy() * 0.3, directed=directed)
     size = sum(a.nbytes for a in (graph.indptr, graph.indices, graph.weights) if a is not None)
     ww.leiden(graph.subgraph(range(2000)), engine=engine)  # compiles
     tracemalloc.start()
@@ -103,7 +117,7 @@ def test_leiden_peaks_under_four_times_the_graph(engine, kind):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 4 * size
+    assert peak < bound * size
 
 
 def test_the_seed_and_the_resolution_matter():

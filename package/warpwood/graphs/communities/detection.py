@@ -1,10 +1,12 @@
 """Find communities, by Leiden or Louvain."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from warpwood import scalars
 from warpwood.device import Engine
-from warpwood.graphs.communities.levels import first_level
+from warpwood.graphs.communities.levels import Level, first_level
 from warpwood.graphs.communities.quality import checked_inputs
 from warpwood.graphs.communities.result import Communities
 from warpwood.graphs.communities.search import Search
@@ -110,7 +112,11 @@ def _detect(
     adjacency = graph._adjacency
 
     def compute(chosen: Engine) -> Communities:
-        level = first_level(adjacency, weighted, device=chosen == "cuda")
+        level: Callable[[], Level]
+        level = partial(first_level, adjacency, weighted, device=chosen == "cuda")
+        # A directed graph's is twice its size, so it makes way for the next and is built again.
+        if adjacency.symmetric:
+            level = cache(level)
         with progress_bar(f"{method} sweeps", enabled=progress) as advance:
             search = Search(OPERATION.module(chosen), level, resolution, seed, advance)
             ids, modularity = search.run(refine=method == "Leiden")

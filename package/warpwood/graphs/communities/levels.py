@@ -3,7 +3,6 @@
 Integers add up to the same sum in any order, so every engine sees the same numbers.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,46 +45,48 @@ def new_level(indptr: Array, indices: Array, weights: Array, strengths: Array) -
 
 
 def first_level(graph: Adjacency, weighted: bool, *, device: bool) -> Level:
-    sides = [graph.successors(device=device)]
-    if not graph.symmetric:
-        sides.append(graph.predecessors(device=device))
-    edges, xp = sides[0], arrays.namespace(sides[0].indptr)
-    dtype: Any = offset_dtype(2 * graph.n_entries)
-    weights = []
-    if weighted and graph.n_entries:
-        dtype, to_integers = np.int64, _fixed_point(edges.weights)
-        weights = [to_integers(side.weights) for side in sides]
-        sums = [_row_sums(*pair) for pair in zip(sides, weights, strict=True)]
-    else:
-        sums = [side.degrees() for side in sides]
+    edges = graph.successors(device=device)
+    xp = arrays.namespace(edges.indptr)
+    integers = _fixed_point(edges.weights) if weighted and graph.n_entries else None
+    dtype: Any = offset_dtype(2 * graph.n_entries) if integers is None else np.int64
+    edges = Csr(edges.indptr, edges.indices, integers)
+    sums = [_row_sums(edges)]
 
     if graph.symmetric:
         loops = xp.flatnonzero(edges.edge_rows() == edges.indices)
-        sums[0][edges.indices[loops]] += weights[0][loops] if weights else 1  # their second ends
-        indptr, indices = edges.indptr, edges.indices
+        sums[0][edges.indices[loops]] += 1 if integers is None else integers[loops]  # second ends
+        indptr, indices, weights = (
+            edges.indptr,
+            edges.indices,
+            [] if integers is None else [integers],
+        )
     else:
-        pairs = [(weights[0], weights[1])] if weights else []
-        indptr, indices, *weights = both_ways(edges, sides[1], *pairs)
+        incoming = edges.transposed()  # not the graph's own, which it would keep
+        sums.append(_row_sums(incoming))
+        pairs = [] if integers is None else [(integers, incoming.weights)]
+        indptr, indices, *weights = both_ways(edges, incoming, *pairs)
     strengths = xp.stack(sums, axis=1).astype(dtype, copy=False)
     return new_level(indptr, indices, weights[0] if weights else xp.zeros(0), strengths)
 
 
-def _fixed_point(weights: Array) -> Callable[[Array], Array]:
-    """Scales weights so that these add up to about 2^TOTAL_BITS. One above zero stays so."""
+def _fixed_point(weights: Array) -> Array:
+    """The weights as integers that add up to about 2^TOTAL_BITS. One above zero stays so."""
     largest = float(weights.max()) or 1.0
 
-    def scaled(values: Array, bits: int) -> Array:
-        integers = (values / largest * 2.0**bits).astype(np.int64)
-        return arrays.namespace(values).maximum(integers, values > 0, out=integers)
+    def scaled(bits: int) -> Array:
+        integers = (weights / largest * 2.0**bits).astype(np.int64)
+        return arrays.namespace(weights).maximum(integers, weights > 0, out=integers)
 
     # A sum of floats would differ between engines, so even the scale comes from one of integers.
     safe_bits = TOTAL_BITS - len(weights).bit_length()
-    upper_bound = int(scaled(weights, safe_bits).sum()) + len(weights)
-    return lambda values: scaled(values, safe_bits + TOTAL_BITS - upper_bound.bit_length())
+    upper_bound = int(scaled(safe_bits).sum()) + len(weights)
+    return scaled(safe_bits + TOTAL_BITS - upper_bound.bit_length())
 
 
-def _row_sums(edges: Csr, weights: Array) -> Array:
-    ends = running_totals(weights)[edges.indptr]
+def _row_sums(edges: Csr) -> Array:
+    if edges.weights is None:
+        return edges.degrees()
+    ends = running_totals(edges.weights)[edges.indptr]
     return ends[1:] - ends[:-1]
 
 

@@ -34,29 +34,29 @@ class Search:
     def __init__(
         self,
         engines: steps.Engines,
-        graph: Level,
+        first_level: Callable[[], Level],
         resolution: float,
         seed: int,
         advance: Callable[[int], None],
     ) -> None:
         self._engines = engines
-        self._graph = graph
+        self._first_level = first_level
         self._resolution = resolution
-        self._scale = resolution / 2 * graph.strengths.shape[1] / max(total_weight(graph), 1)
         self._random = Random(seed)
         self._advance = advance
-        self._xp = arrays.namespace(graph.indices)
 
     def run(self, *, refine: bool) -> tuple[Array, float]:
         """Each node's community, and their modularity."""
-        communities = self._each_alone(self._graph.n_nodes)
+        communities = None
         for _ in range(LEIDEN_ITERATIONS if refine else 1):
             communities, modularity = self._climb(communities, refine)
         return communities, modularity
 
-    def _climb(self, communities: Array, refine: bool) -> tuple[Array, float]:
+    def _climb(self, communities: Array | None, refine: bool) -> tuple[Array, float]:
         """Go up through the levels, until one has no nodes to merge. Changes `communities`."""
-        level, node_of = self._graph, None
+        level, node_of = self._first_level(), None
+        if communities is None:
+            communities = _each_alone(level)
         while True:
             self._move_nodes(level, communities)
             parts, n_parts = self._numbered(
@@ -66,13 +66,14 @@ class Search:
             n_before, level = level.n_nodes, steps.contracted(self._engines, level, parts, n_parts)
             if n_parts == n_before:
                 return node_of, modularity_of_nodes(level, self._resolution)
-            inherited = self._xp.empty(n_parts, dtype=np.int32)
+            inherited = arrays.namespace(parts).empty(n_parts, dtype=np.int32)
             inherited[parts] = self._numbered(communities)[0]
             communities = inherited
 
     def _move_nodes(self, level: Level, communities: Array) -> None:
         totals = self._engines.totals(level.strengths, communities, level.n_nodes)
-        partition = Partition(communities, totals, self._scale, self._each_alone(0))
+        xp = arrays.namespace(communities)
+        partition = Partition(communities, totals, self._scale(level), xp.empty(0, dtype=np.int32))
         waiting = level.indptr[1:] > level.indptr[:-1]
         few = level.n_nodes // SETTLED_RATIO if len(level.indices) >= LARGE_LEVEL else 0
         for _ in range(MAX_SWEEPS if len(level.indices) else 0):
@@ -80,32 +81,38 @@ class Search:
             # A node that was woken before its own turn has seen the change.
             waiting = self._engines.sweep(level, partition, turns) > turns
             self._advance(1)
-            if int(self._xp.count_nonzero(communities != before)) <= few:
+            if int(xp.count_nonzero(communities != before)) <= few:
                 break
 
     def _refined(self, level: Level, communities: Array) -> Array:
-        parts, waiting = self._each_alone(level.n_nodes), level.indptr[1:] > level.indptr[:-1]
+        parts, waiting = _each_alone(level), level.indptr[1:] > level.indptr[:-1]
         if len(level.indices):
-            partition = Partition(parts, level.strengths.copy(), self._scale, communities)
+            partition = Partition(parts, level.strengths.copy(), self._scale(level), communities)
             self._engines.sweep(level, partition, self._turns(waiting))
         return parts
 
     def _turns(self, waiting: Array) -> Array:
         """A turn from 1 to N_TURNS for each waiting node, by a hash of it, and 0 for the rest."""
-        hashes = self._xp.flatnonzero(waiting).astype(np.uint32)
+        xp = arrays.namespace(waiting)
+        hashes = xp.flatnonzero(waiting).astype(np.uint32)
         hashes += np.uint32(self._random.getrandbits(32))
         for multiplier in _HASH_MULTIPLIERS:
             hashes *= np.uint32(multiplier)
             hashes ^= hashes >> np.uint32(16)
-        turns = self._xp.zeros(len(waiting), dtype=np.uint8)
+        turns = xp.zeros(len(waiting), dtype=np.uint8)
         turns[waiting] = (hashes % np.uint32(N_TURNS)).astype(np.uint8) + np.uint8(1)
         return turns
 
-    def _each_alone(self, n_nodes: int) -> Array:
-        return self._xp.arange(n_nodes, dtype=np.int32)
+    def _scale(self, level: Level) -> float:
+        n_sides = int(level.strengths.shape[1])
+        return self._resolution / 2 * n_sides / max(total_weight(level), 1)
 
     def _numbered(self, groups: Array) -> tuple[Array, int]:
         """The same groups, numbered from 0 with no gaps, and how many there are."""
-        used = self._xp.zeros(len(groups), dtype=bool)
+        used = arrays.namespace(groups).zeros(len(groups), dtype=bool)
         used[groups] = True
         return (used.cumsum(dtype=np.int32) - np.int32(1))[groups], int(used.sum())
+
+
+def _each_alone(level: Level) -> Array:
+    return arrays.namespace(level.indices).arange(level.n_nodes, dtype=np.int32)

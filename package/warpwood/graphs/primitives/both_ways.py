@@ -14,9 +14,12 @@ def both_ways(outgoing: Csr, incoming: Csr, *values: tuple[Array, Array]) -> lis
     """
     xp, n_entries = arrays.namespace(outgoing.indptr), 2 * outgoing.n_entries
     halves = running_totals(xp.stack([outgoing.degrees(), incoming.degrees()], axis=1).ravel())
-    is_incoming = (owners_of(halves, n_entries).astype(np.uint8) & 1).astype(bool)
+    in_side = (owners_of(halves, n_entries).astype(np.uint8) & 1).astype(bool)
     rows = [halves[::2].astype(offset_dtype(n_entries))]
-    for forwards, backwards in ((outgoing.indices, incoming.indices), *values):
-        rows.append(xp.empty(n_entries, dtype=forwards.dtype))
-        rows[-1][~is_incoming], rows[-1][is_incoming] = forwards, backwards
+    del halves
+    for pair in ((outgoing.indices, incoming.indices), *values):
+        rows.append(xp.empty(n_entries, dtype=pair[0].dtype))
+        for side in pair:
+            in_side ^= True  # the mask changes sides in place, to spare the memory of a second
+            rows[-1][in_side] = side
     return list(map(arrays.frozen, rows))
