@@ -1,23 +1,28 @@
 """The NetworkX backend against plain NetworkX: the same call, on the same NetworkX graph."""
 
+import random
 from collections.abc import Iterator
+from itertools import islice
+from unittest import mock
 
 import networkx as nx
 import pytest
 
 import warpwood as ww
 from tests.integrations.networkx.parity import needs_entry_point
+from warpwood.integrations.networkx.interface import backend as warpwood_backend
 
 # For each function: whether it takes a source, and the targets of a first call and of later ones.
 WORK = {
     "pagerank": (False, 3, 50),
     "single_source_shortest_path_length": (True, 1, 15),
+    "single_source_dijkstra_path_length": (True, None, None),
     "bfs_edges": (True, None, None),
     "descendants": (True, None, None),
     "connected_components": (False, None, None),
 }
 
-pytestmark = [needs_entry_point, pytest.mark.filterwarnings("ignore:Note. conversions to backend")]
+pytestmark = needs_entry_point
 
 
 @pytest.fixture(scope="module")
@@ -73,3 +78,118 @@ def test_backend(measure, G, answers, name, call, by):
         slow=(by, name) == ("NetworkX", "pagerank"),
         target=None if by == "warpwood" else first_target if first else later_target,
     )
+
+
+def chains(n_nodes):
+    G = nx.empty_graph(n_nodes, nx.DiGraph)
+    G.add_edges_from((node, node + 1) for node in range(n_nodes - 1) if (node + 1) % 100)
+    return G
+
+
+def undirected_chains(n_nodes):
+    return nx.Graph(chains(n_nodes))
+
+
+def social(n_nodes):
+    return nx.barabasi_albert_graph(n_nodes // 2, 3, seed=0)
+
+
+def roads(n_nodes):
+    side, rng = int((n_nodes / 4) ** 0.5), random.Random(0)
+    G = nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, side))
+    nx.set_edge_attributes(G, {edge: rng.uniform(1, 2) for edge in G.edges}, "weight")
+    return G
+
+
+def converted_roads(n_nodes):
+    G = roads(n_nodes)
+    nx.bidirectional_dijkstra(G, 0, 1, backend="warpwood")
+    return G
+
+
+def abandon_searches(G):
+    return [list(islice(nx.bfs_edges(G, source), 10)) for source in range(500)]
+
+
+def edit_then_descend(G):
+    found = []
+    for start in range(0, 1000, 100):
+        G.add_edge(start, start + 2)
+        found.append(nx.descendants(G, start))
+    return found
+
+
+def peel_components(G):
+    found = []
+    for _ in range(10):
+        found.append(next(nx.connected_components(G)))
+        G.remove_nodes_from(found[-1])
+    return found
+
+
+def remove_then_label(G):
+    found = []
+    for node in range(60):
+        G.remove_node(node)
+        found.append([len(component) for component in nx.connected_components(G)])
+    return found
+
+
+def near_routes(G):
+    return [nx.shortest_path(G, node, node + 2, weight="weight") for node in range(200)]
+
+
+def edit_then_route(G):
+    found = []
+    for node in range(200):
+        for attributes in G[node].values():
+            attributes["weight"] = 1 + node / 200
+        found.append(nx.dijkstra_path_length(G, node, node + 2))
+    return found
+
+
+def tiny_graphs(_):
+    return [nx.shortest_path(nx.cycle_graph(5 + number % 7), 0, 3) for number in range(500)]
+
+
+# For each loop: its graph, whether it uses the graph up, and the most it may take beside NetworkX.
+LOOPS = {
+    "the first 10 of bfs_edges": (abandon_searches, social, False, 1.2),
+    "add_edge, then descendants": (edit_then_descend, chains, False, 1.2),
+    "remove the first component": (peel_components, undirected_chains, True, 1.2),
+    "remove a node, then connected_components": (remove_then_label, roads, True, 1.2),
+    "near routes": (near_routes, roads, False, 2),
+    "near routes in a converted graph": (near_routes, converted_roads, False, 2),
+    "edit a weight, then route": (edit_then_route, converted_roads, False, 2),
+    "tiny graphs": (tiny_graphs, lambda n_nodes: nx.Graph(), False, 2),
+}
+
+
+@pytest.mark.parametrize("by", ["warpwood", "NetworkX after dispatch", "NetworkX"])
+@pytest.mark.parametrize("name", LOOPS)
+def test_loops(measure, size, name, by):
+    """The second contender is a backend that declines at once, the least that any can cost."""
+    loop, build, uses_up, slowdown = LOOPS[name]
+    graph = build(size(20_000 if uses_up else 100_000, tiny=1000))
+    expected = loop(graph.copy() if uses_up else graph)
+    can_run = warpwood_backend.can_run if by == "warpwood" else lambda *call: False
+
+    def setup():
+        """The settings change here, untimed, since the contenders take turns."""
+        warpwood_backend.can_run = can_run
+        nx.config.backend_priority.algos = [] if by == "NetworkX" else ["warpwood"]
+        return graph.copy() if uses_up else graph
+
+    def check(found):
+        assert found == expected
+
+    with mock.patch.object(warpwood_backend, "can_run"), nx.config.backend_priority(algos=[]):
+        measure(
+            f"NetworkX backend by priority: {name}",
+            by,
+            loop,
+            setup=setup,
+            check=check,
+            against="warpwood",
+            target=round(1 / slowdown, 2) if by == "NetworkX after dispatch" else None,
+        )

@@ -8,13 +8,16 @@ import networkx as nx
 import pytest
 
 from tests.integrations.networkx.parity import (
+    CLASSES,
     assert_same,
     assert_same_pagerank,
     needs_entry_point,
     random_graph,
 )
 from warpwood.integrations.networkx import edges
+from warpwood.integrations.networkx.conversion import converted
 from warpwood.integrations.networkx.interface import backend
+from warpwood.integrations.networkx.keeping import memory_of
 
 
 @pytest.fixture
@@ -43,11 +46,11 @@ def test_functions_share_one_conversion(passes):
 def test_networkx_s_switches_turn_the_cache_off(passes):
     G = nx.path_graph(4)
     with nx.config(cache_converted_graphs=False):
-        assert_same("bfs_edges", G, 0)
-        assert_same("bfs_edges", G, 0)
+        assert_same("is_connected", G)
+        assert_same("is_connected", G)
     G.__networkx_cache__ = None
-    assert_same("bfs_edges", G, 0)
-    assert_same("bfs_edges", G, 0)
+    assert_same("is_connected", G)
+    assert_same("is_connected", G)
     assert passes == ["structure"] * 4
 
 
@@ -83,6 +86,55 @@ def test_a_weight_edited_in_place_is_seen():
     G[0][1]["weight"] = 9
     assert backend.pagerank(G) != before
     assert_same_pagerank(G)
+
+
+def test_a_trusted_cache_misses_an_edit_in_place_until_it_is_cleared():
+    if "warpwood" not in nx.config.backends:
+        pytest.skip("warpwood is not installed, so NetworkX has no settings for it")
+    G = nx.path_graph(5)
+    with nx.config.backends.warpwood(trust_cache=True):
+        before = backend.pagerank(G)
+        G[0][1]["weight"] = 9
+        assert backend.pagerank(G) == before
+        G.__networkx_cache__.clear()
+        assert_same_pagerank(G)
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+def test_subgraph_views_share_their_parent_s_conversion_and_see_its_edits(passes, kind):
+    G = random_graph(kind, 5, n_edges=90)
+    for size in (25, 12, 25):
+        assert_same_pagerank(G.subgraph(range(size)))
+    view = G.subgraph(range(25))
+    assert converted(view) is converted(G.subgraph(range(25)))
+    nx.set_edge_attributes(view, 7, "weight")
+    assert_same_pagerank(view)
+    assert_same_pagerank(G)
+    assert passes == ["structure"]
+    G.remove_node(3)
+    assert_same_pagerank(view)
+
+
+def test_a_small_view_leaves_a_large_parent_unconverted():
+    G = nx.path_graph(500)
+    assert_same_pagerank(G.subgraph(range(9)))
+    assert memory_of(G).conversion is None
+
+
+def test_a_view_follows_its_filter():
+    shown = {0, 1, 2}
+    view = nx.subgraph_view(nx.path_graph(5), filter_node=shown.__contains__)
+    assert_same_pagerank(view)
+    shown ^= {0, 3}
+    assert_same_pagerank(view)
+
+
+@needs_entry_point
+@pytest.mark.filterwarnings("error")
+def test_repeated_calls_do_not_warn_of_the_cache():
+    G = nx.path_graph(5)
+    for graph in (G, G.subgraph(range(4))):
+        assert nx.pagerank(graph, backend="warpwood") == nx.pagerank(graph, backend="warpwood")
 
 
 @needs_entry_point

@@ -29,9 +29,6 @@ class Conversion:
         self.nodes = Nodes(list(G))
         self._kept: dict[Hashable, Any] = {}
 
-    def __reduce__(self) -> tuple[type[None], tuple[()]]:
-        return type(None), ()
-
     def kept(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
         if key not in self._kept:
             self._kept.setdefault(key, build())

@@ -10,8 +10,9 @@ from warpwood.integrations.networkx.keeping import Memory, is_view
 # One breadth-first search by NetworkX, per entry of the adjacency. A node costs as much as four.
 SECONDS_PER_ENTRY = 0.08e-6
 ENTRIES_PER_NODE = 4
-# A conversion with its weights, in such searches.
-CONVERSION_PASSES = 8
+# A conversion with its weights, in such searches. A search may need both directions and the
+# weights' types too, and is often the last before an edit, so it assumes the worst.
+CONVERSION_PASSES, SEARCH_CONVERSION_PASSES = 8, 24
 # Our fixed cost for a call that runs on an engine.
 ENGINE_CALL_SECONDS = 400e-6
 # Accepting a call would add a fifth or more to one that NetworkX finishes within this time.
@@ -27,10 +28,10 @@ def pass_seconds(G: Any, memory: Memory | None) -> float:
     return SECONDS_PER_ENTRY * memory.size
 
 
-def pays_for_conversion(G: Any, memory: Memory | None, seconds: float) -> bool:
+def pays_for_conversion(G: Any, memory: Memory | None, seconds: float, *, search: bool) -> bool:
     if memory is not None and memory.conversion is not None:
         return seconds >= 0
-    passes = seconds / CONVERSION_PASSES
+    passes = seconds / (SEARCH_CONVERSION_PASSES if search else CONVERSION_PASSES)
     # Counting the edges visits every node, which a short search must not have to wait for.
     least = 0 if memory is None else SECONDS_PER_ENTRY * ENTRIES_PER_NODE * memory.n_nodes
     return passes >= least and passes >= pass_seconds(G, memory)

@@ -99,7 +99,8 @@ class Function:
         elif self._untimed_left > 0 and memory.conversion is None:
             return self._leave_untimed()
         credit = 0.0 if memory is None else memory.credit
-        if costs.pays_for_conversion(G, memory, seconds + credit) and self._can_start(seconds):
+        paid = costs.pays_for_conversion(G, memory, seconds + credit, search=passes is None)
+        if paid and self._can_start(seconds):
             return True
         if memory is None or _dispatch.timing:
             return "the work would not pay for a conversion"
