@@ -1,8 +1,11 @@
 import json
+import os
 from itertools import islice
 
+import networkx as nx
 import pytest
 
+from tests.integrations.networkx.parity import needs_entry_point
 from warpwood import device
 from warpwood.cli import demo_steps, self_check
 from warpwood.cli.app import main
@@ -13,6 +16,7 @@ from warpwood.operations import OPERATIONS
 @pytest.fixture(autouse=True)
 def small_demo(monkeypatch):
     monkeypatch.setattr(demo_steps, "RMAT_SCALE", 7)
+    monkeypatch.setattr(demo_steps, "SCRIPT_NODES", 30)
     monkeypatch.setattr(demo_steps, "N_ROWS", 600)
     monkeypatch.setattr(self_check, "SCALE", 4)
 
@@ -21,8 +25,20 @@ def test_the_demo_checks_all_four_operations(engine, capsys):
     assert main(["demo", "--engine", engine, "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert report["engine"] == engine
-    assert [step["correct"] for step in report["steps"]] == [True] * 4
-    assert [step["networkx_seconds"] is not None for step in report["steps"]] == [1, 1, 0, 0]
+    assert all(step["correct"] for step in report["steps"])
+    raced = {step["operation"]: step["networkx_seconds"] is not None for step in report["steps"]}
+    assert raced.pop("A NetworkX script", True)
+    assert raced == {"BFS": True, "PageRank": True, "Histograms": False, "Branch counts": False}
+
+
+@needs_entry_point
+def test_the_demo_s_script_runs_on_the_backend_and_leaves_no_setting(monkeypatch):
+    monkeypatch.delenv("WARPWOOD_ENGINE", raising=False)
+    monkeypatch.setattr("warpwood.integrations.networkx.centrality._scale", lambda *_: 1)
+    priority = list(nx.config.backend_priority.algos)
+    assert not demo_steps._script_step("numpy").correct
+    assert "WARPWOOD_ENGINE" not in os.environ
+    assert nx.config.backend_priority.algos == priority
 
 
 def spoil_distances(monkeypatch, engine):
@@ -31,13 +47,14 @@ def spoil_distances(monkeypatch, engine):
     monkeypatch.setattr(module, "distances", lambda *arguments: honest(*arguments).clip(max=1))
 
 
+@needs_entry_point
 def test_the_demo_fails_on_a_wrong_answer(monkeypatch, capsys):
     spoil_distances(monkeypatch, "numpy")
     assert main(["demo", "--engine", "numpy"]) == 1
     printed = capsys.readouterr().out
-    assert (printed.count("DIFFERS FROM NetworkX"), printed.count("agrees with")) == (1, 3)
+    assert (printed.count("DIFFERS FROM NetworkX"), printed.count("agrees with")) == (1, 4)
     assert [line.split(":")[0] for line in printed.splitlines()[1::5]] == [
-        "BFS", "PageRank", "Histograms", "Branch counts",
+        "BFS", "PageRank", "A NetworkX script", "Histograms", "Branch counts",
     ]  # fmt: skip
 
 

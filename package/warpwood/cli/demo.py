@@ -1,4 +1,4 @@
-"""`warpwood demo`: all four operations on generated data, checked and timed."""
+"""`warpwood demo`: four operations and a NetworkX script on generated data, checked and timed."""
 
 import typer
 
@@ -6,7 +6,7 @@ from warpwood.cli import options, output
 
 
 def command(engine: options.Engine = None, as_json: options.Json = False) -> None:
-    """Run all four operations with no download, check the answers, and race NetworkX."""
+    """Run four operations and a NetworkX script, check the answers, and race NetworkX."""
     from dataclasses import asdict
 
     from warpwood import device

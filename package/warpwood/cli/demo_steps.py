@@ -1,9 +1,11 @@
 """What the demo runs. Each answer is checked by a route that shares no code with the engines."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import networkx as nx
 import numpy as np
@@ -19,6 +21,7 @@ from warpwood.histograms.binning import fit_bins
 from warpwood.histograms.builder import HistogramBuilder
 
 RMAT_SCALE = 15
+SCRIPT_NODES = 800
 N_ROWS = 200_000
 
 _Result = TypeVar("_Result")
@@ -37,6 +40,8 @@ class Step:
 
 def run_steps(engine: str) -> Iterator[Step]:
     yield from _graph_steps(engine)
+    if "warpwood" in nx.config.backends:  # NetworkX finds it only once it is installed
+        yield _script_step(engine)
     yield from _table_steps(engine)
 
 
@@ -69,6 +74,39 @@ def _graph_steps(engine: str) -> Iterator[Step]:
     top = ", ".join(f"{node} ({score:.4f})" for node, score in ranks.top(3))
     finding = f"top nodes after {ranks.iterations} steps: {top}"
     yield Step("PageRank", work, finding, "NetworkX", correct, seconds, theirs)
+
+
+def _script(G: Any) -> list[float]:
+    """Plain NetworkX code."""
+    return [
+        nx.diameter(G),
+        nx.average_shortest_path_length(G),
+        *nx.closeness_centrality(G).values(),
+        *nx.betweenness_centrality(G).values(),
+    ]
+
+
+def _script_step(engine: str) -> Step:
+    G = nx.barabasi_albert_graph(SCRIPT_NODES, 4, seed=0)
+    copies = [G.copy() for _ in range(3)]  # so that every round pays for its conversion
+    with nx.config.backend_priority(algos=["warpwood"]), _backend_engine(engine):
+        found, seconds = _timed(lambda: _script(copies.pop()), rounds=len(copies))
+    with nx.config.backend_priority(algos=[]):
+        expected, theirs = _timed(lambda: _script(G), rounds=1)
+    work = f"diameter, path length, closeness and betweenness of {len(G):,} nodes, by the backend"
+    finding = f"nodes are {found[1]:.2f} steps apart on average, and {found[0]} at most"
+    correct = bool(np.allclose(found, expected, rtol=1e-9, atol=0))
+    return Step("A NetworkX script", work, finding, "NetworkX", correct, seconds, theirs)
+
+
+@contextmanager
+def _backend_engine(engine: str) -> Iterator[None]:
+    before, os.environ["WARPWOOD_ENGINE"] = os.environ.get("WARPWOOD_ENGINE"), engine
+    try:
+        yield
+    finally:
+        del os.environ["WARPWOOD_ENGINE"]
+        os.environ.update({} if before is None else {"WARPWOOD_ENGINE": before})
 
 
 def _table_steps(engine: str) -> Iterator[Step]:

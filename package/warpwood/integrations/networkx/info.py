@@ -46,6 +46,38 @@ FUNCTIONS = {
         "weakly_connected_components",
         "number_weakly_connected_components",
     ),
+    "distances": (
+        "average_shortest_path_length",
+        "eccentricity",
+        "diameter",
+        "radius",
+        "center",
+        "periphery",
+        "barycenter",
+        "centroid",
+        "wiener_index",
+        "global_efficiency",
+    ),
+    "centrality": (
+        "closeness_centrality",
+        "harmonic_centrality",
+        "betweenness_centrality",
+        "edge_betweenness_centrality",
+    ),
+    "spectral": ("eigenvector_centrality", "katz_centrality", "hits"),
+    "cohesion": (
+        "triangles",
+        "clustering",
+        "average_clustering",
+        "transitivity",
+        "core_number",
+        "k_core",
+        "strongly_connected_components",
+        "number_strongly_connected_components",
+        "is_strongly_connected",
+        "degree_assortativity_coefficient",
+    ),
+    "communities": ("louvain_communities", "leiden_communities", "modularity"),
 }
 
 

@@ -1,0 +1,1 @@
+"""Four plain NetworkX programs, and what times them. Each runs alone, given its graph's file."""

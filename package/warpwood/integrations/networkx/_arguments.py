@@ -1,0 +1,117 @@
+"""Arguments that several families share, read as NetworkX reads them: weights and sets of nodes."""
+
+from collections.abc import Collection, Hashable
+from itertools import chain
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.graphs.graph import Graph
+from warpwood.graphs.paths.all_pairs import Totals, source_totals
+from warpwood.integrations.networkx.conversion import Conversion, converted
+from warpwood.integrations.networkx.weights import NUMBER_TYPES
+
+
+class Weighted:
+    """G with one attribute's weights, and the types that NetworkX's arithmetic on them gives."""
+
+    def __init__(self, G: Any, weight: Hashable | None, repeats: str = "min") -> None:
+        self.conversion = conversion = converted(G)
+        self._types: set[type] = {int}
+        if weight is None and (repeats == "min" or not G.is_multigraph()):
+            self.graph = conversion.graph
+        else:
+            weights = conversion.weights(weight)
+            self.graph = conversion.graph_of(weights, repeats)
+            if weights.number_type is None:
+                self._types = {NUMBER_TYPES[kind] for kind in np.unique(weights.kinds)}
+            else:
+                self._types = {weights.number_type}
+        self.has_weights = self.graph.weights is not None
+        self.integral = self._types <= {int, np.int64}
+        self._numpy = not self._types <= {int, float}
+        if self._numpy and len(self._types) > 1:
+            raise NotImplementedError("the weights mix NumPy's numbers with others")
+
+    def totals(self, positions: HostArray | None = None, *, reverse: bool = False) -> Totals:
+        """The totals of a search from each of some distinct positions, or from all."""
+        graph, reverse = self.graph, reverse and self.graph.directed
+        if positions is not None:
+            return source_totals(graph, self.has_weights, positions, reverse=reverse)
+        # Scripts ask for closeness, the diameter and the like in a row, and one search serves all.
+        return graph._adjacency.kept(
+            ("source totals", reverse),
+            lambda: source_totals(graph, self.has_weights, reverse=reverse),
+        )
+
+    def sums(self, values: HostArray) -> list[Any]:
+        """Lengths of paths. That of a path with no edges, and no other here, is the int 0."""
+        if len(self._types) > 1 and ((values != 0) & (values % 1 == 0)).any():
+            raise NotImplementedError("a sum of these ints and floats might be either")
+        number_type = float if len(self._types) > 1 else next(iter(self._types))
+        return [number_type(value) if value else 0 for value in values.tolist()]
+
+    def scores(self, values: HostArray, from_weights: HostArray | None = None) -> list[Any]:
+        """Floats, which are NumPy's where its weights went into them: by default, unless zero."""
+        if not self._numpy:
+            return list(values.tolist())
+        from_weights = values != 0 if from_weights is None else from_weights
+        return [
+            x if is_numpy else float(x) for x, is_numpy in zip(values, from_weights, strict=True)
+        ]
+
+    def score(self, value: float) -> float:
+        return np.float64(value) if self._numpy else float(value)
+
+
+def is_nbunch(value: object) -> bool:
+    """Anything but an iterator, which a call that is then declined would have used up."""
+    return not hasattr(value, "__next__")
+
+
+def nodes_alone(G: Any) -> Any:
+    """A NetworkX graph with G's nodes, whose `in` and `nbunch_iter` raise what NetworkX's do."""
+    if not isinstance(G, Graph):
+        return G
+
+    def build() -> Any:
+        nodes = nx.Graph()
+        nodes.add_nodes_from(G)
+        return nodes
+
+    return converted(G).kept("nodes alone", build)
+
+
+def chosen(G: Any, conversion: Conversion, nbunch: Any) -> tuple[list[Any], HostArray | None]:
+    """The distinct nodes that `nbunch` names, and their positions, or None for all in order."""
+    if nbunch is None:
+        return conversion.nodes.labels, None
+    nodes = list(dict.fromkeys(nodes_alone(G).nbunch_iter(nbunch)))
+    return nodes, positions_of(conversion, nodes)
+
+
+def positions_of(conversion: Conversion, nodes: Collection[Any]) -> HostArray:
+    return np.fromiter(map(conversion.position, nodes), dtype=np.int32, count=len(nodes))
+
+
+def n_named(G: Any, nbunch: Any) -> int:
+    """About how many nodes `nbunch` names."""
+    if nbunch is None:
+        return len(G)
+    return len(nbunch) if nbunch not in G and isinstance(nbunch, Collection) else 1
+
+
+def searches_if_connected(G: Any, n_searches: int) -> float | str:
+    """The passes of a call whose searches cover the graph only if it is (strongly) connected."""
+    if n_searches < 2 or len(G) < 2:
+        return "one search is no quicker here"
+    for rows in (G._adj, G._pred) if G.is_directed() else (G._adj,):
+        seen = frontier = {next(iter(G))}
+        while frontier and len(seen) < len(G):
+            frontier = set(chain.from_iterable(map(rows.__getitem__, frontier))) - seen
+            seen |= frontier
+        if len(seen) < len(G):
+            return "the graph is not connected, so NetworkX's searches may end early"
+    return n_searches

@@ -1,0 +1,114 @@
+"""Modularity, and communities. A seed gives one partition here, but not NetworkX's for it."""
+
+import math
+import random
+from collections.abc import Callable, Hashable, Iterable
+from itertools import chain, pairwise
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from warpwood.graphs.communities import detection, quality
+from warpwood.graphs.communities.result import Communities
+from warpwood.integrations.networkx._arguments import Weighted, nodes_alone, positions_of
+from warpwood.integrations.networkx.offers import is_attribute, is_none, is_real, offer
+from warpwood.integrations.networkx.releases import RELEASE
+
+# NetworkX's least cost.
+SEARCH_PASSES, MODULARITY_PASSES = 100, 5
+# Our many small steps take as long as NetworkX's whole search of a graph with this many edges.
+FEW_EDGES = 2_000
+
+
+def _search_passes(G: Any, seed: Any, **_: Any) -> float | str:
+    if nx.utils.create_py_random_state(seed) is not random._inst:
+        return "only NetworkX gives its own partition for a seed"
+    if G.number_of_edges() < FEW_EDGES:
+        return "the graph is so small that NetworkX is quicker"
+    return SEARCH_PASSES
+
+
+def _is_resolution(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < math.inf
+
+
+@offer(
+    passes=_search_passes,
+    weight=is_attribute,
+    resolution=_is_resolution,
+    threshold=lambda threshold: is_real(threshold) and 0 <= threshold <= 1e-07,
+    max_level=is_none,
+)
+def louvain_communities(
+    G: Any,
+    weight: Hashable | None = "weight",
+    resolution: float = 1,
+    threshold: float = 1e-07,
+    max_level: None = None,
+    seed: Any = None,
+) -> list[set[Any]]:
+    return _detect(detection.louvain, G, weight, resolution, seed)
+
+
+def _other_metric(metric: str, **_: Any) -> str | None:
+    """Before NetworkX 3.7 there is no such argument, and modularity is meant."""
+    return None if metric == "modularity" or RELEASE < (3, 7) else "the metric is not modularity"
+
+
+@offer(
+    passes=_search_passes,
+    declines=_other_metric,
+    weight=is_attribute,
+    resolution=_is_resolution,
+    max_level=is_none,
+    theta=lambda theta: theta == 0.01,
+)
+def leiden_communities(
+    G: Any,
+    weight: Hashable | None = "weight",
+    resolution: float = 1,
+    max_level: None = None,
+    seed: Any = None,
+    *,
+    metric: str = "cpm",
+    theta: float = 0.01,
+) -> list[set[Any]]:
+    return _detect(detection.leiden, G, weight, resolution, seed)
+
+
+@offer(passes=MODULARITY_PASSES, weight=is_attribute, resolution=_is_resolution)
+def modularity(
+    G: Any, communities: Iterable[Any], weight: Hashable | None = "weight", resolution: float = 1
+) -> float:
+    weighted = _with_weight(G, weight)
+    if not weighted.graph.n_edges:
+        raise NotImplementedError("the graph has no edges")
+    communities = communities if isinstance(communities, list) else list(communities)
+    if not nx.community.is_partition.orig_func(nodes_alone(G), communities):
+        raise nx.community.quality.NotAPartition(G, communities)
+    groups = np.empty(len(G), dtype=np.int32)
+    members = positions_of(weighted.conversion, list(chain.from_iterable(communities)))
+    groups[members] = np.arange(len(communities)).repeat(list(map(len, communities)))
+    return weighted.score(quality.modularity(weighted.graph, groups, resolution=resolution))
+
+
+def _detect(
+    method: Callable[..., Communities],
+    G: Any,
+    weight: Hashable | None,
+    resolution: float,
+    seed: Any,
+) -> list[set[Any]]:
+    weighted = _with_weight(G, weight)
+    drawn = int(nx.utils.create_py_random_state(seed).randrange(2**31))
+    positions, offsets = method(weighted.graph, resolution=resolution, seed=drawn)._by_group
+    members = weighted.conversion.named(positions)
+    return [set(members[start:stop]) for start, stop in pairwise(offsets.tolist())]
+
+
+def _with_weight(G: Any, weight: Hashable | None) -> Weighted:
+    weighted = Weighted(G, weight, "sum")
+    if weighted.graph.weights is not None and not weighted.graph.weights.any():
+        raise NotImplementedError("every weight is zero")
+    return weighted
