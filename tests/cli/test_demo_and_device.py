@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import replace
 from itertools import islice
 
 import networkx as nx
@@ -44,7 +45,12 @@ def test_the_demo_s_script_runs_on_the_backend_and_leaves_no_setting(monkeypatch
 def spoil_distances(monkeypatch, engine):
     module = OPERATION.module(engine)
     honest = module.distances
-    monkeypatch.setattr(module, "distances", lambda *arguments: honest(*arguments).clip(max=1))
+
+    def spoilt(*arguments):
+        reached = honest(*arguments)
+        return replace(reached, values=reached.values.clip(max=1))
+
+    monkeypatch.setattr(module, "distances", spoilt)
 
 
 @needs_entry_point

@@ -10,7 +10,17 @@ from warpwood.integrations.networkx.info import get_info
 from warpwood.integrations.networkx.interface import backend
 
 # NetworkX's tests that pin what the manual says may differ, with the reason.
-EXPECTED_TO_DIFFER = {}
+EXPECTED_TO_DIFFER = dict.fromkeys(
+    [
+        "test_karate_club_partition",
+        "test_undirected_selfloops",
+        "test_directed_selfloops",
+        "test_directed_partition",
+        "test_none_weight_param",
+        "test_threshold",
+    ],
+    "it pins NetworkX's own Louvain partition for a seed, which by priority NetworkX still gives",
+)
 
 started_tests = []
 tests_by_function = defaultdict(set)
