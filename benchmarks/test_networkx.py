@@ -171,6 +171,8 @@ def test_loops(measure, size, name, by):
     """The second contender is a backend that declines at once, the least that any can cost."""
     loop, build, uses_up, slowdown = LOOPS[name]
     graph = build(size(20_000 if uses_up else 100_000, tiny=1000))
+    if not uses_up:
+        loop(graph)  # from the second time on, its edits find the graph as they leave it
     expected = loop(graph.copy() if uses_up else graph)
     can_run = warpwood_backend.can_run if by == "warpwood" else lambda *call: False
 
