@@ -67,6 +67,9 @@ def check(graphs):
             expected = first[name].setdefault(key, answer)
             if key == "communities":
                 assert_as_good(fraud.build(graphs / FILES[name]), expected, answer)
+            elif key.endswith(", converged"):  # NetworkX's PageRank stops sooner than igraph's
+                early = first[name].get(key.removesuffix(", converged"), answer)
+                assert sum(abs(answer[node] - early[node]) for node in early) < 0.05
             else:
                 assert_close(answer, expected, key)
         return answers

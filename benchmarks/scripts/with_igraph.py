@@ -27,7 +27,7 @@ def social(g):
             [round(share * d * (d - 1) / 2) for share, d in zip(cliques, g.degree(), strict=True)],
         ),
         "core number": _by_node(g, g.coreness()),
-        "eigenvector, converged": _by_node(g, g.eigenvector_centrality()),
+        "eigenvector, unscaled": _by_node(g, g.eigenvector_centrality()),
     }
 
 
@@ -57,7 +57,9 @@ def fraud(g):
         "components": [{nodes[i] for i in part} for part in g.connected_components("weak")],
         "pagerank, converged": _by_node(g, g.pagerank(weights="amount")),
         "betweenness, unscaled": _by_node(g, g.betweenness(weights="amount", sources=sample)),
-        "clustering, undirected": _by_node(g, undirected.transitivity_local_undirected()),
+        "clustering, undirected": _by_node(
+            g, undirected.transitivity_local_undirected(mode="zero")
+        ),
         "communities, undirected": list(undirected.community_multilevel("amount")),
     }
 

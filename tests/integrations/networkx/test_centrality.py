@@ -12,6 +12,7 @@ from tests.integrations.networkx.scores import (
     connected,
     every_class,
     every_number_type,
+    left_to_networkx,
     simple_classes,
     takes,
 )
@@ -110,6 +111,13 @@ def test_katz_s_other_arguments():
         assert_close("katz_centrality", G, beta=beta)
         assert_close("katz_centrality", G, np.float64(0.05), beta, normalized=False)
     assert_close("katz_centrality", G, alpha=50.0)
+
+
+def test_small_graphs_are_left_to_networkx():
+    small, large = nx.path_graph(30), nx.path_graph(1000)
+    for name in BETWEENNESS + NEARNESS:
+        assert left_to_networkx(name, small)
+        assert not left_to_networkx(name, large)
 
 
 @every_class

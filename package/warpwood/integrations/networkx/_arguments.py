@@ -13,6 +13,9 @@ from warpwood.graphs.paths.all_pairs import Totals, source_totals
 from warpwood.integrations.networkx.conversion import Conversion, converted
 from warpwood.integrations.networkx.weights import NUMBER_TYPES
 
+TOO_SMALL = "the graph is so small that NetworkX is quicker"
+FEW_PAIRS = 4_000  # of a source and a node, which NetworkX covers within our fixed cost
+
 
 class Weighted:
     """G with one attribute's weights, and the types that NetworkX's arithmetic on them gives."""
@@ -103,10 +106,21 @@ def n_named(G: Any, nbunch: Any) -> int:
     return len(nbunch) if nbunch not in G and isinstance(nbunch, Collection) else 1
 
 
+def has_size(G: Any, least: float) -> bool:
+    """Whether G's nodes and the entries of its adjacency are together at least so many."""
+    return len(G) >= least or len(G) + sum(map(len, G._adj.values())) >= least
+
+
+def searches(G: Any, n_searches: int) -> float | str:
+    return n_searches if n_searches * len(G) >= FEW_PAIRS else TOO_SMALL
+
+
 def searches_if_connected(G: Any, n_searches: int) -> float | str:
     """The passes of a call whose searches cover the graph only if it is (strongly) connected."""
-    if n_searches < 2 or len(G) < 2:
+    if n_searches < 2:
         return "one search is no quicker here"
+    if n_searches * len(G) < FEW_PAIRS:
+        return TOO_SMALL
     for rows in (G._adj, G._pred) if G.is_directed() else (G._adj,):
         seen = frontier = {next(iter(G))}
         while frontier and len(seen) < len(G):

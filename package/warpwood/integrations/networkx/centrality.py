@@ -7,18 +7,22 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from warpwood import device
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.graphs.centrality.betweenness import total_dependencies
+from warpwood.graphs.centrality.betweenness import OPERATION, total_dependencies
 from warpwood.graphs.centrality.betweenness.problem import Counting
 from warpwood.graphs.csr import owners_of
 from warpwood.graphs.paths.all_pairs import distance_matrix
 from warpwood.integrations.networkx._arguments import (
+    TOO_SMALL,
     Weighted,
     chosen,
+    has_size,
     is_nbunch,
     n_named,
     positions_of,
+    searches,
     searches_if_connected,
 )
 from warpwood.integrations.networkx.conversion import Conversion
@@ -27,12 +31,15 @@ from warpwood.integrations.networkx.releases import RELEASE
 
 COPY_PASSES = 30  # NetworkX's closeness first copies a digraph, to reverse it
 BRANDES_PASSES = 3  # for each source
+# Betweenness's work, in size times sources, on which NetworkX spends our fixed cost, and the time
+# to load the compiled engine. NumPy's, which goes level by level, can be slower than NetworkX.
+SMALL_WORK, LOADING_WORK = 10_000, 1_000_000
 BLOCK_CELLS = 1 << 24  # of a matrix of distances
 
 
 def _closeness_passes(G: Any, u: Any, **_: Any) -> float | str:
     if u is None:
-        return len(G)
+        return searches(G, len(G))
     return COPY_PASSES if G.is_directed() else "one search is no quicker here"
 
 
@@ -65,7 +72,7 @@ def closeness_centrality(
 
 def _harmonic_passes(G: Any, nbunch: Any, sources: Any, **_: Any) -> float | str:
     n_searches = min(n_named(G, nbunch), n_named(G, sources))
-    return n_searches if n_searches >= len(G) else searches_if_connected(G, n_searches)
+    return (searches if n_searches >= len(G) else searches_if_connected)(G, n_searches)
 
 
 @offer(passes=_harmonic_passes, nbunch=is_nbunch, distance=is_attribute, sources=is_nbunch)
@@ -106,8 +113,10 @@ def _is_sample_size(k: object) -> bool:
     return k is None or (is_integer(k) and k != 0)
 
 
-def _brandes_passes(G: Any, k: int | None, **_: Any) -> float:
-    return BRANDES_PASSES * (k or len(G))
+def _brandes_passes(G: Any, k: int | None, **_: Any) -> float | str:
+    n_sources = k or len(G)
+    least = LOADING_WORK if OPERATION.choose(None, 0) == "numpy" else SMALL_WORK
+    return BRANDES_PASSES * n_sources if has_size(G, least / max(n_sources, 1)) else TOO_SMALL
 
 
 @offer(passes=_brandes_passes, k=_is_sample_size, weight=is_attribute)
@@ -170,6 +179,9 @@ def _totals(lengths: Weighted, sources: HostArray, *, endpoints: bool, on_edges:
     if not len(sources):
         return np.zeros(0)
     graph = lengths.graph
+    work = len(sources) * (len(graph) + graph._adjacency.n_entries)
+    if work >= LOADING_WORK and device.named_engine(None) is None:
+        OPERATION.module(device.best_host_engine())  # `auto` prefers an engine that is loaded
     counting = Counting(lengths.has_weights, endpoints, graph.n_edges if on_edges else None)
     try:
         totals: HostArray = total_dependencies(graph._adjacency, sources, counting, None)[0]

@@ -1,6 +1,6 @@
 """Triangles, cores, strong components and assortativity."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -11,18 +11,31 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.cohesion import components, cores
 from warpwood.graphs.cohesion import triangles as triangle_counting
 from warpwood.graphs.graph import Graph
-from warpwood.integrations.networkx._arguments import Weighted, chosen, is_nbunch, nodes_alone
+from warpwood.integrations.networkx._arguments import (
+    TOO_SMALL,
+    Weighted,
+    chosen,
+    has_size,
+    is_nbunch,
+    nodes_alone,
+)
 from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
 from warpwood.integrations.networkx.offers import is_attribute, is_none, offer
 from warpwood.runtime.loading import load
 
 # NetworkX's least cost.
-TRIANGLE_PASSES, CLUSTERING_PASSES, CORE_PASSES, MIXING_PASSES = 8, 20, 8, 12
+TRIANGLE_PASSES, CLUSTERING_PASSES, CORE_PASSES, MIXING_PASSES = 6, 20, 6, 12
+SMALL_SIZE = 5_000  # nodes and entries, below which our fixed cost is more than NetworkX's whole
 BLOCK_ROWS = 1024  # of a product of sparse matrices
 
 
-def _unless_few(passes: float) -> Any:
-    return lambda nodes, **_: passes if nodes is None else "NetworkX looks only around the nodes"
+def _unless_few(passes: float) -> Callable[..., float | str]:
+    def rule(G: Any, nodes: Any = None, **_: Any) -> float | str:
+        if nodes is not None:
+            return "NetworkX looks only around the nodes"
+        return passes if has_size(G, SMALL_SIZE) else TOO_SMALL
+
+    return rule
 
 
 @offer(passes=_unless_few(TRIANGLE_PASSES), nodes=is_nbunch)
@@ -61,7 +74,7 @@ def average_clustering(
     return float(sum(scores) / len(scores))
 
 
-@offer(passes=CLUSTERING_PASSES)
+@offer(passes=_unless_few(CLUSTERING_PASSES))
 def transitivity(G: Any) -> float:
     _refuse_multigraph(G)
     conversion = converted(G)
@@ -70,7 +83,7 @@ def transitivity(G: Any) -> float:
     return closed / int(_pairs_of_neighbours(graph).sum()) if closed else 0
 
 
-@offer(passes=CORE_PASSES)
+@offer(passes=_unless_few(CORE_PASSES))
 def core_number(G: Any) -> dict[Any, int]:
     conversion = converted(G)
     if conversion.graph._adjacency.count_self_loops():

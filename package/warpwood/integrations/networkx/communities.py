@@ -11,22 +11,30 @@ import numpy as np
 
 from warpwood.graphs.communities import detection, quality
 from warpwood.graphs.communities.result import Communities
-from warpwood.integrations.networkx._arguments import Weighted, nodes_alone, positions_of
+from warpwood.integrations.networkx._arguments import (
+    TOO_SMALL,
+    Weighted,
+    has_size,
+    nodes_alone,
+    positions_of,
+)
 from warpwood.integrations.networkx.offers import is_attribute, is_none, is_real, offer
 from warpwood.integrations.networkx.releases import RELEASE
 
 # NetworkX's least cost.
 SEARCH_PASSES, MODULARITY_PASSES = 100, 5
-# Our many small steps take as long as NetworkX's whole search of a graph with this many edges.
-FEW_EDGES = 2_000
+# Our many small steps take as long as NetworkX's whole search of a graph of this size.
+SMALL_SIZE = 5_000
 
 
 def _search_passes(G: Any, seed: Any, **_: Any) -> float | str:
     if nx.utils.create_py_random_state(seed) is not random._inst:
         return "only NetworkX gives its own partition for a seed"
-    if G.number_of_edges() < FEW_EDGES:
-        return "the graph is so small that NetworkX is quicker"
-    return SEARCH_PASSES
+    return SEARCH_PASSES if has_size(G, SMALL_SIZE) else TOO_SMALL
+
+
+def _modularity_passes(G: Any, **_: Any) -> float | str:
+    return MODULARITY_PASSES if has_size(G, SMALL_SIZE) else TOO_SMALL
 
 
 def _is_resolution(value: Any) -> bool:
@@ -77,7 +85,11 @@ def leiden_communities(
     return _detect(detection.leiden, G, weight, resolution, seed)
 
 
-@offer(passes=MODULARITY_PASSES, weight=is_attribute, resolution=_is_resolution)
+@offer(
+    passes=_modularity_passes,
+    weight=is_attribute,
+    resolution=_is_resolution,
+)
 def modularity(
     G: Any, communities: Iterable[Any], weight: Hashable | None = "weight", resolution: float = 1
 ) -> float:

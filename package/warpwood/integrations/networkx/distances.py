@@ -15,6 +15,7 @@ from warpwood.integrations.networkx._arguments import (
     is_nbunch,
     n_named,
     nodes_alone,
+    searches,
     searches_if_connected,
 )
 from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
@@ -161,7 +162,7 @@ def wiener_index(G: Any, weight: Hashable | None = None) -> Any:
     return lengths.sums(total)[0] if G.is_directed() else lengths.scores(total / 2)[0]
 
 
-@offer(passes=lambda G: len(G))
+@offer(passes=lambda G: searches(G, len(G)))
 def global_efficiency(G: Any) -> float:
     if len(G) < 2:
         return 0
