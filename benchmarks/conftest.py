@@ -115,7 +115,7 @@ def measure(benchmark, request, size, subjects):
         should reach against this peer. A `slow` peer, which has nothing to warm up and takes many
         seconds, runs once. Other figures for the report: `target_ms`, `bytes_moved`
         (the least that must cross GPU memory), `rows` (gives nanoseconds per row), `node_steps`
-        (gives their rate), `note`, and
+        (gives their rate), `note`, `separate_run` (the figures of a peer that was timed apart), and
         `calls` (how many calls `run` makes; the report shows the time of one).
         """
 

@@ -19,6 +19,7 @@ def condense(benchmark_json: Path) -> list[Measurement]:
     for entry in json.loads(benchmark_json.read_text())["benchmarks"]:
         figures = {key: value for key, value in entry["extra_info"].items() if value is not None}
         calls, stats = figures.pop("calls", 1), entry["stats"]
+        peer = figures.pop("separate_run", None)
         area = Path(entry["fullname"].split("::")[0]).stem.removeprefix("test_")
         times = {"seconds": stats["median"] / calls, "spread": stats["iqr"] / stats["median"]}
         times |= {name: figures[name] for name in ("first_seconds", "ratio") if name in figures}
@@ -26,6 +27,8 @@ def condense(benchmark_json: Path) -> list[Measurement]:
             {"area": area, "work": entry["group"], **figures, "rounds": stats["rounds"]}
             | {name: _rounded(value) for name, value in times.items()}
         )
+        if peer:
+            records.append({"area": area, "work": entry["group"], "against": figures["by"], **peer})
     return records
 
 

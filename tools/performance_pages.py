@@ -13,6 +13,7 @@ AREAS = {
     "distances": "Distances",
     "structure": "Cohesion and communities",
     "graph_building": "Building graphs",
+    "scripts": "Whole NetworkX scripts",
     "networkx": "The NetworkX backend",
     "reading": "Reading graphs",
     "histograms": "Histograms",
