@@ -10,6 +10,7 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.paths.all_pairs import Totals, source_totals
+from warpwood.graphs.paths.bfs import bfs
 from warpwood.integrations.networkx.conversion import Conversion, converted
 from warpwood.integrations.networkx.weights import NUMBER_TYPES
 
@@ -121,11 +122,21 @@ def searches_if_connected(G: Any, n_searches: int) -> float | str:
         return "one search is no quicker here"
     if n_searches * len(G) < FEW_PAIRS:
         return TOO_SMALL
-    for rows in (G._adj, G._pred) if G.is_directed() else (G._adj,):
-        seen = frontier = {next(iter(G))}
-        while frontier and len(seen) < len(G):
-            frontier = set(chain.from_iterable(map(rows.__getitem__, frontier))) - seen
-            seen |= frontier
-        if len(seen) < len(G):
-            return "the graph is not connected, so NetworkX's searches may end early"
-    return n_searches
+    return n_searches if is_connected(G) else "NetworkX's searches of this graph may end early"
+
+
+def is_connected(G: Any) -> bool:
+    """Strongly so, if G is directed. One search is not worth a conversion, or loading an engine."""
+    directions = (False, True)[: 1 + G.is_directed()]
+    return all(_first_node_reaches_all(G, reverse) for reverse in directions)
+
+
+def _first_node_reaches_all(G: Any, reverse: bool) -> bool:
+    if isinstance(G, Graph):
+        return bool(bfs(converted(G).graph, 0, reverse=reverse).distances.min() >= 0)
+    rows = G._pred if reverse else G._adj
+    seen = frontier = {next(iter(G))}
+    while frontier and len(seen) < len(G):
+        frontier = set(chain.from_iterable(map(rows.__getitem__, frontier))) - seen
+        seen |= frontier
+    return len(seen) == len(G)

@@ -12,13 +12,14 @@ from warpwood.graphs.paths.bfs import bfs
 from warpwood.integrations.networkx._arguments import (
     Weighted,
     chosen,
+    is_connected,
     is_nbunch,
     n_named,
     nodes_alone,
     searches,
     searches_if_connected,
 )
-from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
+from warpwood.integrations.networkx.conversion import as_networkx
 from warpwood.integrations.networkx.offers import is_attribute, is_none, offer
 from warpwood.integrations.networkx.releases import RELEASE
 
@@ -57,7 +58,7 @@ def average_shortest_path_length(
         )
     if len(G) == 1:
         return 0
-    if not _is_connected(converted(G)):
+    if not is_connected(G):
         raise nx.NetworkXError(f"Graph is not {'strongly ' * G.is_directed()}connected.")
     lengths = Weighted(G, None if method == "unweighted" else weight)
     return lengths.score(lengths.totals().sum.sum() / (len(G) * (len(G) - 1)))
@@ -77,9 +78,7 @@ def eccentricity(G: Any, v: Any = None, sp: None = None, weight: Hashable | None
     if not nodes:
         return {}
     # In a digraph, a few chosen nodes may reach all the others though not all do.
-    totals = (
-        lengths.totals(positions) if v is not None or _is_connected(lengths.conversion) else None
-    )
+    totals = lengths.totals(positions) if v is not None or is_connected(G) else None
     if totals is None or totals.reached.min() < len(G):
         what = "digraph is not strongly" if G.is_directed() else "graph is not"
         raise nx.NetworkXError(f"Found infinite path length because the {what} connected")
@@ -131,7 +130,7 @@ def barycenter(
     if not len(G):
         return []
     lengths = Weighted(G, weight)
-    if not _is_connected(lengths.conversion):
+    if not is_connected(G):
         raise nx.NetworkXNoPath(
             f"Input graph {as_networkx(G)} is disconnected, so every induced subgraph has "
             "infinite barycentricity."
@@ -139,7 +138,7 @@ def barycenter(
     sums = lengths.totals().sum
     best = np.flatnonzero(sums <= sums.min() * (1 if lengths.integral else 1 + _NEAR_TIE))
     if len(best) > 1 and not lengths.integral:
-        exact = np.array([_sum_nearest_first(lengths, node) for node in best])
+        exact = np.array([_sum_nearest_first(lengths, node) for node in best.tolist()])
         best = best[exact == exact.min()]
     if walks_trees and len(best) == 2 and as_networkx(G).number_of_edges() < len(G):
         best = best[bfs(lengths.graph, 0).distances[best].argsort()]  # as met from the first node
@@ -153,7 +152,7 @@ centroid = barycenter  # its name from NetworkX 3.7
 def wiener_index(G: Any, weight: Hashable | None = None) -> Any:
     if not len(G):
         raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
-    if not _is_connected(converted(G)):
+    if not is_connected(G):
         return math.inf
     lengths = Weighted(G, weight)
     total = lengths.totals().sum.sum(keepdims=True)
@@ -180,7 +179,7 @@ def _eccentricities(
     if _uses_bounds(G, e, usebounds):
         if weight is not None or not len(G):
             raise NotImplementedError("usebounds is supported only with nodes and without weights")
-        if not _is_connected(converted(G)):
+        if not is_connected(G):
             raise nx.NetworkXError("Cannot compute metric because graph is not connected.")
     return eccentricity(G, weight=weight) if e is None else e
 
@@ -193,15 +192,3 @@ def _refuse_null_tree(G: Any, weight: Hashable | None) -> None:
     """NetworkX first asks whether such a graph is a tree."""
     if not len(G) and weight is None and not G.is_directed():
         raise nx.NetworkXPointlessConcept("G has no nodes.")
-
-
-def _is_connected(conversion: Conversion) -> bool:
-    """Strongly so, if it is directed."""
-
-    def search() -> bool:
-        directions = (False, True)[: 1 + conversion.directed]
-        return all(
-            bfs(conversion.graph, 0, reverse=reverse).distances.min() >= 0 for reverse in directions
-        )
-
-    return conversion.kept("is strongly connected", search)
