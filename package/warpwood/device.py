@@ -19,6 +19,7 @@ ENGINES: tuple[Engine, ...] = ("cuda", "numba", "numpy")
 
 SMALL_SECONDS = 0.001  # NumPy's time for an operation's `small` work
 LOAD_SECONDS = 0.3  # about what loading a compiled engine from its cache takes
+FURTHER_LOAD_SECONDS = 0.05  # and each one after the first, which has started Numba
 
 _Result = TypeVar("_Result")
 if TYPE_CHECKING:
@@ -207,4 +208,5 @@ class Operation(Generic[_Engines]):
 
     def _worth_loading(self, work: int) -> bool:
         """One large job pays for loading a compiled engine, and so do many small ones."""
-        return work * SMALL_SECONDS > (LOAD_SECONDS - self._seconds_on_numpy) * self.small
+        loading = FURTHER_LOAD_SECONDS if "warpwood.runtime.jit" in sys.modules else LOAD_SECONDS
+        return work * SMALL_SECONDS > (loading - self._seconds_on_numpy) * self.small
