@@ -53,8 +53,8 @@ docs: $(VENV)/.docs
 mutants: $(VENV)/.test
 	$(BIN)/python -m tools.mutants $(ARGS)
 
-bench: $(VENV)/.bench .venv-lleaves/.ready
-	$(BIN)/python -m tools.bench $(ARGS)
+bench: $(VENV)/.bench .venv-lleaves/.ready .venv-newest/.bench
+	$(BIN)/python -m tools.bench --newest .venv-newest/bin/python $(ARGS)
 
 gpu-check:
 	$(PYTHON) -m tools.gpu_check $(ARGS)
@@ -69,6 +69,12 @@ large-check: $(VENV)/.base
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable . pytest "numpy==2.0.*" \
 		cupy-cuda12x==13.2.0 nvidia-cuda-nvrtc-cu12==12.0.76
+	touch $@
+
+# SHAP's peers are timed at their newest.
+.venv-newest/.bench: pyproject.toml
+	tools/newest_environment.sh "$(CURDIR)/$(@D)" $(NEWEST_PYTHONS)
+	$(@D)/bin/python -m pip install --quiet woodelf-explainer
 	touch $@
 
 # lleaves needs an older llvmlite than Numba does. Where it does not install, its benchmark skips.

@@ -77,6 +77,25 @@ def _headline_table(machine: str, *scope: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _scripts_table() -> str:
+    lines = [
+        "| Script | NetworkX | With warpwood | Faster by | Rewritten for igraph |",
+        "|---" * 5 + "|",
+    ]
+    for run in [run for area, run in measurements.kept("cpu").items() if area == "scripts"]:
+        for work, contenders in by_work(run["measurements"]):
+            by = {record["by"]: record for record in contenders}
+            if "NetworkX" in by:
+                nx, ours, igraph = (
+                    duration(by[n]["seconds"]) for n in ("NetworkX", "warpwood", "igraph")
+                )
+                ratio = three_digits(by["NetworkX"]["ratio"])
+                lines.append(
+                    f"| {work.removesuffix(' script')} | {nx} | {ours} | {ratio}x | {igraph} |"
+                )
+    return "\n".join(lines) + "\n"
+
+
 def _missed_targets() -> str:
     lines = ["| Work | Reached | Target |", "|---|---|---|"]
     for run in measurements.kept("cpu").values():
@@ -163,6 +182,7 @@ def _cell(record: Measurement, bandwidth: float | None) -> str:
 
 _SECTIONS: dict[str, Any] = {
     "headlines": _headline_table,
+    "scripts": _scripts_table,
     "missed": _missed_targets,
     "tables": _full_tables,
     "kernels": kernel_status.table,
