@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of public data")
     parser.add_argument("--setting", choices=SETTINGS, default="flights")
     parser.add_argument("--library", choices=["lightgbm", "xgboost"], default="lightgbm")
-    parser.add_argument("--held-back", action="store_true", help="plant the other kinds of fault")
+    parser.add_argument("--faults", choices=faults.KINDS, default="known", help="which to plant")
     parser.add_argument("--per-fault", type=int, default=112, help="trials of each kind")
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--models", type=Path, help="a folder in which to keep the trained models")
@@ -22,7 +22,7 @@ def main() -> None:
 
     setting = SETTINGS[given.setting](given.data)
     forest = _model(setting, given.library, given.models)
-    kinds = faults.HELD_BACK if given.held_back else faults.KNOWN
+    kinds = faults.KINDS[given.faults]
     _print(walk(forest, setting.learnt, setting.checked, kinds, given.per_fault, given.seed))
 
 

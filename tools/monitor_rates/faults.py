@@ -48,6 +48,11 @@ def _rounded(column: Any, _: Rng) -> Any:
     return (column / step).round() * step
 
 
+def _stuck(column: Any, _: Rng) -> Any:
+    half = len(column) // 2
+    return column.mask(np.arange(len(column)) > half, column.iloc[half])
+
+
 #: The monitor's rules and margins were chosen with these in view.
 KNOWN = [
     Fault("change of unit", "numbers", _unit),
@@ -62,8 +67,8 @@ KNOWN = [
         "shifted clock", "clocks", lambda c, rng: (c + 100 * rng.choice([-5, -1, 1, 3, 5])) % 2400
     ),
 ]
-#: These were first run once the rules and margins were fixed.
-HELD_BACK = [
+#: So were these, for the rules on gaps, vanished categories and links between columns.
+FURTHER = [
     Fault("sign flipped", "numbers", lambda c, _: -c),
     Fault("logarithm taken", "numbers", lambda c, _: np.log1p(c.abs())),
     Fault("rounded", "numbers", _rounded),
@@ -75,3 +80,15 @@ HELD_BACK = [
     Fault("categories merged", "categories", _merged),
     Fault("shuffled among rows", "all", lambda c, rng: rng.permutation(c.to_numpy())),
 ]
+#: These were first run once the rules and margins were fixed.
+HELD_BACK = [
+    Fault("squared", "numbers", lambda c, _: c**2),
+    Fault("standardised", "numbers", lambda c, _: (c - c.mean()) / c.std()),
+    Fault("last digit lost", "numbers", lambda c, _: c // 10),
+    Fault("doubled in part", "numbers", lambda c, rng: c.mask(_part(c, rng), 2 * c)),
+    Fault("highest fifth nulled", "numbers", lambda c, _: c.mask(c > c.quantile(0.8))),
+    Fault("sorted by itself", "all", lambda c, _: c.sort_values().to_numpy()),
+    Fault("stuck from halfway", "all", _stuck),
+    Fault("names cut short", "categories", lambda c, _: c.str[:-1]),
+]
+KINDS = {"known": KNOWN, "further": FURTHER, "held-back": HELD_BACK}

@@ -3,7 +3,7 @@ import pytest
 
 import warpwood as ww
 from tests.forests.handmade import forest_of, leaf, split
-from tests.forests.monitor.shop import FOREST, date, in_part, learnt, orders
+from tests.forests.monitor.shop import CITIES, FOREST, date, in_part, learnt, orders
 from warpwood.forests.outputs import Outputs
 
 DAY = 60
@@ -190,3 +190,23 @@ def test_an_alarmed_period_is_learnt_from_only_once_accepted():
     monitor.accept(date(41))
     monitor.accept(date(3))
     assert [check(monitor, day, **in_cents).alarms for day in range(42, 50)] == [[]] * 8
+
+
+def test_a_column_whose_parts_each_look_normal_is_seen_to_be_split(monitor):
+    (alarm,) = check(
+        monitor,
+        low=lambda _: in_part(np.tile([19, 20, 21, 22], 100), 0.4, np.tile([5, 6, 7, 8], 100)),
+    ).alarms
+    assert alarm.message.startswith("`low` falls into two groups, up to 8 and from 19")
+
+
+def test_a_small_category_that_vanishes_alarms():
+    def cities(day, shares):
+        return {"city": np.random.default_rng(day).choice(CITIES, 400, p=shares)}
+
+    monitor = ww.Monitor(FOREST)
+    for day in range(20):
+        monitor.record(orders(day) | cities(day, [0.4, 0.3, 0.25, 0.05]), date(day))
+    (alarm,) = monitor.check(orders(20) | cities(20, [0.4, 0.3, 0.3, 0]), date(20)).alarms
+    assert (alarm.feature, alarm.kind) == ("city", "vanished")
+    assert alarm.message.startswith("`city` is never 'Rome'; it usually is in ")

@@ -79,3 +79,9 @@ def test_a_bad_call_changes_nothing(file, call, message):
 def test_a_file_is_not_a_history(file):
     with pytest.raises(ww.InputError, match="as a history folder"):
         ww.Monitor(FOREST, file)
+
+
+@pytest.mark.parametrize("day", ["31/01/2030", "1/31/2030 00:00", "31.01.2030", "31 Jan 2030"])
+def test_a_date_that_would_sort_wrongly_is_refused(day):
+    with pytest.raises(ww.InputError, match="with the year first"):
+        ww.Monitor(FOREST).record(orders(0), day)

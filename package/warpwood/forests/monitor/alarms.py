@@ -35,7 +35,7 @@ class Alarm:
         The column's name, or None if it is the prediction itself that is unusual.
     kind : str
         "unseen", "missing", "filled", "swapped", "constant", "repeated", "out_of_range",
-        "new_values", "moved" or "prediction".
+        "new_values", "moved", "split", "vanished", "unrelated" or "prediction".
     message : str
         What happened, and what is usual.
     severity : float
@@ -62,14 +62,18 @@ class Alarm:
 def series_by_feature(forest: Forest, periods: list[Period]) -> dict[int, Series]:
     n_rows, nominal = np.array([p.n_rows for p in periods]), set(categorical_features(forest))
     by_feature = zip(*(period.columns for period in periods), strict=True)
+    dependence = np.array([period.dependence for period in periods]).T
     return {
         feature: Series(
             columns,
             n_rows,
             np.array([p.unseen.rows.get(feature, 0) for p in periods]),
+            own,
             feature in nominal,
         )
-        for feature, columns in zip(used_features(forest).tolist(), by_feature, strict=True)
+        for feature, columns, own in zip(
+            used_features(forest).tolist(), by_feature, dependence, strict=True
+        )
     }
 
 

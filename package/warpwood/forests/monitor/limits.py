@@ -21,6 +21,7 @@ MARGIN, DISTANCE_MARGIN, MARGIN_WHEN_IGNORANT = 0.4, 0.8, 8.0
 ANGLE_WHEN_IGNORANT = 0.8
 SMALL, MOST = 0.4, 0.85  # shares of rows
 STANDARD_ERRORS = 3.5
+LEAST_FALL = 2.0  # a factor
 
 
 class Excess(NamedTuple):
@@ -70,6 +71,17 @@ def distance_severity(distances: HostArray, floor: float, quantile: float = TOP)
         return 0.0
     top = _top(past, quantile)
     return (now - top) / (floor + _margin(DISTANCE_MARGIN, past) * top)
+
+
+def fall_severity(sizes: HostArray) -> float:
+    """How far the last of some positive figures lies below the others, by ratio."""
+    falls = -np.log(sizes[~np.isnan(sizes)])
+    if len(falls) < 2 or math.isnan(sizes[-1]):
+        return 0.0
+    top = _top(falls[:-1], TOP)
+    spread = top - float(np.median(falls[:-1]))
+    margin = math.log(LEAST_FALL) + _margin(DISTANCE_MARGIN, falls[:-1]) * spread
+    return float(falls[-1] - top) / margin
 
 
 def _top(past: HostArray, quantile: float) -> float:

@@ -142,10 +142,12 @@ def _column_trend(
         return _trend("Rows with no value", timeline, series.missing)
     if kind == "unseen":
         return _trend("Rows with a category never seen", timeline, series.unseen)
+    if kind == "unrelated":
+        return _trend("Link to the other columns", timeline, series.dependence, show_number)
     if series.nominal or kind in ("repeated", "constant"):
         values, usual = series.pooled(~series.is_now)
         rise = series.pooled(series.is_now)[1] - usual
-        value = float(values[(np.abs(rise) if kind == "moved" else rise).argmax()])
+        value = float(values[(np.abs(rise) if kind in ("moved", "vanished") else rise).argmax()])
         name = show_for(forest, feature, series)(value)
         return _trend(f"Rows that hold {name}", timeline, series.share(series.values == value))
     band = series.by_period(0.05), series.by_period(0.95)

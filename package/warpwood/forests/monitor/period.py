@@ -14,6 +14,7 @@ from warpwood.forests.branches.ancestry import ancestry_of
 from warpwood.forests.drift.shift import mean_raw
 from warpwood.forests.drift.unseen import UnseenTally
 from warpwood.forests.forest import Forest
+from warpwood.forests.monitor.dependence import dependence_of
 from warpwood.forests.monitor.profile import Column, Profile
 from warpwood.forests.nodes import offsets_of
 from warpwood.forests.rows.columns import used_features
@@ -24,6 +25,7 @@ ARCHIVE_KIND = "period"
 ARCHIVE_VERSION = 1
 
 _MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?(Z|[-+][\d:]+)?")
+_YEAR_LAST = re.compile(r"\s*\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{4}\b")
 _UNSIGNED = (np.uint8, np.uint16, np.uint32, np.uint64)
 
 
@@ -36,6 +38,11 @@ def period_name(period: object) -> str:
     if not (isinstance(period, str) and period.strip() and period.isprintable()):
         raise InputError(
             f"period must be a date, or a name such as '2013-12-31', not {period!r:.80}"
+        )
+    if _YEAR_LAST.match(period):
+        raise InputError(
+            f"the period {period!r:.80} would be put in the wrong order. "
+            "Write dates with the year first, such as '2013-12-31'"
         )
     day = _MIDNIGHT.fullmatch(period)
     return day[1] if day else str(period)
@@ -52,6 +59,8 @@ class Period:
     #: The mean raw prediction, per output.
     mean: HostArray
     columns: list[Column]
+    #: For each of the columns: see `dependence_of`.
+    dependence: HostArray
     unseen: UnseenTally
     #: The visits to the leaves, which are most of a period's size: deflated, a byte at a time.
     packed_leaves: bytes
@@ -61,7 +70,8 @@ class Period:
         leaves = profile.visits[_leaves(forest)].astype(_width(profile.n_rows))
         planes = leaves.view(np.uint8).reshape(len(leaves), -1).T.tobytes()
         mean = mean_raw(forest, profile.visits)
-        described = (profile.n_rows, mean, profile.columns, profile.unseen)
+        dependence = dependence_of(forest, profile)
+        described = (profile.n_rows, mean, profile.columns, dependence, profile.unseen)
         packer = zlib.compressobj(strategy=zlib.Z_RLE)  # counts have runs of zeros, but no phrases
         return cls(name, arrival, True, *described, packer.compress(planes) + packer.flush())
 
@@ -88,6 +98,7 @@ class Period:
             "columns": np.array([list(map(len, values)), exact, n_present], dtype=np.int64),
             "values": np.concatenate(values),
             "counts": np.concatenate(counts).astype(_width(self.n_rows)),
+            "dependence": self.dependence,
         }
         save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, metadata, stored)
 
@@ -113,7 +124,10 @@ class Period:
                 columns = _read_columns(archive, len(used_features(forest)), n_rows)
                 tally = UnseenTally.from_json(unseen, forest, n_rows, archive.name)
                 leaves = archive.array("leaves", np.uint8).tobytes()
-                return cls(name, arrival, good, n_rows, np.array(mean), columns, tally, leaves)
+                dependence = archive.array("dependence", np.float32)
+                if len(dependence) == len(columns):
+                    described = (n_rows, np.array(mean), columns, dependence, tally)
+                    return cls(name, arrival, good, *described, leaves)
         raise InputError(f"{archive.name} is damaged: its description is incomplete")
 
 

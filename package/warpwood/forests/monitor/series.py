@@ -58,8 +58,14 @@ class Series:
     """Every array that is not about `values` has one entry per period."""
 
     def __init__(
-        self, columns: Sequence[Column], n_rows: HostArray, n_unseen: HostArray, nominal: bool
+        self,
+        columns: Sequence[Column],
+        n_rows: HostArray,
+        n_unseen: HostArray,
+        dependence: HostArray,
+        nominal: bool,
     ) -> None:
+        self.dependence = dependence
         self.columns, self.n_rows, self.n_unseen, self.nominal = columns, n_rows, n_unseen, nominal
         values, counts, exact, n_present = zip(*columns, strict=True)
         self.n_present, self.exact = np.array(n_present), np.array(exact)
@@ -73,7 +79,8 @@ class Series:
     def ending_like(self, other: "Series") -> "Series":
         """This feature's past, followed by the present of `other`."""
         columns = [*self.columns[:-1], other.columns[-1]]
-        return Series(columns, self.n_rows, self.n_unseen, self.nominal)
+        dependence = np.append(self.dependence[:-1], np.nan)  # it was measured at other splits
+        return Series(columns, self.n_rows, self.n_unseen, dependence, self.nominal)
 
     @property
     def ignorance(self) -> float:
@@ -138,10 +145,13 @@ class Series:
 
     def by_period(self, *levels: float) -> HostArray:
         """A quantile of each period, or the mean of several; NaN where it has no values."""
+        return np.asarray(self.quantiles_by_period(levels).mean(axis=0))
+
+    def quantiles_by_period(self, levels: Sequence[float] | HostArray) -> HostArray:
         running, starts = offsets_of(self.counts), offsets_of(self._sizes)[:-1]
         wanted = running[starts] + np.maximum(np.ceil(np.outer(levels, self.n_present)), 1)
         found = np.append(self.values, np.nan)[np.searchsorted(running, wanted) - 1]
-        return np.where(self.n_present > 0, found.mean(axis=0), np.nan)
+        return np.where(self.n_present > 0, found, np.nan)
 
     @cached_property
     def usual_range(self) -> tuple[float, float]:

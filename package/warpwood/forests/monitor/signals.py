@@ -8,7 +8,14 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.forests.branches.wording import whole_percent
 from warpwood.forests.monitor.descriptions import Show, in_rows, partial_move, whole_move
-from warpwood.forests.monitor.limits import Excess, distance_severity, share_excess
+from warpwood.forests.monitor.limits import (
+    TOP,
+    Excess,
+    distance_severity,
+    excess,
+    fall_severity,
+    share_excess,
+)
 from warpwood.forests.monitor.series import Series
 
 # The least share of rows that alarms, after a long history in which it was always 0.
@@ -26,6 +33,12 @@ FAR, FAR_WHEN_IGNORANT = 0.25, 4.0
 #: Zero, negative and new values are rare events, of which a shorter history says nothing.
 PERIODS_FOR_RARE_VALUES = 14
 NEARLY_ALL = 0.8
+#: A gap lies between neighbours among these quantiles. Its least is a share of the usual range.
+TWENTIETHS, LEAST_GAP, GAP_NOISE, LEAST_IN_GAP = np.linspace(0.05, 0.95, 19), 0.03, 1.5, 0.01
+#: The fewest rows, and the least share, that a category must be owed for its absence to alarm.
+ROWS_OWED, LEAST_OWED = 7, 0.003
+#: A dependence counts as none up to twice what chance gives, or what a column's summary blurs.
+TIMES_CHANCE, LEAST_DEPENDENCE = 2.0, 0.002
 
 
 class Finding(NamedTuple):
@@ -41,7 +54,7 @@ def findings(series: Series, show: Show, unseen_example: str = "") -> list[Findi
     values = list(_values(series, show)) if comparable else []
     if values and (text := whole_move(series)):
         values.insert(0, Finding("moved", values[0].severity, text))
-    return [*_absences(series, unseen_example), *values, *_filled(series)]
+    return [*_absences(series, unseen_example), *values, *_filled(series), *_unrelated(series)]
 
 
 def _absences(series: Series, unseen_example: str) -> Iterator[Finding]:
@@ -60,6 +73,18 @@ def _filled(series: Series) -> Iterator[Finding]:
         now, least = whole_percent(1 - found.now), whole_percent(1 - found.top)
         text = f"is missing in only {now} of rows; it is usually missing in at least {least}"
         yield Finding("filled", found.severity, text)
+
+
+def _unrelated(series: Series) -> Iterator[Finding]:
+    known = ~np.isnan(series.dependence)
+    if np.count_nonzero(known) <= PERIODS_FOR_RARE_VALUES:
+        return
+    n_rows = min(series.n_rows[-1], np.median(series.n_rows[:-1]))
+    none = max(TIMES_CHANCE / n_rows, LEAST_DEPENDENCE)
+    if (severity := fall_severity(np.maximum(series.dependence, none))) > 1:
+        left = whole_percent(series.dependence[-1] / np.nanmedian(series.dependence[:-1]))
+        text = f"may be in the wrong rows: its link to the other columns is {left} of its usual"
+        yield Finding("unrelated", severity, f"{text} strength")
 
 
 def _values(series: Series, show: Show) -> Iterator[Finding]:
@@ -81,6 +106,36 @@ def _values(series: Series, show: Show) -> Iterator[Finding]:
     yield from _moved(series, show)
     if knows_rare_values and series.exact[:-1].all():
         yield from _new_values(series, show)
+    if knows_rare_values:
+        yield from (_vanished if series.nominal else _gap)(series, show)
+
+
+def _vanished(series: Series, show: Show) -> Iterator[Finding]:
+    """A category that even a poor period has plenty of, and this one has none of."""
+    marks, shares = series.marks
+    past = shares[:-1][series.n_present[:-1] > 0]
+    fewest = np.minimum(np.quantile(past, 1 - TOP, axis=0, method="lower"), past[-1])
+    owed = np.where(shares[-1] == 0, fewest, 0)
+    severity = owed.max() / max(ROWS_OWED / series.n_present[-1], LEAST_OWED)
+    if severity > 1 and series.exact[-1]:
+        name, usual = show(marks[owed.argmax()]), whole_percent(np.median(past[:, owed.argmax()]))
+        yield Finding("vanished", severity, f"is never {name}; it usually is in {usual} of rows")
+
+
+def _gap(series: Series, show: Show) -> Iterator[Finding]:
+    """A fault in part of a column splits it in two, even if either part alone could be normal."""
+    quantiles = series.quantiles_by_period(TWENTIETHS)
+    gaps, (low, high) = np.diff(quantiles, axis=0), series.usual_range
+    least = LEAST_GAP + GAP_NOISE / np.sqrt(series.n_present[-1]) + series.ignorance
+    found = excess(gaps.max(axis=0), least * (high - low))
+    start, stop = quantiles[gaps[:, -1].argmax() :, -1][:2]
+    # The step between two neighbouring values, as of a flag, is no gap.
+    within = series.share((start < series.values) & (series.values < stop))
+    if found.severity > 1 and within[:-1].mean() > LEAST_IN_GAP:
+        text = f"falls into two groups, up to {show(start)} and from {show(stop)}"
+        yield Finding(
+            "split", found.severity, f"{text}; its gaps are usually at most {show(found.top)}"
+        )
 
 
 def _far(series: Series) -> float:
