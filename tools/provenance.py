@@ -28,9 +28,15 @@ def describe(commit: str | None = None) -> dict[str, Any]:
 
 
 def _commit() -> str:
-    try:
-        command = ["git", "describe", "--always", "--dirty"]
+    """Marked if the code differs from it. Results and pages that an earlier part wrote may."""
+
+    def git(*arguments: str) -> str:
+        command = ["git", *arguments]
         return subprocess.check_output(command, cwd=ROOT, text=True, stderr=subprocess.PIPE).strip()
+
+    try:
+        changed = git("status", "--porcelain", "package", "gpu_kernels", "benchmarks/*.py")
+        return git("describe", "--always") + "-dirty" * bool(changed)
     except (OSError, subprocess.CalledProcessError):
         return "unknown"
 
