@@ -63,3 +63,9 @@ def launched():
     """A function that returns this test's launches so far, by kernel name."""
     before = cuda.launch_counts.copy()
     return lambda: cuda.launch_counts - before
+
+
+@pytest.fixture
+def first_load(monkeypatch):
+    """Have `auto` price a load as it does before Numba has started, whatever tests ran earlier."""
+    monkeypatch.setattr(device, "FURTHER_LOAD_SECONDS", device.LOAD_SECONDS)

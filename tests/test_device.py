@@ -227,6 +227,7 @@ def test_an_unknown_engine_is_refused(operation, engine):
 
 @pytest.mark.emulated
 @pytest.mark.usefixtures("emulated")
+@pytest.mark.usefixtures("first_load")
 class TestAuto:
     @pytest.fixture
     def lasting(self, monkeypatch):
@@ -244,6 +245,12 @@ class TestAuto:
     def test_the_time_that_numpy_took_pays_for_loading(self, operation, lasting, work):
         job = lasting(0.3 * device.LOAD_SECONDS)
         assert [operation.run(None, work, job) for _ in range(5)] == ["numpy"] * 4 + ["numba"]
+
+    def test_a_further_load_is_worth_it_sooner(self, operation, lasting, monkeypatch):
+        pytest.importorskip("warpwood.runtime.jit")
+        monkeypatch.setattr(device, "FURTHER_LOAD_SECONDS", device.LOAD_SECONDS / 2)
+        job = lasting(0.3 * device.LOAD_SECONDS)
+        assert [operation.run(None, 0, job) for _ in range(3)] == ["numpy", "numpy", "numba"]
 
     def test_work_that_looked_larger_than_it_was_does_not(self, operation, lasting):
         assert {operation.run(None, 100 * SMALL, lasting(1e-5)) for _ in range(100)} == {"numpy"}

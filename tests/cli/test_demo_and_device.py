@@ -1,7 +1,6 @@
 import json
 import os
 from dataclasses import replace
-from itertools import islice
 
 import networkx as nx
 import pytest
@@ -83,7 +82,9 @@ def test_check_names_what_is_wrong_and_goes_on(monkeypatch, capsys):
     pytest.importorskip("numba")
     spoil_distances(monkeypatch, "numba")
     monkeypatch.setattr("warpwood.graphs.centrality.pagerank._numba.iterate", lambda _: 1 / 0)
-    monkeypatch.setattr(self_check, "OPERATIONS", dict(islice(OPERATIONS.items(), 2)))
+    monkeypatch.setattr(
+        self_check, "OPERATIONS", {name: OPERATIONS[name] for name in ("bfs", "pagerank")}
+    )
     assert main(["device", "--check", "--engine", "numba"]) == 1
     *_, search, ranks = capsys.readouterr().out.splitlines()
     assert search.split() == ["bfs", "DIFFERS"]

@@ -218,7 +218,9 @@ def test_chunks_with_a_shared_scale_add_up_to_the_whole(engine, cuts):
 
 
 @pytest.mark.parametrize(("asked", "finally_on"), [("auto", "numba"), ("numpy", "numpy")])
-def test_a_much_used_builder_moves_to_numba_only_under_auto(monkeypatch, asked, finally_on):
+def test_a_much_used_builder_moves_to_numba_only_under_auto(
+    monkeypatch, first_load, asked, finally_on
+):
     pytest.importorskip("numba")
     monkeypatch.setattr(OPERATION, "_loaded", {})
     monkeypatch.setattr(OPERATION, "_seconds_on_numpy", 0.0)

@@ -102,10 +102,10 @@ def test_long_work_is_not_all_queued_at_once(cp, monkeypatch):
     count_leaves(forest, rows)
     monkeypatch.setattr(cuda, "synchronize", lambda: waits.append(1))
     count_leaves(forest, rows)
-    assert not waits
+    assert len(waits) == 1  # before the caller may refill the batch
     monkeypatch.setattr(_cuda, "MAX_QUEUED_STEPS", 1)
     count_leaves(forest, rows)
-    assert len(waits) == 3
+    assert len(waits) == 1 + 3 + 1
 
 
 @pytest.mark.sanitize

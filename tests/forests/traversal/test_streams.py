@@ -74,7 +74,7 @@ def test_a_short_stream_is_small_work_and_a_long_one_is_not(fresh_auto, monkeypa
     assert (visits.tolist(), engine) == (walked(FOREST, ROWS)[1].tolist(), "numba")
 
 
-def test_single_rows_do_not_stay_on_numpy_for_ever(fresh_auto, monkeypatch):
+def test_single_rows_do_not_stay_on_numpy_for_ever(fresh_auto, first_load, monkeypatch):
     pytest.importorskip("numba")
     fresh_auto(small=10**6, gpu_from=10**15)
     monkeypatch.setattr(device, "perf_counter", count(step=device.LOAD_SECONDS / 10).__next__)

@@ -14,8 +14,9 @@ from tests.integrations.networkx.parity import needs_entry_point
 from warpwood.integrations.networkx.info import get_info
 from warpwood.integrations.networkx.interface import backend
 from warpwood.integrations.networkx.manual import with_current_table
+from warpwood.integrations.networkx.releases import NAMESAKES
 
-FUNCTIONS = list(get_info()["functions"])
+FUNCTIONS = [name for name in get_info()["functions"] if name not in NAMESAKES]
 DISPATCHED = nx.utils.backends._registered_algorithms
 NETWORKX_TESTS = [
     "networkx.algorithms.link_analysis.tests.test_pagerank",
@@ -108,6 +109,13 @@ def test_priority_needs_no_change_of_code_and_small_work_no_compiler():
     )
     output = python("-c", script, NETWORKX_BACKEND_PRIORITY="warpwood", WARPWOOD_ENGINE="auto")
     assert output.split() == ["True", "33", "33", "False", "False"]
+
+
+@needs_entry_point
+def test_the_centroid_of_a_tree_is_not_taken_for_the_barycentre():
+    centroid = getattr(nx.tree, "centroid", None) or pytest.skip("it came with NetworkX 3.6")
+    with pytest.raises(NotImplementedError):
+        centroid(nx.cycle_graph(4), backend="warpwood")
 
 
 @needs_entry_point

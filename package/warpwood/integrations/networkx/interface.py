@@ -7,6 +7,7 @@ from typing import Any
 from warpwood.integrations.networkx.conversion import as_networkx
 from warpwood.integrations.networkx.info import FUNCTIONS
 from warpwood.integrations.networkx.policy import Function, Verdict
+from warpwood.integrations.networkx.releases import NAMESAKES
 
 _MODULES = {name: module for module, names in FUNCTIONS.items() for name in names}
 
@@ -15,7 +16,7 @@ class Backend:
     """Its other attributes are the functions, whose modules load on first use."""
 
     def __getattr__(self, name: str) -> Function:
-        if name not in _MODULES:
+        if name not in _MODULES or name in NAMESAKES:
             raise AttributeError(name)
         setattr(self, name, _function(name))
         return _function(name)
