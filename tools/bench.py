@@ -17,6 +17,8 @@ from warpwood.runtime import cpu
 
 # These need peers that install only on a newer Python.
 ON_NEWEST = ("explain",)
+# These take a quarter of an hour, and run only when they are named.
+APART = ("distances",)
 
 
 def main() -> int:
@@ -28,7 +30,7 @@ def main() -> int:
     parser.add_argument("--no-pages", action="store_true", help="only keep the results")
     options = parser.parse_args()
     failed = []
-    for area in [] if options.page_only else options.areas or AREAS:
+    for area in [] if options.page_only else options.areas or [a for a in AREAS if a not in APART]:
         if options.newest and area in ON_NEWEST:
             command = [options.newest, "-m", "tools.bench", "--no-pages", area]
             status = subprocess.call(command + ["-k", options.k] * bool(options.k))
