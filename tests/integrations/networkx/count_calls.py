@@ -8,6 +8,7 @@ import pytest
 
 from warpwood.integrations.networkx.info import get_info
 from warpwood.integrations.networkx.interface import backend
+from warpwood.integrations.networkx.releases import NAMESAKES
 
 # NetworkX's tests that pin what the manual says may differ, with the reason.
 EXPECTED_TO_DIFFER = dict.fromkeys(
@@ -36,7 +37,7 @@ def counted(name, function):
 
 
 def pytest_configure():
-    for name in get_info()["functions"]:
+    for name in get_info()["functions"].keys() - NAMESAKES:
         setattr(backend, name, counted(name, getattr(backend, name)))
 
 
