@@ -289,28 +289,6 @@ def test_pagerank_converged(measure, load, name, by, target):
     measure(f"PageRank, converged, {name}", by, run, check=check, target=target)
 
 
-@pytest.mark.parametrize(
-    ("name", "by", "target"),
-    cases({"R-MAT 17": {"numba": None, "a loop over pagerank": 3}})
-    + cases({"R-MAT 17": {"cuda": None, "a loop over pagerank": 4}}, gpu=True),
-)
-def test_personalized_pagerank(measure, load, request, name, by, target):
-    graph, engine = load(name), "cuda" if request.node.get_closest_marker("gpu") else "numba"
-    seeds = np.random.default_rng(0).choice(np.flatnonzero(np.diff(graph.indptr)), 64).tolist()
-    expected = ww.pagerank(graph, personalization={seeds[-1]: 1}, engine="numpy").scores
-    placed = graphs.on_device(graph) if engine == "cuda" else graph
-
-    def run():
-        if by == engine:
-            return ww.personalized_pagerank(placed, seeds, engine=engine)
-        return [ww.pagerank(placed, personalization={seed: 1}, engine=engine) for seed in seeds]
-
-    def check(rankings):
-        assert np.abs(np.asarray(rankings[-1]) - expected).sum() < 1e-10
-
-    measure(f"Personalised PageRank, 64 seeds, {name}", by, run, check=check, target=target)
-
-
 @pytest.mark.parametrize("by", ["numba", "numpy", "NetworkX"])
 @pytest.mark.parametrize("ranking", ["eigenvector_centrality", "katz_centrality", "hits"])
 def test_rankings(measure, load, ranking, by):

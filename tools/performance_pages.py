@@ -10,6 +10,7 @@ from tools.measurements import ROOT, Measurement, by_work, duration, meets_targe
 
 AREAS = {
     "graphs": "BFS and rankings",
+    "personalized": "PageRank from many seeds",
     "distances": "Distances",
     "structure": "Cohesion and communities",
     "graph_building": "Building graphs",

@@ -11,7 +11,7 @@ from numpy import uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.centrality.pagerank.problem import Problem, host_share_per_weight
 from warpwood.graphs.primitives.spmv._numba import plan_of, row_sum
-from warpwood.runtime.jit import inlined, kernel
+from warpwood.runtime.jit import inlined, kernel, uncounted_kernel
 
 
 def iterate(problem: Problem) -> tuple[HostArray, int, float]:
@@ -56,7 +56,7 @@ def _at(distribution: HostArray, node: uint64) -> float:
     return value
 
 
-@kernel
+@uncounted_kernel
 def _step(
     indptr: HostArray,
     rows: HostArray,

@@ -6,9 +6,9 @@ from numpy import uint64
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.primitives._numba_lanes import LANES, add, load, multiply, spread
-from warpwood.runtime.jit import inlined, kernel, prefetch
+from warpwood.runtime.jit import inlined, kernel, prefetch_far
 
-LOOK_AHEAD = 32  # edges between prefetching a line and adding it; within the plan's padding
+LOOK_AHEAD = 96  # edges between prefetching a line and adding it; within the plan's padding
 
 _ONE, _TWO = uint64(1), uint64(2)
 
@@ -17,7 +17,7 @@ _ONE, _TWO = uint64(1), uint64(2)
 def _terms(
     vectors: HostArray, source_slots: HostArray, weights: HostArray | None, entry: uint64
 ) -> Any:
-    prefetch(vectors, source_slots[entry + uint64(LOOK_AHEAD)] * LANES)
+    prefetch_far(vectors, source_slots[entry + uint64(LOOK_AHEAD)] * LANES)
     terms = load(vectors, source_slots[entry])
     if weights is not None:  # settled at compile time
         terms = multiply(terms, spread(weights[entry]))
