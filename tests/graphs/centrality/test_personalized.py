@@ -55,6 +55,7 @@ def test_a_seed_stops_where_pagerank_does_whatever_its_company(engine):
 def test_threads_do_not_change_the_bits(monkeypatch):
     pytest.importorskip("numba")
     monkeypatch.setattr("warpwood.graphs.primitives.spmv._numba.EDGES_PER_CHUNK", 100)
+    monkeypatch.setattr("warpwood.graphs.centrality.personalized._numba.NODES_PER_TASK", 50)
     runs = []
     for n_threads in (1, 5):
         with ww.threads(n_threads):

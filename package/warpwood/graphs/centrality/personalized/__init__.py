@@ -106,12 +106,15 @@ def personalized_pagerank(
         nodes = None if top_k is None else np.empty(shape, dtype=np.int32)
         module = OPERATION.module(chosen)
         walks = module.new_walks(graph._adjacency, weighted)
-        for number, found in _converged(module, walks, starts, alpha, tol):
+        for lanes, numbers in _converged(module, walks, starts, alpha, tol):
             if nodes is None:
-                scores[number] = arrays.placed(found, device=graph.on_device)
+                walks.finish(lanes, scores, numbers)
             else:
-                nodes[number], scores[number] = _top(arrays.contiguous(found), kept)
-            advance(1)
+                found = arrays.namespace(walks.scores).empty((len(lanes), graph.n_nodes))
+                walks.finish(lanes, found, list(range(len(lanes))))
+                for number, row in zip(numbers, found, strict=True):
+                    nodes[number], scores[number] = _top(row, kept)
+            advance(len(lanes))
         scores = arrays.placed(scores, device=graph.on_device)
         return PersonalizedPageRank(chosen, scores, nodes, graph._labels)
 
@@ -146,8 +149,8 @@ def _read_seed(graph: Graph, seed: Any, name: str) -> Seed:
 
 def _converged(
     module: Engines, walks: Walks, seeds: list[Seed], alpha: float, tol: float
-) -> Iterator[tuple[int, Array]]:
-    """Each seed's number as it converges, and a view of its scores that the next one spoils."""
+) -> Iterator[tuple[list[int], list[int]]]:
+    """The lanes that converge at one step, for the caller to finish, and their seeds' numbers."""
     max_steps = steps_that_suffice(alpha, tol)
     waiting = iter(enumerate(seeds))
     running: dict[int, int] = {}  # each busy lane's seed
@@ -160,8 +163,8 @@ def _converged(
             return
         residuals, dangling_mass = module.step(walks, alpha, alpha * dangling_mass + (1 - alpha))
         steps += 1
-        for lane in list(running):
-            if residuals[lane] < tol:
-                yield running.pop(lane), walks.scores[:, lane]
-            elif steps[lane] == max_steps:
+        if done := [lane for lane in running if residuals[lane] < tol]:
+            yield done, [running.pop(lane) for lane in done]
+        for lane in running:
+            if steps[lane] == max_steps:
                 raise not_converged("PageRank", residuals[lane], max_steps, tol)

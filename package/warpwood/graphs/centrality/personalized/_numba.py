@@ -1,12 +1,14 @@
 """Personalised PageRank on the CPU: one fused pass per step, with a vector add for each edge."""
 
+from typing import cast
+
 import numpy as np
 from numpy import uint64
 
-from warpwood.arrays import HostArray
+from warpwood.arrays import Array, HostArray, on_device
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.centrality.pagerank.problem import host_share_per_weight
-from warpwood.graphs.centrality.personalized.walks import Walks
+from warpwood.graphs.centrality.personalized.walks import Seed, Walks
 from warpwood.graphs.primitives._numba_lanes import (
     LANES,
     absolute,
@@ -20,24 +22,51 @@ from warpwood.graphs.primitives._numba_lanes import (
 )
 from warpwood.graphs.primitives.spmv._numba import plan_of
 from warpwood.graphs.primitives.spmv._numba_lanes import row_sums
+from warpwood.runtime import cpu
 from warpwood.runtime.jit import prefetch, uncounted_kernel
 
-_ROWS_AHEAD = 8
+NODES_PER_TASK = 1 << 14
+
+_ROWS_AHEAD = 16
+
+
+class _Walks(Walks):
+    """Few nodes are seeds, so a step reads a byte for each node in place of its restarts."""
+
+    def __init__(self, graph: Adjacency, weighted: bool) -> None:
+        per_weight, slots = host_share_per_weight(graph, weighted), plan_of(graph).slots
+        super().__init__(graph, weighted, per_weight, slots, lambda: aligned_zeros(graph.n_nodes))
+        self.was_seed = np.zeros(graph.n_nodes, np.bool_)
+
+    def start(self, lane: int, seed: Seed) -> float:
+        self.was_seed[seed.nodes] = True
+        return super().start(lane, seed)
+
+    def _move_out(self, lanes: list[int], out: Array, rows: list[int]) -> None:
+        if on_device(out):
+            super()._move_out(lanes, out, rows)
+            return
+        moves, n_nodes = np.array([lanes, rows]), self.graph.n_nodes
+        cpu.run_ranges(
+            lambda start, stop, _: _move_out(self.scores, self.shares, moves, out, start, stop),
+            n_nodes,
+            NODES_PER_TASK,
+            cpu.workers_for(n_nodes // NODES_PER_TASK),
+        )
 
 
 def new_walks(graph: Adjacency, weighted: bool) -> Walks:
-    per_weight, slots = host_share_per_weight(graph, weighted), plan_of(graph).slots
-    return Walks(graph, weighted, per_weight, slots, lambda: aligned_zeros(graph.n_nodes))
+    return _Walks(graph, weighted)
 
 
 def step(walks: Walks, alpha: float, jumps: HostArray) -> HostArray:
-    plan = plan_of(walks.graph)
+    plan, was_seed = plan_of(walks.graph), cast(_Walks, walks).was_seed
     weights = walks.graph.predecessors().weights if walks.weighted else None
     partial_sums = np.empty((plan.n_chunks, 2, LANES))
     plan.run(
         lambda start, stop, _: _step(
-            *plan, weights, walks.share_per_weight, walks.restarts, alpha, jumps, walks.shares,
-            walks.next_shares, walks.scores, start, stop, partial_sums,
+            *plan, weights, walks.share_per_weight, was_seed, walks.restarts, alpha, jumps,
+            walks.shares, walks.next_shares, walks.scores, start, stop, partial_sums,
         ),
         width=2,
     )  # fmt: skip
@@ -55,6 +84,7 @@ def _step(
     chunk_starts: HostArray,
     weights: HostArray | None,
     share_per_weight: HostArray,
+    was_seed: HostArray,
     restarts: HostArray,
     alpha: float,
     jumps: HostArray,
@@ -70,13 +100,16 @@ def _step(
         residual = dangling_mass = spread(0.0)
         entry = uint64(indptr[chunk_starts[chunk]])
         for place in range(chunk_starts[chunk], chunk_starts[chunk + 1]):
+            node = uint64(rows[place])
+            if indptr[node] == indptr[node + uint64(1)] and not was_seed[node]:
+                continue  # no score has ever reached it
             ahead = rows[min(place + _ROWS_AHEAD, len(rows) - 1)]
             prefetch(scores, ahead * LANES)
-            prefetch(restarts, ahead * LANES)
             prefetch(next_shares, slots[ahead] * LANES)
-            node = uint64(rows[place])
             inflow, entry = row_sums(indptr, source_slots, weights, shares, node, entry)
-            score = add(multiply(spread(alpha), inflow), multiply(jump, load(restarts, node)))
+            score = multiply(spread(alpha), inflow)
+            if was_seed[node]:
+                score = add(score, multiply(jump, load(restarts, node)))
             residual = add(residual, absolute(subtract(score, load(scores, node))))
             store(scores, node, score)
             per_weight = share_per_weight[node]
@@ -84,3 +117,14 @@ def _step(
             dangling_mass = add(dangling_mass, multiply(score, spread(1.0 * (per_weight == 0))))
         store(partial_sums, 2 * chunk, residual)
         store(partial_sums, 2 * chunk + 1, dangling_mass)
+
+
+@uncounted_kernel
+def _move_out(
+    scores: HostArray, shares: HostArray, moves: HostArray, out: HostArray, start: int, stop: int
+) -> None:
+    for node in range(start, stop):
+        for move in range(moves.shape[1]):
+            lane, row = uint64(moves[0, move]), uint64(moves[1, move])
+            out[row, uint64(node)] = scores[uint64(node), lane]
+            scores[uint64(node), lane] = shares[uint64(node), lane] = 0
