@@ -1,6 +1,7 @@
-"""The split search in Numba: one scan of each feature's bins."""
+"""The split search in Numba: running sums of a feature's bins, then all its gains as vectors."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,6 @@ from warpwood.runtime import cpu
 from warpwood.runtime.jit import inlined, kernel
 
 BINS_PER_WORKER = 1 << 16
-
-_SCREEN = 1 - 2.0**-40  # far wider than the rounding of a few products
 
 
 def search(nodes: Sequence[HostArray], layout: BinLayout, limits: Limits) -> HostArray:
@@ -28,8 +27,8 @@ def search(nodes: Sequence[HostArray], layout: BinLayout, limits: Limits) -> Hos
 
 
 @inlined
-def _square(gradient: int) -> float:
-    return float(gradient) * float(gradient)
+def _score(gradient: int, hessian: int, l2: float) -> float:
+    return float(gradient) * float(gradient) / (hessian + l2)
 
 
 @kernel
@@ -37,7 +36,7 @@ def search_node(
     cells: HostArray,
     n_lanes: int,
     offsets: HostArray,
-    limits: tuple[float, ...],
+    limits: tuple[Any, ...],
     found: HostArray,
     node: int,
 ) -> None:
@@ -52,43 +51,54 @@ def search_node(
         count = cells[np.uint64(first + (n_lanes >> 1))]
         return cells[np.uint64(first)], cells[np.uint64(first + 1)], count
 
+    most_bins = 0
+    for feature in range(len(offsets) - 1):
+        most_bins = max(most_bins, offsets[feature + 1] - offsets[feature])
+    room = np.empty((4, most_bins + 1), np.int64)
+    g_below, h_below, n_below, gain_bits = room[0], room[1], room[2], room[3]
+    n_below[0] = 0
+
+    def left_of(bin: int, missing: tuple[int, int, int]) -> tuple[int, int, int]:
+        g, h, n = missing
+        return g_below[bin + 1] + g, h_below[bin + 1] + h, n_below[bin + 1] + n
+
     for feature in range(len(offsets) - 1):
         start, n_bins = offsets[feature], offsets[feature + 1] - offsets[feature]
         g = h = n = g_missing = h_missing = n_missing = 0
         for bin in range(n_bins):
             g_own, h_own, n_own = read(start + bin)
             g, h, n = g + g_own, h + h_own, n + n_own
+            g_below[bin + 1], h_below[bin + 1], n_below[bin + 1] = g, h, n
         if n - min_rows < min_rows:
             continue
         if missing_bin < n_bins:
             g_missing, h_missing, n_missing = read(start + missing_bin)
-        parent = _square(g) / (h + l2)
+            for bin in range(missing_bin, n_bins):
+                g_below[bin + 1] -= g_missing
+                h_below[bin + 1] -= h_missing
+                n_below[bin + 1] -= n_missing
+        parent = _score(g, h, l2)
 
         for side in range(1 if n_missing == 0 else 2):
-            g_left, h_left, n_left = side * g_missing, side * h_missing, side * n_missing
-            screen = (best["gain"] + parent) * _SCREEN
+            missing = side * g_missing, side * h_missing, side * n_missing
+            # Positive floats order as their bits do, and only a maximum of integers is vectorised.
+            top_bits = 0
             for bin in range(n_bins):
-                if bin == missing_bin:
-                    continue
-                g_own, h_own, n_own = read(start + bin)
-                g_left, h_left, n_left = g_left + g_own, h_left + h_own, n_left + n_own
-                left, right = _square(g_left), _square(g - g_left)
-                left_divisor, right_divisor = h_left + l2, (h - h_left) + l2
-                # Nearly every bin falls short of the best so far, which needs no division to see.
-                scaled = left * right_divisor + right * left_divisor
-                if scaled < screen * left_divisor * right_divisor < np.inf:
-                    continue
-                if n_own == 0 or min(n_left, n - n_left) < min_rows:
-                    continue
-                gain = left / left_divisor + right / right_divisor - parent
-                wins_tie = gain == best["gain"] and feature == best["feature"] and bin < best["bin"]
-                if (
-                    (gain > best["gain"] or wins_tie)
-                    and gain > parent * NOISE
-                    and min(h_left, h - h_left) >= min_hessian
-                ):
-                    screen = (gain + parent) * _SCREEN
-                    best["gain"], best["feature"], best["bin"] = gain, feature, bin
-                    best["missing_left"], best["n_missing"] = side, n_missing
-                    best["left"][0], best["left"][1], best["left"][2] = g_left, h_left, n_left
-                    best["total"][0], best["total"][1], best["total"][2] = g, h, n
+                g_left, h_left, n_left = left_of(bin, missing)
+                gain = _score(g_left, h_left, l2) + _score(g - g_left, h - h_left, l2) - parent
+                allowed = (n_below[bin + 1] != n_below[bin]) & (gain > parent * NOISE)
+                allowed &= min(n_left, n - n_left) >= min_rows
+                allowed &= min(h_left, h - h_left) >= min_hessian
+                gain_bits[bin] = np.float64(gain).view(np.int64) if allowed else 0
+                top_bits = max(top_bits, gain_bits[bin])
+            top = np.int64(top_bits).view(np.float64)
+            if top == 0 or top < best["gain"]:
+                continue
+            cut = 0
+            while gain_bits[cut] != top_bits:
+                cut += 1
+            if top > best["gain"] or (feature == best["feature"] and cut < best["bin"]):
+                best["gain"], best["feature"], best["bin"] = top, feature, cut
+                best["missing_left"], best["n_missing"] = side, n_missing
+                best["left"][0], best["left"][1], best["left"][2] = left_of(cut, missing)
+                best["total"][0], best["total"][1], best["total"][2] = g, h, n
