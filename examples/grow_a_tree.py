@@ -10,7 +10,7 @@ def grow(builder, missing_bin, max_depth, learning_rate, l2):
     """Grow one tree a level at a time. Returns its root, and each leaf with its rows."""
 
     def leaf(sums):
-        return TreeNode(-learning_rate * sums.gradients / (sums.hessians + l2), cover=sums.count)
+        return TreeNode(-learning_rate * sums.gradients / (sums.hessians + l2), sums.count)
 
     root = TreeNode(cover=builder.n_rows)
     level, histograms = [root], [builder.build()]
@@ -43,8 +43,9 @@ def fit(X, y, n_trees=100, max_depth=6, learning_rate=0.1, l2=1.0, engine=None):
         root, leaves = grow(builder, bins.missing_bin, max_depth, learning_rate, l2)
         trees.append(root)
         if root.split:
-            for leaf, rows in leaves.items():
-                np.add.at(gradients, np.asarray(rows), leaf.value)
+            rows = list(map(np.asarray, leaves.values()))
+            steps = np.repeat([leaf.value for leaf in leaves], list(map(len, rows)))
+            np.add.at(gradients, np.concatenate(rows), steps)
             builder.set_gradients(gradients)
     return forest_from_trees(trees, bins, base=y.mean())
 

@@ -88,3 +88,19 @@ __global__ void place_rows_many(const Bin* __restrict__ bins, i64 width,
                thread_in_grid() / WARP - node.first_warp, node.n_warps, lefts + node.first_warp,
                totals + node.number, ordered + node.start);
 }
+
+// Both passes in one launch, for nodes of one block each. Larger nodes would have a block wait for
+// the counts of others, which only the end of a launch makes safe.
+template <typename Bin>
+__global__ void __launch_bounds__(1024)
+partition_small_nodes(const Bin* __restrict__ bins, i64 width, const i64* __restrict__ nodes,
+                      const i32* __restrict__ rows, i64 warp_rows, i32* totals,
+                      i32* __restrict__ ordered) {
+    __shared__ i32 lefts[WARP];
+    const Node node = reinterpret_cast<const Node*>(nodes)[blockIdx.x];
+    count_warp(bins, width, node.rule(), rows + node.start, node.n_rows, warp_rows, warp_in_block(),
+               lefts);
+    __syncthreads();  // every warp's count is written
+    place_warp(bins, width, node.rule(), rows + node.start, node.n_rows, warp_rows, warp_in_block(),
+               node.n_warps, lefts, totals + node.number, ordered + node.start);
+}

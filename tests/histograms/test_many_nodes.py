@@ -24,6 +24,7 @@ def small_pieces(monkeypatch, engine):
             "builder._cuda.WAVES_OF_PIECES": 1,
             "partition._cuda.BLOCK": 64,
             "partition._cuda.ROWS_PER_THREAD": 1,
+            "partition._cuda.SMALL_NODE_BLOCK": 96,
         },
     }
     for name, value in patches[engine].items():
@@ -61,7 +62,9 @@ def test_build_many_of_some_features(engine):
 @pytest.mark.sanitize
 @pytest.mark.usefixtures("small_pieces")
 @pytest.mark.parametrize("n_bins", [8, 300])
-def test_partition_many(engine, n_bins):
+@pytest.mark.parametrize("small_node_rows", [2499, 2500])
+def test_partition_many(engine, monkeypatch, n_bins, small_node_rows):
+    monkeypatch.setattr("warpwood.histograms.partition._cuda.SMALL_NODE_ROWS", small_node_rows)
     binned, gradients, _ = problem(2500, 3, 8)
     builder = ww.HistogramBuilder(binned, gradients, n_bins=n_bins, engine=engine)
     splits = [(0, 3), (1, 1), (2, 4, True), (1, 7, False), (0, 0), (2, 2)]
@@ -115,7 +118,12 @@ def test_no_nodes_and_no_rows(engine):
 @pytest.mark.emulated
 @pytest.mark.usefixtures("emulated")
 @pytest.mark.parametrize("n_nodes", [2, 12])
-def test_a_level_costs_the_same_launches_and_waits_however_wide(launched, n_nodes):
+@pytest.mark.parametrize("are_large", [False, True])
+def test_a_level_costs_the_same_launches_and_waits_however_wide(
+    launched, monkeypatch, n_nodes, are_large
+):
+    if are_large:
+        monkeypatch.setattr("warpwood.histograms.partition._cuda.SMALL_NODE_ROWS", 20)
     builder = ww.HistogramBuilder(*problem(), n_bins=16, engine="cuda")
     rows = [builder.partition(own, 0, 15)[0] for own in np.split(np.arange(300), n_nodes)]
     level = builder.build_many(rows)
@@ -123,6 +131,7 @@ def test_a_level_costs_the_same_launches_and_waits_however_wide(launched, n_node
     before = launched()
     with emulator.traffic() as traffic:
         builder.build_children(level, builder.partition_many(rows, best_splits(level)))
-    steps = ("best_splits", "count_left_many", "place_rows_many", "histogram_many")
+    partition = ["count_left_many", "place_rows_many"] if are_large else ["partition_small_nodes"]
+    steps = ["best_splits", *partition, "histogram_many"]
     assert launched() - before == dict.fromkeys(steps, 1)
     assert traffic.synchronisations == 2

@@ -158,5 +158,6 @@ def _trees(
         else:
             covers = arrays.to_host(sum_by_slot(leaves, weights, len(covers), engine))
             add_up_covers(splits["node"], covers)
-        tests = (splits["feature"], splits["bin"], missing_goes_left(splits))
+        sizes = splits["n_missing"], splits["left"][:, 2], splits["total"][:, 2]
+        tests = splits["feature"], splits["bin"], missing_goes_left(splits["missing_left"], *sizes)
         yield BinnedTree(splits["node"], *tests, values, covers)

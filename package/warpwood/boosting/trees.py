@@ -112,7 +112,8 @@ def forest_from_trees(
 
 def _list_splits(root: object, bins: Bins) -> BinnedTree:
     n_bins = [bins.missing_bin] * bins.n_features  # the missing bin is no place to cut
-    queue, seen, splits, values, covers = [root], set(), [], [], []
+    queue, seen, values, covers = [root], set(), [], []
+    splits: list[int] = []  # four numbers for each
     for number, node in enumerate(queue):
         if not isinstance(node, TreeNode):
             raise InputError(f"node {number} must be a TreeNode, not {type(node).__name__}")
@@ -121,23 +122,25 @@ def _list_splits(root: object, bins: Bins) -> BinnedTree:
         seen.add(node)
         value, cover = 0.0, math.nan
         if node.split is not None:
-            splits.append((number, *read_split(node.split, f"node {number}'s split", n_bins)))
+            splits += number, *read_split(node.split, f"node {number}'s split", n_bins)
             queue += node.left, node.right
         elif node.left is not None or node.right is not None:
             raise InputError(f"node {number} has children, but no split")
         else:
-            value = scalars.real(node.value, f"node {number}'s value")
-            if node.cover is not None:
-                cover = scalars.real(node.cover, f"node {number}'s cover", low=0)
+            try:
+                value = scalars.real(node.value, "value")
+                if node.cover is not None:
+                    cover = scalars.real(node.cover, "cover", low=0)
+            except InputError as error:
+                raise InputError(f"node {number}'s {error}") from None
         values.append(value)
         covers.append(cover)
+    add_up_covers(splits[::4], covers)
     parents, feature, bin, missing_left = np.array(splits, np.int64).reshape(-1, 4).T
-    tree = BinnedTree(parents, feature, bin, missing_left, np.array(values), np.array(covers))
-    add_up_covers(tree.node, tree.cover)
-    return tree
+    return BinnedTree(parents, feature, bin, missing_left, np.array(values), np.array(covers))
 
 
-def add_up_covers(parents: HostArray, covers: HostArray) -> None:
+def add_up_covers(parents: HostArray | list[int], covers: HostArray | list[float]) -> None:
     """Give each split the sum of its children's covers."""
     for number in reversed(range(len(parents))):
         covers[parents[number]] = covers[2 * number + 1] + covers[2 * number + 2]

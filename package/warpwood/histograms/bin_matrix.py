@@ -1,6 +1,8 @@
 """A builder's own, checked copy of the binned rows."""
 
 import math
+from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -34,13 +36,21 @@ class BinMatrix:
             self.by_row = _aligned_zeros(shape, dtype)
             _copy_rows(binned, self.by_row[:, :n_features])
         self.root_counts: HostArray | None = None  # rows per bin, once an engine has counted them
-        self._columns: dict[int, HostArray] = {}
 
-    def column(self, feature: int) -> HostArray:
-        """One feature of host bins, copied on first use: a partition then reads far fewer lines."""
-        if feature not in self._columns:
-            self._columns[feature] = self.by_row[:, feature].copy()
-        return self._columns[feature]
+    def columns(self, features: Iterable[int]) -> HostArray:
+        """Host bins with a row for each feature, from which a partition reads far fewer lines.
+
+        Only `features` are sure to be filled in, so that the pages of unused ones take no memory.
+        """
+        columns, copied = self._columns
+        for feature in set(features) - copied:
+            columns[feature] = self.by_row[:, feature]
+            copied.add(feature)
+        return columns
+
+    @cached_property
+    def _columns(self) -> tuple[HostArray, set[int]]:
+        return np.empty(self.by_row.shape[::-1], self.by_row.dtype), set()
 
     def transposed(self) -> HostArray:
         """A copy of host bins with a row for each feature."""

@@ -19,7 +19,7 @@ _FLOAT_ROUNDING = 512  # steps; half the gap between float64s just below 2**63
 _MEASURING_SLACK = 1 + 2**-20  # covers the rounding of a float64 sum over MAX_CELLS cells
 
 
-@dataclass(frozen=True)
+@dataclass  # never changed, but a frozen one takes several times as long to make
 class Contents:
     """What is known about a histogram's cells without reading them."""
 
@@ -194,13 +194,14 @@ class Histogram:
 def differences(parents: Sequence[Histogram], children: Sequence[Histogram]) -> list[Histogram]:
     """Each parent less its child, for histograms of one builder: on the GPU, in one subtraction."""
     pairs = list(zip(parents, children, strict=True))
-    if not (pairs and arrays.on_device(parents[0]._stored)):
-        return [parent - child for parent, child in pairs]
     contents = [parent._combined_contents(child, "subtract") for parent, child in pairs]
-    cp = cuda.cupy()
-    cells = cp.concatenate([parent._cells for parent in parents])
-    cells -= cp.concatenate([child._cells for child in children])
-    rests = cells.reshape(len(pairs), *parents[0]._stored.shape)
+    if arrays.on_device(parents[0]._stored):
+        cp = cuda.cupy()
+        cells = cp.concatenate([parent._cells for parent in parents])
+        cells -= cp.concatenate([child._cells for child in children])
+        rests = cells.reshape(len(pairs), *parents[0]._stored.shape)
+    else:
+        rests = [parent._stored - child._stored for parent, child in pairs]
     return list(map(parents[0]._like, rests, contents))
 
 

@@ -25,6 +25,7 @@ class BinLayout:
         self.n_bins = n_bins
         self.selected = np.ones(len(n_bins), np.bool_) if selected is None else selected
         self.offsets = np.concatenate([[0], np.cumsum(n_bins)])
+        self.bin_counts: list[int] = n_bins.tolist()  # far quicker to index and to compare
         self.n_features = len(n_bins)
         self.total_bins = int(self.offsets[-1])
         self.most_bins = int(n_bins.max())

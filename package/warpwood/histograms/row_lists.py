@@ -1,8 +1,9 @@
 """Lists of rows that are known to be distinct and in range."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -16,7 +17,8 @@ from warpwood.runtime import cuda
 SORT_BELOW_SHARE = 1 / 64  # fewer rows than this are sorted to find repeats; more are ticked off
 
 
-class Lineage(NamedTuple):
+@dataclass(slots=True)
+class Lineage:
     """Tokens that name a set of rows, the set it was split from, and the rest of that set.
 
     They let a subtraction see that it cannot overflow without looking at the cells.
@@ -36,7 +38,7 @@ class RowSet(NDArrayOperatorsMixin):
     A builder takes them back unchecked, and from the GPU if they were made there.
     """
 
-    def __init__(self, rows: Array, n_rows: int, lineage: Lineage, *, on_device: bool) -> None:
+    def __init__(self, rows: Array, n_rows: int, lineage: Lineage, on_device: bool) -> None:
         self._rows = rows
         self._n_rows = n_rows
         self._lineage = lineage
@@ -60,6 +62,11 @@ class RowSet(NDArrayOperatorsMixin):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         return np.array(arrays.to_host(self._shown), dtype=dtype, copy=copy)
+
+    @property
+    def __array_struct__(self) -> object:
+        """What NumPy tries first, and by far its quickest way in. Only host arrays have one."""
+        return self._rows.__array_struct__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "at" and isinstance(inputs[0], RowSet):
@@ -88,9 +95,12 @@ def read_rows(
     if rows is None:
         return None, ALL_ROWS
     if isinstance(rows, RowSet):
-        if rows._n_rows == n_rows:
+        if rows._n_rows != n_rows:
+            rows = rows._rows
+        elif arrays.on_device(rows._rows) == device:
+            return rows._rows, rows._lineage
+        else:
             return arrays.frozen(arrays.placed(rows._rows, device=device)), rows._lineage
-        rows = rows._rows
     given = arrays.integer_array(rows, name)
     in_order = arrays.ascends(given)  # then none is repeated, and only the ends can be out of range
     if not (in_order and len(given) and int(given[0]) >= 0 and int(given[-1]) < n_rows):
@@ -106,10 +116,11 @@ def sizes_of(row_sets: Sequence[Array | None], n_rows: int) -> list[int]:
     return [n_rows if rows is None else len(rows) for rows in row_sets]
 
 
-def joined_on_device(row_sets: Sequence[Array | None], n_rows: int) -> Array:
-    """The rows of every set, one set after another."""
-    cp = cuda.cupy()
-    return cp.concatenate([cp.arange(n_rows, dtype=np.int32) if r is None else r for r in row_sets])
+def joined(row_sets: Sequence[Array | None], n_rows: int, *, device: bool) -> Array:
+    """The rows of every set, one set after another, and read-only like each of them."""
+    xp = cuda.cupy() if device else np
+    listed = [xp.arange(n_rows, dtype=np.int32) if rows is None else rows for rows in row_sets]
+    return arrays.frozen(xp.concatenate(listed))
 
 
 def _distinct(rows: Array, n_rows: int) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import sklearn
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from warpwood.arrays import HostArray
+from warpwood.arrays import HostArray, frozen
 from warpwood.device import Engine, named_engine
 from warpwood.errors import WarpwoodError
 from warpwood.histograms.builder import HistogramBuilder
@@ -96,7 +96,7 @@ class _TreeHistograms:
     ) -> HostArray:
         n_rows, rows = self._builder.n_rows, None
         if len(sample_indices) < n_rows:  # the grower's own partition needs no second check
-            positions = np.asarray(sample_indices).view(np.int32)
+            positions = frozen(np.asarray(sample_indices).view(np.int32))
             rows = RowSet(positions, n_rows, Lineage(object()), on_device=False)
         with cpu.threads(self._n_threads):
             histogram = self._builder.build(rows, features=allowed_features)

@@ -185,7 +185,7 @@ def _route(
     spans[right, shard, 0], spans[right, shard, 1] = middle, stop
     if n_splits < len(chosen):  # the last children are never searched
         smaller, _ = _children(chosen, n_splits)
-        add_rows(table, None, listed, spans[smaller, shard, 0], spans[smaller, shard, 1], cells)
+        add_rows(table, None, listed, spans[smaller, shard], cells)
 
 
 @kernel

@@ -1,8 +1,11 @@
 """The best split of each node, from its histogram."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from warpwood import arrays, device, scalars
 from warpwood.arrays import Array, HostArray
@@ -39,6 +42,10 @@ class Split(NamedTuple):
     gain: float  # G**2 / (H + l2) of the two sides, less the parent's
     left: Sums
     right: Sums
+
+
+# A named tuple's own constructor is a Python function, and would take as long as the search.
+_sums, _split = partial(tuple.__new__, Sums), partial(tuple.__new__, Split)
 
 
 def best_split(
@@ -139,34 +146,43 @@ def _search(
         scalars.real(l2, "l2", low=0),
     )
     found = []
-    for (engine, scale, _), run in groupby(histograms, _what_one_search_shares):
+    for _, run in groupby(histograms, _what_one_search_shares):
         alike = list(run)
+        engine, scale = OPERATION.module(_engine_for(alike[0])), alike[0].scale
         cells, layout = [each._cells for each in alike], alike[0]._contents.layout
-        records = OPERATION.module(engine).search(cells, layout, Limits.in_steps(scale, *wanted))
-        if missing_bin is not None:
-            records["missing_left"] = missing_goes_left(records)
-        found += _from_records(records, scale)
+        records = engine.search(cells, layout, Limits.in_steps(scale, *wanted))
+        found += _from_records(records, scale, missing_bin is not None)
     return found
 
 
-def _what_one_search_shares(histogram: Histogram) -> tuple[device.Engine, Scale, bytes]:
-    engine: device.Engine = "numpy"
+def _what_one_search_shares(histogram: Histogram) -> tuple[object, ...]:
+    contents = histogram._contents
+    return (
+        isinstance(histogram._stored, np.ndarray),
+        histogram.engine,
+        contents.scale,
+        contents.layout.bin_counts,
+    )
+
+
+def _engine_for(histogram: Histogram) -> device.Engine:
     if arrays.on_device(histogram._stored):
-        engine = "cuda"
-    elif histogram.engine == "numba" and device.why_unavailable("numba") is None:
-        engine = "numba"
-    return engine, histogram.scale, histogram._contents.layout.n_bins.tobytes()
+        return "cuda"
+    is_compiled = histogram.engine == "numba" and device.why_unavailable("numba") is None
+    return "numba" if is_compiled else "numpy"
 
 
-def _from_records(records: HostArray, scale: Scale) -> list[Split | None]:
+def _from_records(records: HostArray, scale: Scale, has_missing_bin: bool) -> list[Split | None]:
     (g_step, h_step), (first, second) = steps_of(scale), gain_factors(scale)
-    fields = ("gain", "feature", "bin", "missing_left", "left", "total")
+    words = records.view(np.int64).reshape(len(records), -1)
     splits: list[Split | None] = []
-    for gain, feature, bin, missing_left, (g_left, h_left, n_left), (g, h, n) in zip(
-        *(records[name].tolist() for name in fields), strict=True
-    ):
-        left = Sums(g_left * g_step, h_left * h_step, n_left)
-        right = Sums((g - g_left) * g_step, (h - h_left) * h_step, n - n_left)
-        split = Split(feature, bin, bool(missing_left), gain * first * second, left, right)
-        splits.append(split if gain else None)
+    for gain, fields in zip(records["gain"].tolist(), words.tolist(), strict=True):
+        if not gain:
+            splits.append(None)
+            continue
+        _, _, feature, bin, side, g_left, h_left, n_left, g, h, n, n_missing = fields
+        missing_left = has_missing_bin and missing_goes_left(side, n_missing, n_left, n)
+        left = _sums((g_left * g_step, h_left * h_step, n_left))
+        right = _sums(((g - g_left) * g_step, (h - h_left) * h_step, n - n_left))
+        splits.append(_split((feature, bin, missing_left, gain * first * second, left, right)))
     return splits

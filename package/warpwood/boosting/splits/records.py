@@ -3,11 +3,10 @@
 Engines work out gains by the same float64 operations in the same order, so they agree even on ties.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from warpwood.arrays import HostArray
 from warpwood.histograms.fixed_point import Scale
 from warpwood.histograms.layout import MAX_BINS
 
@@ -53,7 +52,6 @@ def gain_factors(scale: Scale) -> tuple[float, float]:
     return gradient_step, gradient_step / hessian_step
 
 
-def missing_goes_left(splits: HostArray) -> HostArray:
-    """Where a node has no missing values, later ones go to its larger side."""
-    larger_is_left = 2 * splits["left"][:, 2] > splits["total"][:, 2]
-    return np.asarray(np.where(splits["n_missing"], splits["missing_left"], larger_is_left), bool)
+def missing_goes_left(side: Any, n_missing: Any, n_left: Any, n_rows: Any) -> Any:
+    """Where a node has no missing values, later ones go to its larger side. Arrays work too."""
+    return (side == 1) | ((n_missing == 0) & (2 * n_left > n_rows))

@@ -10,7 +10,7 @@ from warpwood.arrays import Array
 from warpwood.histograms import workers
 from warpwood.histograms.bin_matrix import BinMatrix
 from warpwood.histograms.layout import QUAD, BinLayout
-from warpwood.histograms.row_lists import joined_on_device, sizes_of
+from warpwood.histograms.row_lists import joined, sizes_of
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -68,7 +68,7 @@ def build(
     if len(sizes) == 1:
         _add_one(planned, len(layout.quads), row_sets[0], sizes[0], cells)
     else:
-        _add_many(planned, joined_on_device(row_sets, matrix.n_rows), sizes, cells)
+        _add_many(planned, joined(row_sets, matrix.n_rows, device=True), sizes, cells)
     return list(cells)
 
 

@@ -8,6 +8,7 @@ next tile's rows, a few at a time.
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ from warpwood.histograms.builder._numba_intrinsics import (
     transpose_square,
 )
 from warpwood.histograms.layout import QUAD, BinLayout
-from warpwood.histograms.row_lists import sizes_of
-from warpwood.runtime.jit import kernel, prefetch, prefetch_far
+from warpwood.histograms.row_lists import joined, sizes_of
+from warpwood.runtime.jit import inlined, kernel, prefetch, prefetch_far
 
 TILE_ROWS = 512  # two tiles and the cells of one slab share the L2 cache
 UPDATES_PER_WORKER = 1 << 17  # pays for waking a thread
@@ -99,16 +100,21 @@ def _add_up(
     n_lanes: int,
 ) -> list[HostArray]:
     sizes = sizes_of(row_sets, matrix.n_rows)
-    add = partial(
-        add_rows, table_of(matrix, values, layout, n_lanes), None if n_folds == 1 else n_folds
-    )
-    built = workers.accumulate_each(
-        [partial(add, workers.NO_ROW_LIST if rows is None else rows) for rows in row_sets],
-        partial(aligned_zeros, cells_needed(layout, n_folds) * n_lanes),
-        sizes,
-        *plan(sum(sizes), layout, n_folds),
-    )
-    return [cells.reshape(-1, n_folds, n_lanes)[: layout.total_bins] for cells in built]
+    table, folds = table_of(matrix, values, layout, n_lanes), None if n_folds == 1 else n_folds
+    step, n_workers = plan(sum(sizes), layout, n_folds)
+    n_words, shape = cells_needed(layout, n_folds) * n_lanes, (-1, n_folds, n_lanes)
+    if len(sizes) > 1 and n_workers == 1 and sum(sizes) <= step:  # calls would outweigh the work
+        rows = joined(row_sets, matrix.n_rows, device=False)
+        block = aligned_zeros(len(sizes) * n_words)
+        add_rows(table, folds, rows, np.array([0, *accumulate(sizes)]), block)
+        return list(block.reshape(len(sizes), *shape)[:, : layout.total_bins])
+
+    def add(rows: HostArray, start: int, stop: int, cells: HostArray) -> None:
+        add_rows(table, folds, rows, np.array([start, stop]), cells)
+
+    adds = [partial(add, workers.NO_ROW_LIST if rows is None else rows) for rows in row_sets]
+    built = workers.accumulate_each(adds, partial(aligned_zeros, n_words), sizes, step, n_workers)
+    return [cells.reshape(shape)[: layout.total_bins] for cells in built]
 
 
 @kernel
@@ -119,6 +125,16 @@ def aligned_zeros(size: int) -> HostArray:
 
 @kernel
 def add_rows(
+    table: Table, n_folds: int | None, rows: HostArray, offsets: HostArray, cells: HostArray
+) -> None:
+    """Add the rows between each two `offsets` to that node's equal share of the flat `cells`."""
+    n_words = len(cells) // (len(offsets) - 1)
+    for node in range(len(offsets) - 1):
+        _add_node(table, n_folds, rows, offsets[node], offsets[node + 1], cells[node * n_words :])
+
+
+@inlined
+def _add_node(
     table: Table, n_folds: int | None, rows: HostArray, start: int, stop: int, cells: HostArray
 ) -> None:
     bins, bin_quads, values, widths, quads, quad_starts, tile_rows = table

@@ -74,13 +74,11 @@ class BuilderCore:
         with self._counting_time() if self._is_auto and self.engine == "numpy" else nullcontext():
             engine = OPERATION.module(self.engine)
             built = engine.build(self._bins, held.values, row_sets, layout, n_folds or 1)
-        contents = (
-            Contents(layout, n_folds, held.scale, size, held.magnitude, held.token, lineage)
-            for size, (_, lineage) in zip(sizes_of(row_sets, self.n_rows), nodes, strict=True)
-        )
+        shape, origin = (layout, n_folds, held.scale), (held.magnitude, held.token)
+        sizes = sizes_of(row_sets, self.n_rows)
         return [
-            Histogram(cells, each, self.engine, self._on_device)
-            for cells, each in zip(built, contents, strict=True)
+            Histogram(cells, Contents(*shape, size, *origin, lineage), self.engine, self._on_device)
+            for cells, size, (_, lineage) in zip(built, sizes, nodes, strict=True)
         ]
 
     def _counting_time(self) -> AbstractContextManager[None]:

@@ -129,9 +129,10 @@ class ManyNodes(BuilderCore):
                 f"parents[{at}] must be the histogram of a node, from this builder and since its "
                 "gradients were last set"
             )
-        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+        if not (isinstance(pair, (tuple, list)) and len(pair) == 2):
             raise InputError(f"sides[{at}] must be a pair: the left rows and the right rows")
-        left, right = (self._read_rows(rows, f"sides[{at}]") for rows in pair)
+        name = f"sides[{at}]"
+        left, right = self._read_rows(pair[0], name), self._read_rows(pair[1], name)
         n_left, n_right = sizes_of([left[0], right[0]], self.n_rows)
         if n_left + n_right != contents.n_terms:
             raise InputError(

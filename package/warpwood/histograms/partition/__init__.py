@@ -39,15 +39,11 @@ def partition(
     ordered, lefts = OPERATION.module(engine).partition(bins, row_sets, rules)
     arrays.frozen(ordered)
 
-    def side(start: int, stop: int, lineage: Lineage) -> RowSet:
-        return RowSet(ordered[start:stop], bins.n_rows, lineage, on_device=on_device)
-
-    sides, start = [], 0
-    for (_, parent), n_left, size in zip(
-        nodes, lefts, sizes_of(row_sets, bins.n_rows), strict=True
-    ):
+    sides, start, n_rows = [], 0, bins.n_rows
+    for (_, parent), n_left, size in zip(nodes, lefts, sizes_of(row_sets, n_rows), strict=True):
         left, right, middle, stop = object(), object(), start + n_left, start + size
-        lineages = Lineage(left, parent.own, right), Lineage(right, parent.own, left)
-        sides.append((side(start, middle, lineages[0]), side(middle, stop, lineages[1])))
+        first = RowSet(ordered[start:middle], n_rows, Lineage(left, parent.own, right), on_device)
+        second = RowSet(ordered[middle:stop], n_rows, Lineage(right, parent.own, left), on_device)
+        sides.append((first, second))
         start = stop
     return sides

@@ -1,7 +1,11 @@
-"""A stable partition in Numba: chunks are split without branches, then their sides are joined."""
+"""A stable partition in Numba: chunks are split without branches, then their sides are joined.
+
+The nodes' rows lie one after another, and a task takes a range of them. A chunk is what one task
+has of one node, so the sum of their two numbers is the chunk's own.
+"""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
 
@@ -9,9 +13,9 @@ from warpwood.arrays import HostArray
 from warpwood.histograms import workers
 from warpwood.histograms.bin_matrix import BinMatrix
 from warpwood.histograms.partition.rules import Rule
-from warpwood.histograms.row_lists import sizes_of
+from warpwood.histograms.row_lists import joined, sizes_of
 from warpwood.runtime import cpu
-from warpwood.runtime.jit import kernel
+from warpwood.runtime.jit import inlined, kernel
 
 ROWS_PER_WORKER = 1 << 16
 
@@ -19,36 +23,67 @@ ROWS_PER_WORKER = 1 << 16
 def partition(
     bins: BinMatrix, row_sets: Sequence[HostArray | None], rules: Sequence[Rule]
 ) -> tuple[HostArray, list[int]]:
-    sizes = sizes_of(row_sets, bins.n_rows)
-    *firsts, n_rows = accumulate(sizes, initial=0)
+    offsets = np.array([0, *accumulate(sizes_of(row_sets, bins.n_rows))])
+    n_rows, table = int(offsets[-1]), np.array(list(chain.from_iterable(rules))).reshape(-1, 3)
+    rows = row_sets[0] if len(rules) == 1 else joined(row_sets, bins.n_rows, device=False)
+    listed = workers.NO_ROW_LIST if rows is None else rows
+    columns = bins.columns(rule.feature for rule in rules)
     step, n_workers = workers.plan(n_rows, ROWS_PER_WORKER)
     scratch, ordered = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
-    pieces = workers.pieces(sizes, step)
-    chunks = [scratch[firsts[node] + start : firsts[node] + stop] for node, start, stop in pieces]
-    columns = [bins.column(rule.feature) for rule in rules]
-    listed = [workers.NO_ROW_LIST if rows is None else rows for rows in row_sets]
-    lefts = [0] * len(pieces)
+    lefts, totals = np.empty(n_rows // step + len(rules), np.int64), np.zeros(len(rules), np.int64)
+    for run in (
+        lambda task, _: _split(columns, listed, table, offsets, step, task, scratch, lefts),
+        lambda task, _: _join(scratch, lefts, offsets, step, task, ordered, totals),
+    ):
+        cpu.run_tasks(run, -(-n_rows // step), n_workers)
+    return ordered, totals.tolist()
 
-    def split(piece: int, worker: int) -> None:
-        node, start, _ = pieces[piece]
-        _, last_left, exception = rules[node]
-        lefts[piece] = split_chunk(
-            columns[node], listed[node], start, last_left, exception, chunks[piece]
-        )
 
-    cpu.run_tasks(split, len(pieces), n_workers)
-    totals, lefts_before = [0] * len(sizes), []
-    for (node, _, _), n_left in zip(pieces, lefts, strict=True):
-        lefts_before.append(totals[node])
-        totals[node] += n_left
+@inlined
+def _chunk(offsets: HostArray, node: int, step: int, task: int) -> tuple[int, int]:
+    return max(offsets[node], task * step), min(offsets[node + 1], (task + 1) * step)
 
-    def join(piece: int, worker: int) -> None:
-        (node, start, _), before = pieces[piece], lefts_before[piece]
-        left, right = firsts[node] + before, firsts[node] + totals[node] + start - before
-        join_chunk(chunks[piece], lefts[piece], ordered[left:], ordered[right:])
 
-    cpu.run_tasks(join, len(pieces), n_workers)
-    return ordered, totals
+@kernel
+def _split(
+    columns: HostArray,
+    rows: HostArray,
+    rules: HostArray,
+    offsets: HostArray,
+    step: int,
+    task: int,
+    scratch: HostArray,
+    lefts: HostArray,
+) -> None:
+    for node in range(len(rules)):
+        start, stop = _chunk(offsets, node, step, task)
+        if start < stop:
+            feature, last_left, exception = rules[node]
+            lefts[task + node] = split_chunk(
+                columns[feature], rows, start, last_left, exception, scratch[start:stop]
+            )
+
+
+@kernel
+def _join(
+    scratch: HostArray,
+    lefts: HostArray,
+    offsets: HostArray,
+    step: int,
+    task: int,
+    ordered: HostArray,
+    totals: HostArray,
+) -> None:
+    for node in range(len(totals)):
+        start, stop = _chunk(offsets, node, step, task)
+        if start < stop:
+            first, own = offsets[node], lefts[node:]
+            before = own[first // step : task].sum()
+            total = before + own[task : (offsets[node + 1] - 1) // step + 1].sum()
+            left, right = ordered[first + before :], ordered[start + total - before :]
+            join_chunk(scratch[start:stop], own[task], left, right)
+            if start == first:
+                totals[node] = total
 
 
 @kernel

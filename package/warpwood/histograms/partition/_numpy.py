@@ -20,6 +20,6 @@ def partition(
 def sides(bins: BinMatrix, rows: HostArray | None, rule: Rule) -> tuple[HostArray, HostArray]:
     if rows is None:
         rows = np.arange(bins.n_rows, dtype=np.int32)
-    column = bins.column(rule.feature).take(rows)
+    column = bins.columns([rule.feature])[rule.feature].take(rows)
     goes_left = (column <= rule.last_left) != (column == rule.exception)
     return rows.compress(goes_left), rows.compress(~goes_left)

@@ -10,6 +10,8 @@ from warpwood.histograms.layout import MAX_BINS, BinLayout
 
 NO_BIN = -1
 
+_SEQUENCES = (tuple, list, np.ndarray)
+
 
 class Rule(NamedTuple):
     """A row goes left if `(bin <= last_left) != (bin == exception)`."""
@@ -31,19 +33,23 @@ def read_missing_bin(missing_bin: object) -> int | None:
     return scalars.integer(missing_bin, "missing_bin", high=MAX_BINS - 1)
 
 
-def read_split(split: Any, name: str, n_bins: Any) -> tuple[int, int, bool]:
+def read_split(split: Any, name: str, n_bins: list[int]) -> tuple[int, int, bool]:
     """The feature, bin and missing side of a `Split`, or of a tuple that may leave out the last."""
-    if not (isinstance(split, tuple | list | np.ndarray) and len(split) >= 2):
+    if not (isinstance(split, _SEQUENCES) and len(split) >= 2):
         raise InputError(
             f"{name} must be a Split, (feature, bin) or (feature, bin, missing_left), not {split!r}"
         )
-    feature = scalars.integer(split[0], "feature", high=len(n_bins) - 1)
-    bin = scalars.integer(split[1], "bin", high=int(n_bins[feature]) - 1)
-    return feature, bin, len(split) > 2 and scalars.flag(split[2], "missing_left")
+    feature, bin, missing_left = split[0], split[1], len(split) > 2 and split[2]
+    is_plain = type(feature) is int and type(bin) is int and type(missing_left) is bool
+    if is_plain and 0 <= feature < len(n_bins) and 0 <= bin < n_bins[feature]:
+        return feature, bin, missing_left  # as from `best_splits`, for every node of every tree
+    feature = scalars.integer(feature, "feature", high=len(n_bins) - 1)
+    bin = scalars.integer(bin, "bin", high=n_bins[feature] - 1)
+    return feature, bin, scalars.flag(missing_left, "missing_left")
 
 
 def read_rule(split: object, name: str, layout: BinLayout, missing_bin: int | None) -> Rule:
-    feature, bin, missing_left = read_split(split, name, layout.n_bins)
+    feature, bin, missing_left = read_split(split, name, layout.bin_counts)
     if missing_left and missing_bin is None:
         raise InputError("missing_left needs missing_bin, the bin of missing values")
     return Rule.of(feature, bin, missing_bin, missing_left)
