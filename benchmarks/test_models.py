@@ -1,6 +1,7 @@
 """Loading a large model, beside the library's own reader and Treelite's; checking a live one."""
 
 import functools
+import statistics
 import timeit
 
 import numpy as np
@@ -58,28 +59,27 @@ LIVE = {
 }
 
 
-@pytest.mark.parametrize("name", LIVE)
-def test_verification(measure, size, name):
-    """The check may add 20% to the load, or 20 ms where that is more."""
-    (module, _, kind), parameters = LIVE[name][0].rpartition("."), LIVE[name][1]
+@pytest.fixture(scope="module", params=LIVE)
+def live_model(request, size):
+    path, parameters = LIVE[request.param]
+    module, _, kind = path.rpartition(".")
     parameters = {key: size(value, tiny=min(value, 3)) for key, value in parameters.items()}
     rng, n_rows = np.random.default_rng(0), size(2000, tiny=50)
     X, y = rng.normal(size=(n_rows, 16)), rng.integers(2, size=n_rows)
-    model = getattr(pytest.importorskip(module), kind)(**parameters).fit(X, y)
-    unchecked = functools.partial(ww.load_forest, model, verify=False)
-    expected = unchecked().fingerprint
-    unchecked_ms = 1000 * min(timeit.repeat(unchecked, number=1, repeat=5))
+    return request.param, getattr(pytest.importorskip(module), kind)(**parameters).fit(X, y)
+
+
+@pytest.mark.parametrize("by", ["warpwood", "verify=False"])
+def test_verification(measure, live_model, by):
+    """The check may add 20% to the load, or 20 ms where that is more."""
+    name, model = live_model
+    load = functools.partial(ww.load_forest, model, verify=by == "warpwood")
+    expected, target = ww.load_forest(model, verify=False).fingerprint, None
+    if by == "verify=False":
+        seconds = statistics.median(timeit.repeat(load, number=1, repeat=3))
+        target = seconds / (seconds + max(0.2 * seconds, 0.02))
 
     def check(forest):
         assert forest.fingerprint == expected
 
-    work, limit = f"Load a live model: {name}", unchecked_ms + max(0.2 * unchecked_ms, 20)
-    measure(
-        work,
-        "warpwood",
-        functools.partial(ww.load_forest, model),
-        check=check,
-        against="warpwood",
-        target_ms=limit,
-        note=f"{unchecked_ms:.3g} ms with verify=False",
-    )
+    measure(f"Load a live model: {name}", by, load, check=check, against="warpwood", target=target)
