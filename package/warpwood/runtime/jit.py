@@ -18,7 +18,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile on first call, release the GIL, and cache on disk where some folder is writable."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    # Nothing calls a kernel from C, and a wrapper for that would only add to the compile time.
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     if not numba.config.DISABLE_JIT:
         dispatcher._cache = KernelCache(dispatcher)
     return cast(_Function, dispatcher)

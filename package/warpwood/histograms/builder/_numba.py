@@ -24,7 +24,7 @@ from warpwood.histograms.builder._numba_intrinsics import (
 )
 from warpwood.histograms.layout import QUAD, BinLayout
 from warpwood.histograms.row_lists import joined, sizes_of
-from warpwood.runtime.jit import inlined, kernel, prefetch, prefetch_far
+from warpwood.runtime.jit import kernel, prefetch, prefetch_far
 
 TILE_ROWS = 512  # two tiles and the cells of one slab share the L2 cache
 UPDATES_PER_WORKER = 1 << 17  # pays for waking a thread
@@ -128,18 +128,9 @@ def add_rows(
     table: Table, n_folds: int | None, rows: HostArray, offsets: HostArray, cells: HostArray
 ) -> None:
     """Add the rows between each two `offsets` to that node's equal share of the flat `cells`."""
-    n_words = len(cells) // (len(offsets) - 1)
-    for node in range(len(offsets) - 1):
-        _add_node(table, n_folds, rows, offsets[node], offsets[node + 1], cells[node * n_words :])
-
-
-@inlined
-def _add_node(
-    table: Table, n_folds: int | None, rows: HostArray, start: int, stop: int, cells: HostArray
-) -> None:
     bins, bin_quads, values, widths, quads, quad_starts, tile_rows = table
-    n_values = len(widths[0])
-    capacity = min(tile_rows, stop - start) + _TILE_PADDING
+    n_values, n_nodes, last = len(widths[0]), len(offsets) - 1, offsets[-1] - 1
+    capacity = min(tile_rows, offsets[-1] - offsets[0]) + _TILE_PADDING
     tile_quads = np.empty((SQUARE, capacity), bin_quads.dtype)
     tile_bins = tile_quads.view(bins.dtype)
     tile_values = np.empty(capacity * n_values, np.int64)
@@ -155,7 +146,7 @@ def _add_node(
     def take_values(position: int, i: int, low: Any) -> Any:
         row = row_at(position)
         if is_large and listed:
-            soon = row_at(min(position + _PREFETCH_ROWS, stop - 1))
+            soon = row_at(min(position + _PREFETCH_ROWS, last))
             prefetch(bin_quads, soon * row_quads + low)
             prefetch(values, soon * n_values)
         for lane in range(n_values):
@@ -164,7 +155,11 @@ def _add_node(
             tile_folds[i] = np.uint32(row) % np.uint32(n_folds)
         return row
 
-    for first_quad in range(0, len(quads), SQUARE):  # wider rows are taken a slab at a time
+    n_slabs = -(-len(quads) // SQUARE)  # wider rows are taken a slab at a time
+    for part in range(n_nodes * n_slabs):
+        node, first_quad = part // n_slabs, part % n_slabs * SQUARE
+        start, stop = offsets[node], offsets[node + 1]
+        node_cells = cells[node * (len(cells) // n_nodes) :]
         slab = quads[first_quad : first_quad + SQUARE]
         low, high = np.int64(slab[0]), np.int64(slab[-1])
         is_unbroken = len(slab) == SQUARE and high - low < SQUARE
@@ -187,7 +182,7 @@ def _add_node(
                 held = (starts[0], starts[1], starts[2], starts[3])  # `cells` cannot alias these
                 for run in range(0, size, run_rows):
                     for _ in range(_PREFETCHED_TOGETHER):
-                        later, ahead = row_at(min(ahead, stop - 1)), ahead + 1
+                        later, ahead = row_at(min(ahead, last)), ahead + 1
                         prefetch_far(bin_quads, later * row_quads + low)
                         prefetch_far(bin_quads, later * row_quads + high)
                         prefetch_far(values, later * n_values)
@@ -198,4 +193,4 @@ def _add_node(
                             level = np.int64(own[np.uint64(i * QUAD + feature)])
                             if n_folds is not None:
                                 cell, level = cell * n_folds, level * n_folds + tile_folds[i]
-                            add_to_cell(cells, cell, level, addend)
+                            add_to_cell(node_cells, cell, level, addend)
