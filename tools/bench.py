@@ -17,8 +17,8 @@ from warpwood.runtime import cpu
 
 # These need peers that install only on a newer Python.
 ON_NEWEST = ("explain",)
-# These take a quarter of an hour, and run only when they are named.
-APART = ("distances",)
+# These have peers that take minutes, and run only when they are named.
+APART = ("distances", "scripts")
 
 
 def main() -> int:
