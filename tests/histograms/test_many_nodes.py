@@ -52,6 +52,15 @@ def test_build_many(engine, with_hessians, n_features, n_bins, n_folds):
         assert_exact(built, binned, gradients, hessians, n_bins, rows, n_folds)
 
 
+def test_build_many_of_small_nodes_with_wide_rows(engine):
+    """One CPU kernel call takes all of these nodes, and each in three slabs of features."""
+    binned, gradients, hessians = problem(150, 70, 9)
+    builder = ww.HistogramBuilder(binned, gradients, hessians, n_bins=9, engine=engine)
+    sets = row_sets(150)
+    for rows, built in zip(sets, builder.build_many(sets), strict=True):
+        assert_exact(built, binned, gradients, hessians, 9, rows, None)
+
+
 def test_build_many_of_some_features(engine):
     builder = ww.HistogramBuilder(*problem(n_features=10), n_bins=16, engine=engine)
     sets = row_sets(300)
