@@ -138,7 +138,8 @@ def _full_tables(machine: str) -> str:
         host = f", beside {run['threads']} threads of an {run['cpu']}" if "card" in run else ""
         versions = ", ".join(f"{name} {version}" for name, version in run["packages"].items())
         setting = f"{_hardware(run)}{host}, with Python {run['python']}, {versions}"
-        where, said = "the same machine and libraries" if setting == said else setting, setting
+        where = "the same kind of machine and libraries" if setting == said else setting
+        said = setting
         lines += [
             f"### {AREAS[area]}\n",
             f"Measured on {run['date']} at commit `{run['commit']}`, on {where}.\n",

@@ -26,7 +26,7 @@ from warpwood.histograms.layout import QUAD, BinLayout
 from warpwood.histograms.row_lists import joined, sizes_of
 from warpwood.runtime.jit import kernel, prefetch, prefetch_far
 
-TILE_ROWS = 512  # two tiles and the cells of one slab share the L2 cache; no other size is faster
+TILE_ROWS = 512  # two tiles and the cells of one slab share the L2 cache; other sizes did not help
 UPDATES_PER_WORKER = 1 << 17  # pays for waking a thread
 UPDATES_PER_MERGED_CELL = 4  # pays for clearing and merging its private histogram
 UPDATES_PER_TASK = 1 << 24
