@@ -31,7 +31,7 @@ def gather_loop(xp, forest, rows):
         feature, threshold = xp.asarray(np.maximum(tree.feature, 0)), xp.asarray(tree.threshold)
         missing_left = xp.asarray(tree.missing_left)
         node = xp.zeros(len(rows), dtype=np.int64)
-        for _ in range(forest.depth[forest.span(t)].max()):
+        for _ in range(forest.depth[forest._span(t)].max()):
             x = rows[every_row, feature[node]]
             goes_left = xp.where(xp.isnan(x), missing_left[node], x <= threshold[node])
             node = xp.where(goes_left, left[node], right[node])

@@ -17,8 +17,8 @@ from warpwood.arrays import Array, HostArray
 from warpwood.forests.explain.tables import MAX_WIDTH
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind
-from warpwood.io.progress import progress_bar
 from warpwood.operations import OPERATIONS, Samples
+from warpwood.support.progress import progress_bar
 
 SMALL_SCALE = 4
 LARGE_SCALE = 12  # reaches the kernels that only large input takes

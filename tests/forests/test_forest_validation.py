@@ -68,7 +68,7 @@ def test_inconsistent_trees_are_refused(changes, message):
 def test_depth_needs_no_recursion_and_has_a_limit(monkeypatch):
     deep = chain(3000)
     assert deep.depth.max() == 3000
-    assert deep.sum_upwards(deep.nodes.is_leaf.astype(np.int64))[0] == 3001
+    assert deep._sum_upwards(deep.nodes.is_leaf.astype(np.int64))[0] == 3001
     monkeypatch.setattr(structure, "MAX_DEPTH", 2999)
     with pytest.raises(ww.InputError, match="over 2,999 levels deep"):
         chain(3000)
@@ -76,13 +76,13 @@ def test_depth_needs_no_recursion_and_has_a_limit(monkeypatch):
 
 def test_parents_depths_and_levels_agree_with_the_children():
     forest = random_forest(1)
-    root = forest.tree_offsets[forest.node_tree]
+    root = forest.tree_offsets[forest._node_tree]
     splits = np.flatnonzero(forest.nodes.is_split)
     for side in (forest.nodes.left, forest.nodes.right):
         np.testing.assert_array_equal(forest.parent[(root + side)[splits]], splits)
         np.testing.assert_array_equal(forest.depth[(root + side)[splits]], forest.depth[splits] + 1)
-    np.testing.assert_array_equal(forest.levels[0], forest.tree_offsets[:-1])
-    listed = np.sort(np.concatenate(forest.levels))
+    np.testing.assert_array_equal(forest._levels[0], forest.tree_offsets[:-1])
+    listed = np.sort(np.concatenate(forest._levels))
     np.testing.assert_array_equal(listed, np.flatnonzero(forest.nodes.kind != Kind.ABSENT))
 
 
@@ -92,7 +92,7 @@ def test_a_forest_cannot_change():
     left[0] = 99
     assert forest.fingerprint == SMALL.fingerprint
     for copy in (forest, pickle.loads(pickle.dumps(forest))):
-        held = [*copy.to_parts()[1].values(), *copy.tree(0).to_arrays().values(), *copy.levels]
+        held = [*copy._to_parts()[1].values(), *copy.tree(0).to_arrays().values(), *copy._levels]
         assert not any(array.flags.writeable for array in [*held, copy.parent, copy.depth])
     with pytest.raises(AttributeError):
         forest.nodes = None
@@ -131,12 +131,12 @@ def test_saving_and_pickling_keep_everything(tmp_path):
     forest.save(tmp_path / "model")
     for copy in (ww.load_forest(tmp_path / "model"), pickle.loads(pickle.dumps(forest))):
         assert (copy.inputs, copy.outputs) == (forest.inputs, forest.outputs)
-        np.testing.assert_equal(copy.to_parts()[1], forest.to_parts()[1])
+        np.testing.assert_equal(copy._to_parts()[1], forest._to_parts()[1])
         assert copy.fingerprint == forest.fingerprint
 
 
 def test_a_newer_version_is_refused(tmp_path):
-    save_archive(tmp_path / "model", ARCHIVE_KIND, ARCHIVE_VERSION + 1, *SMALL.to_parts())
+    save_archive(tmp_path / "model", ARCHIVE_KIND, ARCHIVE_VERSION + 1, *SMALL._to_parts())
     with pytest.raises(ww.InputError, match="newer warpwood"):
         ww.load_forest(tmp_path / "model")
 
@@ -158,13 +158,13 @@ def test_damaged_parts_are_refused_or_make_a_sound_forest():
         {"a": 1},
         np.zeros((2, 2, 2)),
     ]
-    metadata, columns = forest.to_parts()
+    metadata, columns = forest._to_parts()
     n_refused = 0
     for part in (metadata, metadata["inputs"], metadata["outputs"], columns):
         for key, original in list(part.items()):
             for part[key] in odd:
                 try:
-                    damaged = ww.Forest.from_parts(metadata, columns)
+                    damaged = ww.Forest._from_parts(metadata, columns)
                 except ww.InputError:
                     n_refused += 1
                 else:

@@ -13,7 +13,7 @@ dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 pd = pytest.importorskip("pandas")
 ensemble = pytest.importorskip("sklearn.ensemble")
-chunks = pytest.importorskip("warpwood.io.chunks")
+chunks = pytest.importorskip("warpwood.support.dask_chunks")
 on_dask = ww.integrations.dask
 
 N_ROWS = 600

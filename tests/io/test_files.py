@@ -8,8 +8,9 @@ import threading
 import pytest
 
 import warpwood as ww
-from warpwood.io import files, progress
-from warpwood.io.text import printable
+from warpwood.io import files
+from warpwood.support import progress
+from warpwood.support.wording import printable
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, modes and pipes")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from warpwood.cli import graph_input, options, output
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 LEVELS_SHOWN = 50  # a road map has thousands; --json lists them all
 

@@ -9,7 +9,7 @@ import typer
 from warpwood.cli import options, output
 from warpwood.cli.row_input import ModelAndRows
 from warpwood.errors import InputError
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 if TYPE_CHECKING:
     from warpwood.forests.counts import BranchCounts, Drift

@@ -11,7 +11,7 @@ import typer
 from warpwood.cli import options, output
 from warpwood.errors import InputError
 from warpwood.io.parts import describe
-from warpwood.io.text import counted, listed
+from warpwood.support.wording import counted, listed
 
 if TYPE_CHECKING:
     from warpwood.graphs.graph import Graph

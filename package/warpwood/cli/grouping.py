@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from warpwood.cli import graph_input, output
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 if TYPE_CHECKING:
     from warpwood.graphs.graph import Graph

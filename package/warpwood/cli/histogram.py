@@ -8,7 +8,7 @@ import typer
 
 from warpwood.cli import options, output
 from warpwood.errors import InputError
-from warpwood.io.text import counted, listed
+from warpwood.support.wording import counted, listed
 
 if TYPE_CHECKING:
     from warpwood.arrays import HostArray
@@ -86,8 +86,8 @@ class _Rows:
 def _read(table: "Table", gradient: str, hessian: str | None, chosen: list[str] | None) -> _Rows:
     import numpy as np
 
-    from warpwood.io.memory import check_fits
     from warpwood.io.tables import Kind
+    from warpwood.support.memory import check_fits
 
     if not table.n_columns:
         raise InputError(f"{table.name} holds no rows")

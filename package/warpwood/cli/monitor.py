@@ -11,7 +11,7 @@ from warpwood.cli import options, output
 from warpwood.cli.branches import DRIFT_FOUND, file_to_write, print_shift
 from warpwood.cli.row_input import ModelAndRows
 from warpwood.errors import InputError
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 if TYPE_CHECKING:
     from warpwood.forests.monitor import Verdict

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 from warpwood.errors import InputError
 from warpwood.io.files import as_path, write_whole
 from warpwood.io.parts import Paths, find_files
-from warpwood.io.text import printable
+from warpwood.support.wording import printable
 
 _Batches = Callable[[int], Iterator[Any]]  # Arrow batches of at most so many rows
 

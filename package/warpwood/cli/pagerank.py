@@ -6,7 +6,7 @@ import typer
 
 from warpwood.cli import graph_input, options, output
 from warpwood.cli.ranking import Top, show_ranking
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 
 def command(

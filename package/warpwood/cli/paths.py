@@ -7,7 +7,7 @@ import typer
 from warpwood.cli import graph_input, options, output
 from warpwood.cli.bfs import Reverse, Sources
 from warpwood.cli.ranking import Top
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 
 def command(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from warpwood.arrays import Array
-from warpwood.io.progress import progress_bar
 from warpwood.operations import OPERATIONS, Entry, Samples
+from warpwood.support.progress import progress_bar
 
 AGREES = "agrees"
 SCALE = 11

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from warpwood.errors import InputError
-from warpwood.io.text import listed
+from warpwood.support.wording import listed
 
 
 @dataclass(frozen=True)

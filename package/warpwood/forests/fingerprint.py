@@ -17,7 +17,7 @@ from warpwood.forests.outputs import UNKNOWN_LINK
 
 
 def fingerprint_of(metadata: dict[str, Any], columns: dict[str, HostArray]) -> str:
-    """The digest of what `Forest.to_parts` returns. It changes both arguments."""
+    """The digest of what `Forest._to_parts` returns. It changes both arguments."""
     inputs, outputs = metadata["inputs"], metadata["outputs"]
     del inputs["missing"], metadata["transformed_names"], columns["cover"]
     if metadata["library"] == "xgboost":

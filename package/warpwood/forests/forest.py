@@ -75,10 +75,10 @@ class Forest:
 
     #: int32 per node: its tree; its parent's place in `nodes` (-1 at roots and absent nodes); and
     #: its depth (0 at roots, -1 at absent nodes). A child's number may be below its parent's.
-    node_tree: HostArray = field(init=False)
+    _node_tree: HostArray = field(init=False)
     parent: HostArray = field(init=False)
     depth: HostArray = field(init=False)
-    device_cache: cuda.DeviceCache = field(init=False, default_factory=cuda.DeviceCache)
+    _device_cache: cuda.DeviceCache = field(init=False, default_factory=cuda.DeviceCache)
     _host_cache: dict[Hashable, Any] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -89,7 +89,7 @@ class Forest:
             numbered = replace(self.nodes, leaf_id=structure.node_numbers(offsets))
             object.__setattr__(self, "nodes", numbered)
         derived = structure.check_trees(self.nodes, offsets, self.n_features)
-        for name, array in zip(("node_tree", "parent", "depth"), derived, strict=True):
+        for name, array in zip(("_node_tree", "parent", "depth"), derived, strict=True):
             self._keep(name, array)
         self._keep("tree_output", self._checked_tree_output())
 
@@ -140,25 +140,8 @@ class Forest:
         covers = np.concatenate([roots, self.nodes.cover[self.depth > 0]])
         return bool((roots > 0).all() and ((covers >= 0) & (covers < np.inf)).all())
 
-    def span(self, t: int) -> slice:
-        """Where a tree lies in any per-node array.
-
-        Parameters
-        ----------
-        t : int
-            The tree. Negative numbers count from the end.
-
-        Returns
-        -------
-        slice
-
-        Examples
-        --------
-        >>> X = np.arange(40.0).reshape(-1, 1)
-        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
-        >>> forest.depth[forest.span(1)].tolist()
-        [0, 1, 1]
-        """
+    def _span(self, t: int) -> slice:
+        """Where tree `t` lies in any per-node array. Negative numbers count from the end."""
         t = scalars.integer(t, "the tree", low=-self.n_trees, high=self.n_trees - 1) % self.n_trees
         return slice(int(self.tree_offsets[t]), int(self.tree_offsets[t + 1]))
 
@@ -182,11 +165,11 @@ class Forest:
         >>> forest.tree(0).cover.tolist()
         [40.0, 20.0, 20.0]
         """
-        span = self.span(t)
+        span = self._span(t)
         return self.nodes.between(span.start, span.stop)
 
     @property
-    def for_sparse_rows(self) -> "Forest":
+    def _for_sparse_rows(self) -> "Forest":
         """The forest that routes sparse rows: the same nodes, and almost always this object.
 
         LightGBM flushes tiny inputs to zero in dense rows only, so in sparse rows a stored
@@ -195,67 +178,29 @@ class Forest:
         stated = self.nodes.stated_threshold
         if self.library != "lightgbm" or np.array_equal(stated, self.nodes.threshold):
             return self
-        return self.cached(
+        return self._cached(
             "unflushed", lambda: replace(self, nodes=replace(self.nodes, threshold=stated))
         )
 
     @cached_property
-    def levels(self) -> tuple[HostArray, ...]:
+    def _levels(self) -> tuple[HostArray, ...]:
         """For each depth from the roots down, the places in `nodes` of the nodes at that depth."""
         order = arrays.frozen(np.argsort(self.depth, kind="stable"))
         starts = np.searchsorted(self.depth[order], np.arange(self.depth.max() + 1))
         return tuple(np.split(order, starts)[1:])
 
-    def sum_upwards(self, at_leaves: HostArray) -> HostArray:
-        """Add up the leaves below each split.
-
-        Parameters
-        ----------
-        at_leaves : array of shape (n_nodes, ...)
-            Read at the leaves only.
-
-        Returns
-        -------
-        array
-            A copy in which every split holds the sum of its children.
-
-        Examples
-        --------
-        >>> X = np.arange(40.0).reshape(-1, 1)
-        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
-        >>> forest.sum_upwards(np.ones(forest.n_nodes, int)).tolist()
-        [2, 1, 1, 2, 1, 1]
-        """
+    def _sum_upwards(self, at_leaves: HostArray) -> HostArray:
+        """A copy of a per-node array in which every split holds the sum of the leaves below it."""
         totals = at_leaves.copy()
-        for level in reversed(self.levels[:-1]):
+        for level in reversed(self._levels[:-1]):
             splits = level[self.nodes.left[level] >= 0]
-            roots = self.tree_offsets[self.node_tree[splits]]
+            roots = self.tree_offsets[self._node_tree[splits]]
             left, right = roots + self.nodes.left[splits], roots + self.nodes.right[splits]
             totals[splits] = totals[left] + totals[right]
         return totals
 
-    def cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
-        """Keep something derived from this forest, on the host. It is not pickled.
-
-        Parameters
-        ----------
-        key : hashable
-            What it is kept under.
-        build : callable
-            Makes it, if the key is new.
-
-        Returns
-        -------
-        object
-            What `build` returned the first time.
-
-        Examples
-        --------
-        >>> X = np.arange(40.0).reshape(-1, 1)
-        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
-        >>> forest.cached("deepest", lambda: int(forest.depth.max()))
-        1
-        """
+    def _cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
+        """Keep something derived from this forest, on the host. It is not pickled."""
         if key not in self._host_cache:
             self._host_cache.setdefault(key, build())  # of two racing threads, the first wins
         value: _Value = self._host_cache[key]
@@ -264,7 +209,7 @@ class Forest:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for the same model, however it was loaded, and whatever `missing=` was."""
-        return fingerprint_of(*self.to_parts())
+        return fingerprint_of(*self._to_parts())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the forest to a file that `load_forest` reads back.
@@ -287,24 +232,10 @@ class Forest:
                 "a Pipeline's transforms cannot be saved. Save load_forest(pipeline[-1]) instead, "
                 "and give that forest rows that are already transformed"
             )
-        save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, *self.to_parts())
+        save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, *self._to_parts())
 
-    def to_parts(self) -> tuple[dict[str, Any], dict[str, HostArray]]:
-        """The forest as an archive holds it. A Pipeline's steps are left out.
-
-        Returns
-        -------
-        metadata : dict
-            Ready for JSON.
-        columns : dict of arrays
-
-        Examples
-        --------
-        >>> X = np.arange(40.0).reshape(-1, 1)
-        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
-        >>> forest.to_parts()[1]["tree_offsets"].tolist()
-        [0, 3, 6]
-        """
+    def _to_parts(self) -> tuple[dict[str, Any], dict[str, HostArray]]:
+        """The metadata and arrays that an archive holds. A Pipeline's steps are left out."""
         inputs = asdict(self.inputs)
         for by_feature in ("categories", "cut_names"):  # JSON's keys can only be strings
             inputs[by_feature] = list(inputs[by_feature].items())
@@ -319,25 +250,8 @@ class Forest:
         return description, trees | self.nodes.to_arrays()
 
     @classmethod
-    def from_parts(cls, metadata: Mapping[str, Any], columns: Mapping[str, HostArray]) -> "Forest":
-        """The inverse of `to_parts`.
-
-        Parameters
-        ----------
-        metadata, columns : mappings
-            Neither is trusted, and extra entries are ignored.
-
-        Returns
-        -------
-        Forest
-
-        Examples
-        --------
-        >>> X = np.arange(40.0).reshape(-1, 1)
-        >>> forest = ww.boost(X, X[:, 0], n_trees=2)
-        >>> ww.Forest.from_parts(*forest.to_parts()).n_trees
-        2
-        """
+    def _from_parts(cls, metadata: Mapping[str, Any], columns: Mapping[str, HostArray]) -> "Forest":
+        """The inverse of `_to_parts`. Neither argument is trusted; extra entries are ignored."""
         try:
             inputs = dict(metadata["inputs"])
             inputs["categories"] = dict(inputs["categories"])

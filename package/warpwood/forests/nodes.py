@@ -72,7 +72,7 @@ class Nodes:
     #: Only ever set at `THRESHOLD` splits.
     zero_missing: HostArray = _column(np.bool_, False)
     #: The library's own test for going left is `x < stated_threshold` where `strict`, else
-    #: `x <= stated_threshold`. Rules show it, and `Forest.for_sparse_rows` routes by it. Left out,
+    #: `x <= stated_threshold`. Rules show it, and `Forest._for_sparse_rows` routes by it. Left out,
     #: it is `threshold`.
     stated_threshold: HostArray = _column(np.float64, 0)
     strict: HostArray = _column(np.bool_, False)

@@ -12,7 +12,7 @@ from warpwood import arrays, scalars
 from warpwood.arrays import Array
 from warpwood.errors import InputError
 from warpwood.forests.nodes import owned
-from warpwood.io.text import quoted
+from warpwood.support.wording import quoted
 
 MAX_OUTPUTS = 1_000_000
 #: Followed by the library's own name for it, this is the link of an objective not known here.

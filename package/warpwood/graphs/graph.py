@@ -14,7 +14,7 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.building import compressed, edges, frames, matrices, networkx
 from warpwood.graphs.labels import Labels
 from warpwood.graphs.results.node_scores import NodeScores
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 
 class Graph:

@@ -16,7 +16,7 @@ from warpwood.graphs.csr import Csr
 from warpwood.graphs.labels import Labels
 from warpwood.io.archive import Archive, load_archive, save_archive
 from warpwood.io.files import PathLike
-from warpwood.io.memory import within_memory
+from warpwood.support.memory import within_memory
 
 KIND = "graph"
 VERSION = 1

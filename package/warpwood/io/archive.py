@@ -22,7 +22,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from warpwood.errors import InputError
 from warpwood.io.files import PathLike, as_path, open_binary, write_whole
-from warpwood.io.memory import check_fits, within_memory
+from warpwood.support.memory import check_fits, within_memory
 
 _MANIFEST = "warpwood.json"
 _ZIP_MAGIC = b"PK\x03\x04"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from warpwood.io.compression import check_expansion
 from warpwood.io.files import Source
-from warpwood.io.memory import check_fits
+from warpwood.support.memory import check_fits
 
 _FOOTER_DICTIONARIES, _FOOTER_BATCHES = 2, 3
 _MESSAGE_KIND, _MESSAGE_HEADER, _MESSAGE_BODY_LENGTH = 1, 2, 3

@@ -10,7 +10,7 @@ from warpwood.errors import InputError
 from warpwood.io.arrow_claims import check_claims
 from warpwood.io.compression import check_expansion
 from warpwood.io.files import Source
-from warpwood.io.memory import within_memory
+from warpwood.support.memory import within_memory
 
 SIGNATURES = ("Parquet", "Feather", "Arrow stream")
 CELLS_PER_BATCH = 2**20

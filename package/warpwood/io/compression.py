@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 from warpwood.errors import InputError
-from warpwood.io.memory import within_memory
+from warpwood.support.memory import within_memory
 
 # Real tables shrink 3 to 100 times; gzip can reach about 1,030, and the others far more.
 MAX_EXPANSION = 400

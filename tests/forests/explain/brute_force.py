@@ -14,7 +14,7 @@ def by_covers(forest, rows, covers):
     def expected(row, known):
         sums = np.zeros(forest.n_outputs)
         for t, tree in enumerate(trees):
-            below = _descend(tree, covers[forest.span(t)], 0, row, known)
+            below = _descend(tree, covers[forest._span(t)], 0, row, known)
             sums[forest.tree_output[t] :][: len(below)] += below
         return sums
 

@@ -14,7 +14,7 @@ def with_covers(forest, seed=0):
     """The forest with random covers, a few of them zero."""
     rng = np.random.default_rng(seed)
     at_leaves = rng.random(forest.n_nodes) * (rng.random(forest.n_nodes) < 0.85)
-    covers = forest.sum_upwards(at_leaves * forest.nodes.is_leaf)
+    covers = forest._sum_upwards(at_leaves * forest.nodes.is_leaf)
     covers[forest.tree_offsets[:-1]] += 0.01  # as in real models, sums are not exact
     return replace(forest, nodes=replace(forest.nodes, cover=covers))
 

@@ -17,7 +17,7 @@ from warpwood.forests.nodes import Kind
 def mean_raw_output(forest):
     """The leaves' mean by cover, which is the base value of path-dependent SHAP values."""
     nodes = forest.nodes
-    share = nodes.cover / nodes.cover[forest.tree_offsets[forest.node_tree]]
+    share = nodes.cover / nodes.cover[forest.tree_offsets[forest._node_tree]]
     total = (nodes.value[:, 0] * share)[nodes.is_leaf].sum()
     return forest.outputs.base[0] + total / forest.outputs.divisor[0]
 

@@ -148,7 +148,7 @@ def test_a_pipeline_is_never_saved_without_its_transforms(tmp_path):
     forest = ww.load_forest(pipeline(estimator("sklearn")))
     with pytest.raises(ww.InputError, match="transforms cannot be saved"):
         forest.save(tmp_path / "model")
-    embedded = ww.Forest.from_parts(*forest.to_parts())
+    embedded = ww.Forest._from_parts(*forest._to_parts())
     assert embedded.fingerprint == forest.fingerprint
     with pytest.raises(ww.InputError, match="came from a Pipeline"):
         ww.apply(embedded, np.zeros((1, forest.n_features)))
@@ -185,9 +185,9 @@ def test_a_pipelines_features_have_the_names_that_it_gives_them(tmp_path):
 
     ww.branch_counts(forest, frame(1)).save(tmp_path / "counts")
     assert ww.load_counts(tmp_path / "counts").forest.feature_names == forest.feature_names
-    metadata, columns = forest.to_parts()
+    metadata, columns = forest._to_parts()
     del metadata["transformed_names"]  # as older counts have it
-    older = ww.Forest.from_parts(metadata, columns)
+    older = ww.Forest._from_parts(metadata, columns)
     assert (older.feature_names, older.fingerprint) == (None, forest.fingerprint)
 
 

@@ -13,8 +13,8 @@ from tests.forests.traversal.checks import assert_same_leaves, walked
 from warpwood import device
 from warpwood.forests.rows import columns
 from warpwood.forests.traversal import _cuda, count_leaves, dispatch
-from warpwood.io import progress
 from warpwood.runtime import staging
+from warpwood.support import progress
 
 FOREST = random_forest(1)
 ROWS = hurtful_rows(FOREST, 90)

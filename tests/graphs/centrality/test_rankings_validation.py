@@ -71,6 +71,6 @@ def test_bad_arguments(rank, arguments, message):
 
 
 def test_an_answer_that_cannot_fit_points_to_top_k(monkeypatch):
-    monkeypatch.setattr("warpwood.io.memory.memory_limit", lambda: 1000)
+    monkeypatch.setattr("warpwood.support.memory.memory_limit", lambda: 1000)
     with pytest.raises(ww.InputError, match="without top_k, the answer has 20 seeds by 20 nodes"):
         ww.personalized_pagerank(nx.path_graph(20), range(20))

@@ -98,7 +98,7 @@ def test_a_feather_batch_is_refused_before_it_is_unpacked(
     monkeypatch.delattr("warpwood.io.arrow_files.ArrowFile._read_ipc")
     with pytest.raises(ww.InputError, match="bomb"):
         ww.read_graph(write(2**25))
-    monkeypatch.setattr("warpwood.io.memory.memory_limit", lambda: 2**22)
+    monkeypatch.setattr("warpwood.support.memory.memory_limit", lambda: 2**22)
     with pytest.raises(ww.InputError, match="a compressed batch, which needs 8 MB"):
         ww.read_graph(write(2**23))
 

@@ -11,9 +11,9 @@ import networkx as nx
 import pytest
 
 from tests.integrations.networkx.parity import needs_entry_point
+from tools.networkx_table import with_current_table
 from warpwood.integrations.networkx.info import get_info
 from warpwood.integrations.networkx.interface import backend
-from warpwood.integrations.networkx.manual import with_current_table
 from warpwood.integrations.networkx.releases import NAMESAKES
 
 FUNCTIONS = [name for name in get_info()["functions"] if name not in NAMESAKES]
@@ -81,7 +81,7 @@ def test_signatures_are_networkx_s(name):
 
 def test_the_manual_s_table_is_current():
     page = (Path(__file__).parents[3] / "docs" / "networkx.md").read_text(encoding="utf-8")
-    assert page == with_current_table(page), "run python -m warpwood.integrations.networkx.manual"
+    assert page == with_current_table(page), "run python -m tools.networkx_table"
 
 
 def test_the_description_imports_nothing_else():

@@ -36,12 +36,12 @@ class Ancestry:
         self._nodes, self._parent, self._depth = nodes, forest.parent, forest.depth
         #: The splits, and the two children of each.
         self.splits = np.flatnonzero(nodes.is_split)
-        self.left = roots[forest.node_tree[self.splits]] + nodes.left[self.splits]
-        self.right = roots[forest.node_tree[self.splits]] + nodes.right[self.splits]
+        self.left = roots[forest._node_tree[self.splits]] + nodes.left[self.splits]
+        self.right = roots[forest._node_tree[self.splits]] + nodes.right[self.splits]
         #: Per node.
         self.is_left = np.zeros(forest.n_nodes, dtype=bool)
         self.is_left[self.left] = True
-        self.n_leaves = forest.sum_upwards(nodes.is_leaf.astype(np.int64))
+        self.n_leaves = forest._sum_upwards(nodes.is_leaf.astype(np.int64))
 
         skipped = np.zeros(forest.n_nodes, dtype=np.int64)
         skipped[roots] = offsets_of(self.n_leaves[roots])[:-1]
@@ -79,7 +79,7 @@ class Ancestry:
 
 
 def ancestry_of(forest: Forest) -> Ancestry:
-    return forest.cached(Ancestry, lambda: Ancestry(forest))
+    return forest._cached(Ancestry, lambda: Ancestry(forest))
 
 
 def climb(link: HostArray, node: int) -> list[int]:
@@ -93,5 +93,5 @@ def climb(link: HostArray, node: int) -> list[int]:
 
 def locate(forest: Forest, node: int) -> tuple[int, int]:
     """A node's tree, and its number there."""
-    tree = int(forest.node_tree[node])
+    tree = int(forest._node_tree[node])
     return tree, node - int(forest.tree_offsets[tree])

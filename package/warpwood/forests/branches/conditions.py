@@ -136,7 +136,7 @@ def categorical_features(forest: Forest) -> HostArray:
         named = np.array(list(forest.inputs.categories), dtype=np.int32)
         return np.union1d(forest.nodes.feature[forest.nodes.kind == Kind.SET], named)
 
-    return forest.cached(categorical_features, find)
+    return forest._cached(categorical_features, find)
 
 
 def feature_name(forest: Forest, feature: int) -> str:

@@ -25,7 +25,7 @@ def sum_over_rows(
     from dask import delayed
 
     from warpwood.forests.rows.partitions import partitions_of
-    from warpwood.io import chunks
+    from warpwood.support import dask_chunks as chunks
 
     def run(model: Forest, rows: Any) -> chunks.Partial:
         total, ran = task(model, rows, engine)

@@ -66,7 +66,7 @@ class BranchCounts:
 
     def __getitem__(self, t: int) -> Array:
         """int64 visits per node of tree t."""
-        return arrays.placed(self.visits[self.forest.span(t)], device=self.on_device)
+        return arrays.placed(self.visits[self.forest._span(t)], device=self.on_device)
 
     def __iter__(self) -> Iterator[Array]:
         return (self[t] for t in range(len(self)))
@@ -92,7 +92,7 @@ class BranchCounts:
         >>> int(counts.leaves(0)[ww.apply(forest, X)[0, 0]])
         50
         """
-        span = self.forest.span(t)
+        span = self.forest._span(t)
         leaf_id = self.forest.nodes.leaf_id[span]
         by_id = np.zeros(leaf_id.max() + 1, dtype=np.int64)
         by_id[leaf_id[leaf_id >= 0]] = self.visits[span][leaf_id >= 0]
@@ -244,7 +244,7 @@ class BranchCounts:
         used, which = np.unique(nodes.feature, return_inverse=True)
         names = [None if f < 0 else feature_name(forest, f) for f in used.tolist()]
         columns = {
-            "tree": forest.node_tree,
+            "tree": forest._node_tree,
             "node": number,
             "parent": pa.array(number[forest.parent], mask=forest.parent < 0),
             "feature": pa.array(names, pa.large_string()).take(which),

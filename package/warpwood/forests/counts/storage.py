@@ -53,7 +53,7 @@ def check_visits(forest: Forest, visits: HostArray) -> None:
 def save(
     path: PathLike, forest: Forest, visits: HostArray, engine: str, unseen: UnseenTally
 ) -> None:
-    description, columns = forest.to_parts()
+    description, columns = forest._to_parts()
     metadata = {"forest": description, "engine": engine, "unseen": unseen.to_json()}
     save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, metadata, columns | {"visits": visits})
 
@@ -62,7 +62,7 @@ def write_tl2cgen(path: PathLike, forest: Forest, visits: HostArray) -> None:
     """A JSON list that holds one list of counts per tree."""
     with write_whole(path) as file:
         for t in range(forest.n_trees):
-            counts = json.dumps(visits[forest.span(t)].tolist(), separators=(",", ":"))
+            counts = json.dumps(visits[forest._span(t)].tolist(), separators=(",", ":"))
             file.write(f"{',' if t else '['}{counts}".encode())
         file.write(b"]")
 
@@ -98,7 +98,7 @@ def _read_archive(path: PathLike, given: Forest | None) -> Saved:
         description, engine = archive.metadata.get("forest"), archive.metadata.get("engine")
         if not (isinstance(description, dict) and isinstance(engine, str) and engine.isprintable()):
             raise InputError("it lacks its forest or its engine")
-        forest = Forest.from_parts(description, archive.arrays)
+        forest = Forest._from_parts(description, archive.arrays)
         check_visits(forest, visits)
     except InputError as error:
         raise InputError(f"{archive.name} is damaged: {error}") from error

@@ -161,7 +161,7 @@ class Drift:
     def _common_moves(self, table: list[HostArray]) -> tuple[HostArray, HostArray]:
         """For each split, how far all of its tree's splits on its feature lean one way, and p."""
         pooled = np.minimum(table[1], table[3]) >= LEAST_ROWS_POOLED
-        trees = self._forest.node_tree[self._splits[pooled]].astype(np.int64)
+        trees = self._forest._node_tree[self._splits[pooled]].astype(np.int64)
         group = np.unique(trees * len(self._used) + self._group[pooled], return_inverse=True)[1]
         by_group = statistics.common_move(group, *(column[pooled] for column in table))
         leaning, p_value = np.zeros(len(pooled)), np.ones(len(pooled))

@@ -60,7 +60,7 @@ def shift_between(forest: Forest, visits: HostArray, reference: HostArray) -> Sh
     shares = np.where(counts_at > 0, shares, shares[::-1])
 
     expected = np.stack([np.where((counts.max(axis=0) > 0)[:, None], forest.nodes.value, 0)] * 2)
-    for level in reversed(forest.levels[:-1]):
+    for level in reversed(forest._levels[:-1]):
         at = np.searchsorted(splits, level[forest.nodes.left[level] >= 0])
         share = shares[:, at, None]
         beneath = share * expected[:, left[at]] + (1 - share) * expected[:, right[at]]
@@ -115,7 +115,7 @@ def _by_output(
     forest: Forest, nodes: HostArray, terms: HostArray, group: HostArray | int, n_groups: int
 ) -> HostArray:
     """(n_groups, n_outputs) sums of `terms`, which are shaped like the values of `nodes`."""
-    first = group * forest.n_outputs + forest.tree_output[forest.node_tree[nodes]].astype(np.int64)
+    first = group * forest.n_outputs + forest.tree_output[forest._node_tree[nodes]].astype(np.int64)
     cells = first[:, None] + np.arange(terms.shape[1])
     sums = np.bincount(cells.ravel(), terms.ravel(), minlength=n_groups * forest.n_outputs)
     return sums.astype(np.float64).reshape(n_groups, forest.n_outputs)

@@ -33,7 +33,7 @@ def route(paths: Paths, group: Group, rows: Rows) -> Array:
     cuda.synchronize()  # the last step ends first, since Ctrl-C cannot stop work that is queued
     cp, forest, dtype, n_rows = cuda.cupy(), rows.forest, rows.values.dtype, len(rows.values)
     packed = packed_forest(forest)
-    splits = forest.device_cache.get(
+    splits = forest._device_cache.get(
         (route, dtype),
         lambda: [
             None if each is None else arrays.to_device(each)

@@ -9,7 +9,7 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.forests.explain import _numba_covers as walk
 from warpwood.forests.explain import _numba_kernels as kernels
-from warpwood.forests.explain._numba_lanes import FEW_LANES, LANES, TILE_ROWS
+from warpwood.forests.explain._numba_tiles import FEW_LANES, LANES, TILE_ROWS
 from warpwood.forests.explain.engines import Routed, Rows
 from warpwood.forests.explain.paths import Group, Paths
 from warpwood.forests.explain.tables import Shelf
@@ -42,7 +42,7 @@ def new_sums(n_tiles: int, n_outputs: int, n_columns: int, work: int) -> HostArr
 def route(paths: Paths, group: Group, rows: Rows) -> HostArray:
     forest, dtype, nodes = rows.forest, rows.values.dtype, group.nodes
     packed, encode, n_rows = packed_forest(forest), encoder(forest, rows.values), len(rows.values)
-    limits = forest.cached(("limits", dtype), lambda: packed.limits(dtype))
+    limits = forest._cached(("limits", dtype), lambda: packed.limits(dtype))
     trees = (
         nodes.start,
         paths.child[nodes],

@@ -3,18 +3,16 @@
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.forests.explain._numba_lanes import (
+from warpwood.forests.explain._numba_tiles import (
     FEW_LANES,
     LANES,
     TILE_ROWS,
-    item,
     load,
     load_few,
     spread,
-    store,
-    where,
 )
 from warpwood.runtime.jit import kernel
+from warpwood.runtime.simd import item, select, store
 
 # A split's terms at each point: its children's factors, for a row that passes each and for one that
 # fails there; then 1 / h, for a row that passes, at each child and at their earlier node.
@@ -86,11 +84,11 @@ def add_by_covers(
                     lefts, rights = go_left >> block * LANES, go_right >> block * LANES
                     for point in range(n_points):
                         product = load(products, (own, block, point, 0))
-                        factor = where(rights, item(terms, (depth, LEFT_FAIL, point)), left_ratio)
-                        factor = where(lefts, item(terms, (depth, LEFT_PASS, point)), factor)
+                        factor = select(rights, item(terms, (depth, LEFT_FAIL, point)), left_ratio)
+                        factor = select(lefts, item(terms, (depth, LEFT_PASS, point)), factor)
                         store(products, (below, block, point, 0), product * factor)
-                        factor = where(lefts, item(terms, (depth, RIGHT_FAIL, point)), right_ratio)
-                        factor = where(rights, item(terms, (depth, RIGHT_PASS, point)), factor)
+                        factor = select(lefts, item(terms, (depth, RIGHT_FAIL, point)), right_ratio)
+                        factor = select(rights, item(terms, (depth, RIGHT_PASS, point)), factor)
                         store(products, (below + 1, block, point, 0), product * factor)
                 if not (left_ends and right_ends):
                     node, depth = left + left_ends, depth + 1
@@ -108,8 +106,8 @@ def add_by_covers(
                     from_left = from_left + at_left * item(terms, (depth, LEFT_GAIN, point))
                     from_right = from_right + at_right * item(terms, (depth, RIGHT_GAIN, point))
                     from_both = from_both + both * item(terms, (depth, EARLIER_GAIN, point))
-                credit = where(
-                    lefts | rights, where(lefts, from_left, from_right) - from_both, zero
+                credit = select(
+                    lefts | rights, select(lefts, from_left, from_right) - from_both, zero
                 )
                 cell = (tile, part, output, feature, block * LANES)
                 store(sums, cell, load(sums, cell) + credit)

@@ -9,20 +9,16 @@ from typing import Any
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.forests.explain._numba_lanes import (
+from warpwood.forests.explain._numba_tiles import (
     LANES,
     TILE_ROWS,
-    above,
-    count_lanes,
     gather,
-    item,
     load,
     spread,
     spread_over_tile,
-    store,
-    where,
 )
 from warpwood.runtime.jit import inlined, kernel
+from warpwood.runtime.simd import above, count_lanes, item, select, store
 
 _index: Any = np.uint64  # spares Numba's test for a negative one
 
@@ -67,7 +63,7 @@ def _find_patterns(passes: Any, tile: int, branches: Any, leaf: int, patterns: A
     reaching, found = -1, spread_over_tile(np.uint32(0))
     for k in range(branches.shape[1]):
         passing = item(passes, (tile, item(branches, (leaf, k))))
-        reaching, found = reaching & passing, where(passing, found + (1 << k), found)
+        reaching, found = reaching & passing, select(passing, found + (1 << k), found)
     store(patterns, (0,), found)
     return reaching
 
@@ -100,7 +96,7 @@ def add_by_tables(
         for tile in range(len(passes)):
             reaching = _find_patterns(passes, tile, branches, leaf, patterns)
             for lane in range(0, min(TILE_ROWS, n_rows - tile * TILE_ROWS), LANES):
-                total = where(reaching >> lane, 1.0, spread(0.0))
+                total = select(reaching >> lane, 1.0, spread(0.0))
                 for k in range(width):
                     own = gather(tables, (leaf, 0), patterns, lane, ~(1 << k))
                     store(without, (k, 0), own)

@@ -27,8 +27,8 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.rows import known_length
 from warpwood.forests.traversal.dispatch import TRAVERSAL
 from warpwood.forests.traversal.packing import packed_forest
-from warpwood.io.progress import progress_bar
 from warpwood.runtime import cuda
+from warpwood.support.progress import progress_bar
 
 TILE_PAIRS = 1 << 12  # that one tile of rows makes in one step; more would keep Ctrl-C waiting
 SLOW_NANOSECONDS = 60e9  # by the plan's estimate, which is for one core
@@ -188,6 +188,6 @@ class ByBackground:
                     yield ours.n_rows * theirs.n_rows * scale
 
     def _placed(self, move: Callable[[Array], Array]) -> tuple[list[list[Array]], list[Rows]]:
-        forests = {False: self.forest, True: self.forest.for_sparse_rows}
+        forests = {False: self.forest, True: self.forest._for_sparse_rows}
         rows = [Rows(move(values), forests[sparse]) for values, sparse in self._batches]
         return [list(map(move, tables)) for tables in self._tables], rows

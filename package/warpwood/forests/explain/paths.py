@@ -86,11 +86,11 @@ def groups_of(forest: Forest, max_nodes: int) -> list[Group]:
             for a, b in pairwise(packed.groups(max_nodes).tolist())
         ]
 
-    return forest.cached((Group, max_nodes), cut)
+    return forest._cached((Group, max_nodes), cut)
 
 
 def paths_of(forest: Forest) -> Paths:
-    return forest.cached(Paths, lambda: _trace(forest))
+    return forest._cached(Paths, lambda: _trace(forest))
 
 
 def _trace(forest: Forest) -> Paths:

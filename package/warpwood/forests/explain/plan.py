@@ -70,4 +70,4 @@ class Plan:
 
 
 def plan_of(forest: Forest) -> Plan:
-    return forest.cached(Plan, lambda: Plan(forest))
+    return forest._cached(Plan, lambda: Plan(forest))

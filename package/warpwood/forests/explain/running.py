@@ -19,9 +19,9 @@ from warpwood.forests.explain.result import Explanation
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows import known_length
 from warpwood.forests.rows.columns import used_features
-from warpwood.io.memory import memory_limit
-from warpwood.io.progress import progress_bar
 from warpwood.runtime import cuda
+from warpwood.support.memory import memory_limit
+from warpwood.support.progress import progress_bar
 
 TICKS_PER_ROW = 100  # so that the bar moves while one slow row is explained
 
@@ -55,7 +55,7 @@ def prepare(forest: Forest, background: Any, engine: str | None, *, progress: bo
                 "this model does not say how much of its training data reached each node, so it "
                 "needs a background: pass some rows, or their branch_counts"
             )
-        return forest.cached(ByCovers, lambda: ByCovers(forest, forest.nodes.cover))
+        return forest._cached(ByCovers, lambda: ByCovers(forest, forest.nodes.cover))
     if isinstance(background, BranchCounts):
         check_same_model(forest, background.forest, "these counts cannot be the background")
         if background.n_rows == 0:

@@ -13,8 +13,8 @@ from warpwood.io.archive import load_archive
 from warpwood.io.compression import CODECS
 from warpwood.io.encoding import SAMPLE_BYTES, detect_encoding, is_wide
 from warpwood.io.files import open_binary
-from warpwood.io.memory import check_fits, within_memory
 from warpwood.io.signatures import signature_of
+from warpwood.support.memory import check_fits, within_memory
 
 _FORMATS = (
     "XGBoost's JSON, UBJSON and legacy binary, LightGBM's text, Treelite's checkpoints, and what "
@@ -66,7 +66,7 @@ def from_bytes(content: bytes) -> Forest:
 def _from_archive(path: str) -> Forest:
     archive = load_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION)
     try:
-        return Forest.from_parts(archive.metadata, archive.arrays)
+        return Forest._from_parts(archive.metadata, archive.arrays)
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from error
 

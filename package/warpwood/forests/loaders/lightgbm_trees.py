@@ -125,11 +125,11 @@ def _members(
 
 
 def _in_preorder(forest: Forest) -> Nodes:
-    nodes, root = forest.nodes, forest.tree_offsets[forest.node_tree]
-    subtree = 2 * forest.sum_upwards(nodes.is_leaf.astype(np.int64)) - 1
+    nodes, root = forest.nodes, forest.tree_offsets[forest._node_tree]
+    subtree = 2 * forest._sum_upwards(nodes.is_leaf.astype(np.int64)) - 1
     left, right = root + nodes.left, root + nodes.right
     number = np.zeros(len(nodes), np.int64)
-    for level in forest.levels:
+    for level in forest._levels:
         splits = level[nodes.left[level] >= 0]
         number[right[splits]] = number[splits] + 1
         number[left[splits]] = number[splits] + 1 + subtree[right[splits]]

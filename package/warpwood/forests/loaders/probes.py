@@ -45,7 +45,7 @@ def _paths_to(forest: Forest, split: HostArray) -> list[tuple[HostArray, HostArr
         below_root = forest.parent[split] >= 0
         row, child = row[below_root], split[below_root]
         split = forest.parent[child]
-        left_child = forest.tree_offsets[forest.node_tree[split]] + forest.nodes.left[split]
+        left_child = forest.tree_offsets[forest._node_tree[split]] + forest.nodes.left[split]
         steps.append((row, split, child == left_child))
     return steps[::-1]
 

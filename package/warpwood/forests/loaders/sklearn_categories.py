@@ -16,7 +16,7 @@ from warpwood.errors import InputError
 from warpwood.forests.inputs import CategoryNames, category_name
 from warpwood.forests.loaders import columns
 from warpwood.forests.nodes import offsets_of
-from warpwood.io.memory import check_fits
+from warpwood.support.memory import check_fits
 
 #: A model's categories by feature, in the order of their codes, as the encoder holds them.
 Known = Mapping[int, Sequence[Any]]

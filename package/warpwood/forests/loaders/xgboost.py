@@ -18,7 +18,7 @@ from warpwood.forests.loaders.document import Section, as_float32
 from warpwood.forests.loaders.releases import reading_file_of
 from warpwood.forests.loaders.xgboost_objectives import outputs_of
 from warpwood.forests.objects import is_a
-from warpwood.io.text import quoted
+from warpwood.support.wording import quoted
 
 DUMP_REFUSAL = (
     "it is not a saved model. A file from XGBoost's dump_model lacks the base score and the "

@@ -16,7 +16,7 @@ from warpwood.forests.monitor.period import Period, period_name
 from warpwood.forests.monitor.profile import Profile, profile_of
 from warpwood.forests.monitor.series import ColumnShares
 from warpwood.forests.monitor.verdict import Verdict
-from warpwood.io.text import listed
+from warpwood.support.wording import listed
 
 __all__ = ["Alarm", "ColumnShares", "Monitor", "Verdict"]
 

@@ -17,7 +17,7 @@ from warpwood.forests.monitor.period import Period
 from warpwood.forests.monitor.series import DECILES, Series
 from warpwood.forests.monitor.signals import Finding, findings
 from warpwood.forests.rows.columns import used_features
-from warpwood.io.text import listed, printable
+from warpwood.support.wording import listed, printable
 
 #: The least move of the mean prediction that alarms, as a share of `spread_of_trees`.
 LEAST_SHIFT, SHIFT_WHEN_IGNORANT = 0.03, 1.5

@@ -20,7 +20,7 @@ LEAST_EXPECTED = 3  # rows, in each cell of a split's table of two by two
 
 def dependence_of(forest: Forest, profile: Profile) -> HostArray:
     """Per column, the mean phi squared at its splits; NaN if none tells. Chance gives 1/n_rows."""
-    splits, left, column = forest.cached(_first_tests, lambda: _first_tests(forest))
+    splits, left, column = forest._cached(_first_tests, lambda: _first_tests(forest))
     n_rows, n_columns = float(profile.n_rows), len(profile.columns)
     longest = max((len(own.values) for own in profile.columns), default=0)
     values = np.full((longest + 1, n_columns), np.nan)

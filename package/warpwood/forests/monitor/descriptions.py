@@ -11,7 +11,7 @@ from warpwood.forests.branches.wording import brief, whole_percent
 from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.limits import Excess, angle
 from warpwood.forests.monitor.series import DECILES, LARGEST, RECENT, Series
-from warpwood.io.text import quoted
+from warpwood.support.wording import quoted
 
 #: Puts one of a column's values into words.
 Show: TypeAlias = Callable[[float], str]

@@ -15,7 +15,7 @@ from warpwood.forests.monitor.period import Period
 from warpwood.forests.monitor.series import ColumnShares, Series
 from warpwood.forests.report import charts, sections
 from warpwood.forests.report.markup import section, text, with_code
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 MAX_ALARMS, MAX_PICTURED, MAX_COLUMNS = 50, 12, 200
 MAX_CATEGORIES = 6

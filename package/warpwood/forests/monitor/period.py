@@ -142,7 +142,7 @@ def pooled_visits(forest: Forest, periods: list[Period]) -> HostArray:
 
 
 def _leaves(forest: Forest) -> HostArray:
-    return forest.cached(_leaves, lambda: np.flatnonzero(forest.nodes.is_leaf))
+    return forest._cached(_leaves, lambda: np.flatnonzero(forest.nodes.is_leaf))
 
 
 def _width(n_rows: int) -> np.dtype[Any]:

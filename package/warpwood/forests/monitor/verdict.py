@@ -28,7 +28,7 @@ from warpwood.forests.monitor.series import ColumnShares
 from warpwood.forests.report import Heading, write_report
 from warpwood.forests.report.markup import text
 from warpwood.forests.report.predictions import predictions
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 MAX_PERIODS = 400  # the latest that are learnt from: of days, a little over a year
 ENOUGH_PERIODS = 28

@@ -23,7 +23,7 @@ from warpwood.forests.report import sections
 from warpwood.forests.report.predictions import predictions
 from warpwood.forests.report.trees import encode_trees
 from warpwood.io.files import PathLike, write_whole
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 MAX_BYTES = 4_500_000
 LISTED = 20

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from warpwood.io.text import printable
+from warpwood.support.wording import printable
 
 MAX_CHARACTERS = 160
 MAX_MESSAGE_CHARACTERS = 2000

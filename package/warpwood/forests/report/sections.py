@@ -10,7 +10,7 @@ from warpwood.forests.drift.entries import NOTABLE_EFFECT, SplitDrift
 from warpwood.forests.drift.unseen import UnseenCategories
 from warpwood.forests.forest import Forest
 from warpwood.forests.report.markup import bar, card, section, text
-from warpwood.io.text import counted, listed
+from warpwood.support.wording import counted, listed
 
 MAX_CONDITIONS = 12
 MAX_FEATURES = 100

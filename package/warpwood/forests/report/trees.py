@@ -52,7 +52,7 @@ def encode_trees(
         "treeLeavesVisited": leaves_visited[trees].tolist(),
     }
 
-    splits = np.flatnonzero(forest.nodes.is_split & np.isin(forest.node_tree, trees))
+    splits = np.flatnonzero(forest.nodes.is_split & np.isin(forest._node_tree, trees))
     splits = splits[np.lexsort((forest.depth[splits], -priority[splits]))]
     n_kept = min(len(splits), room // _LEAST_BYTES_PER_SPLIT)
     while True:
@@ -61,7 +61,7 @@ def encode_trees(
             "rows": visits[shown].tolist(),
             "reference": None if reference is None else reference[shown].tolist(),
             "moved": np.flatnonzero(
-                effects[shown] > tree_effect[forest.node_tree[shown]] / 5
+                effects[shown] > tree_effect[forest._node_tree[shown]] / 5
             ).tolist(),
         }
         text = json.dumps(overview | columns, separators=(",", ":")).replace("<", "\\u003c")
@@ -94,7 +94,7 @@ def _structure(forest: Forest, shown: HostArray, is_open: HostArray) -> dict[str
     return {
         "names": [shortened(feature_name(forest, feature)) for feature in features.tolist()],
         "tests": list(tests),
-        "number": (shown - forest.tree_offsets[forest.node_tree[shown]]).tolist(),
+        "number": (shown - forest.tree_offsets[forest._node_tree[shown]]).tolist(),
         "shape": shape.tolist(),
         "values": list(map(_brief, values[:, 0].tolist())) if values.shape[1] == 1 else None,
     }
@@ -107,7 +107,7 @@ def _test(forest: Forest, split: int) -> tuple[int, str, int]:
     if nodes.kind.item(split) == Kind.THRESHOLD:
         comparison = _BELOW if nodes.strict[split] else _AT_MOST
         return comparison, number(nodes.stated_threshold.item(split)), missing_left
-    left = int(forest.tree_offsets[forest.node_tree[split]] + nodes.left[split])
+    left = int(forest.tree_offsets[forest._node_tree[split]] + nodes.left[split])
     inside, words = Condition(forest, [left]).categories()
     return _AMONG if inside else _NOT_AMONG, f"{{{shortened(', '.join(words))}}}", missing_left
 

@@ -18,8 +18,8 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.rows import columns, dense, sparse
 from warpwood.forests.rows.unseen import UnknownNames, Unseen
-from warpwood.io.progress import progress_bar
 from warpwood.runtime import cuda
+from warpwood.support.progress import progress_bar
 
 
 class Batch(NamedTuple):
@@ -165,7 +165,7 @@ class _Reader:
         ):
             if steps is None:
                 for part in sparse.csr_batches(forest, offsets, features, values, name):
-                    yield Batch(part, forest.for_sparse_rows)
+                    yield Batch(part, forest._for_sparse_rows)
             else:
                 from scipy.sparse import csr_matrix
 
@@ -180,7 +180,7 @@ class _Reader:
             yield from self._from_table(frame_of(matrix, name), None)
             return
         if steps is None:
-            forest = self._forest.for_sparse_rows if is_sparse else self._forest
+            forest = self._forest._for_sparse_rows if is_sparse else self._forest
             for values in (sparse if is_sparse else dense).batches(forest, matrix, name):
                 yield Batch(values, forest)
             return

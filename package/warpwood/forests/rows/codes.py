@@ -13,7 +13,7 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames
 from warpwood.forests.rows.unseen import Unseen
 from warpwood.io.columns import Column
-from warpwood.io.text import listed
+from warpwood.support.wording import listed
 
 _NO_NAMES = "The model has no names for its categories, and goes by their order"
 _PANDAS_NULL = -1  # the code that pandas gives a missing value

@@ -6,7 +6,7 @@ from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 BATCH_BYTES = 16 << 20  # of a batch that has to be built
 VIEW_BYTES = 256 << 20  # of one that is only a view of the caller's array
@@ -21,7 +21,7 @@ def used_features(forest: Forest) -> HostArray:
         used = np.unique(forest.nodes.feature[forest.nodes.is_split])
         return np.asarray(arrays.frozen(used if len(used) else np.zeros(1, dtype=np.int32)))
 
-    return forest.cached(used_features, find)
+    return forest._cached(used_features, find)
 
 
 def columns_of(forest: Forest, features: HostArray, n_columns: int) -> HostArray:

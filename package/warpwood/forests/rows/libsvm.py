@@ -16,9 +16,9 @@ from warpwood.errors import InputError
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import Block, read_blocks
 from warpwood.io.lines.words import BLOCK_BYTES, split_words
-from warpwood.io.progress import progress_bar
 from warpwood.io.tables import MISSING, TableOptions
-from warpwood.io.text import quoted
+from warpwood.support.progress import progress_bar
+from warpwood.support.wording import quoted
 
 FORMATS = ("libsvm", "libsvm-unlabeled")
 

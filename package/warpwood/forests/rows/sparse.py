@@ -100,7 +100,7 @@ def csr_batches(
         else:
             from warpwood.forests.rows._cuda import expand_rows
 
-            places = forest.device_cache.get(_places, lambda: arrays.to_device(_places(forest)))
+            places = forest._device_cache.get(_places, lambda: arrays.to_device(_places(forest)))
             expand_rows(*parts, places, batch)
         yield batch
 
@@ -126,7 +126,7 @@ def _places(forest: Forest) -> HostArray:
         places[used] = np.arange(1, len(used) + 1)
         return places
 
-    return forest.cached(_places, number)
+    return forest._cached(_places, number)
 
 
 def _expand_rows(

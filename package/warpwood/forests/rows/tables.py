@@ -17,7 +17,7 @@ from warpwood.forests.rows.frames import Frame
 from warpwood.forests.rows.unseen import UnknownNames, Unseen
 from warpwood.io.columns import Column
 from warpwood.io.tables import Kind, Table
-from warpwood.io.text import listed
+from warpwood.support.wording import listed
 
 
 def match_columns(table: Table, names: Sequence[str] | None, n_columns: int) -> list[int]:
@@ -115,7 +115,7 @@ class _Reader:
         self._categories = None
         self.kind = Kind.NUMBER
         if names is not None:
-            known = forest.cached((Categories, names), lambda: Categories(names))
+            known = forest._cached((Categories, names), lambda: Categories(names))
             # Numbers are codes already, unless they can be names. In a file, "12" may be either.
             may_be_names = known.some_look_like_numbers if self._in_file else known.are_numbers
             if may_be_names or not table.holds_numbers(position):

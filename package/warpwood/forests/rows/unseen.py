@@ -4,7 +4,7 @@ import warnings
 from typing import Any, NamedTuple
 
 from warpwood.arrays import HostArray
-from warpwood.io.text import quoted
+from warpwood.support.wording import quoted
 
 
 class UnknownNames(NamedTuple):

@@ -95,7 +95,7 @@ def _run(compute: Callable[[Array, Array], None], rows: Array, out: Array) -> No
 
 
 def _resident(forest: Forest, name: str, build: Callable[[], list[Any]]) -> list[Array]:
-    return forest.device_cache.get(
+    return forest._device_cache.get(
         name, lambda: [None if array is None else arrays.to_device(array) for array in build()]
     )
 
@@ -112,7 +112,7 @@ def _terms(forest: Forest) -> list[HostArray]:
 def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int, Array]]:
     """Walk `rows` chunk by chunk, into `visits` if given. Yields (start, n_rows, reached)."""
     cp, packed = cuda.cupy(), packed_forest(forest)
-    plan = forest.device_cache.get((_Plan, rows.dtype), lambda: _plan(packed, rows.dtype))
+    plan = forest._device_cache.get((_Plan, rows.dtype), lambda: _plan(packed, rows.dtype))
     sets, tree_start, tree_depth, origin = _resident(
         forest,
         "trees",

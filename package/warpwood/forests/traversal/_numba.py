@@ -49,7 +49,7 @@ def count(forest: Forest, rows: HostArray) -> HostArray:
 
 def name_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
     origin = packed_forest(forest).forest_nodes
-    leaf_id = forest.cached("packed leaf ids", lambda: forest.nodes.leaf_id[origin])
+    leaf_id = forest._cached("packed leaf ids", lambda: forest.nodes.leaf_id[origin])
     _Walk(forest, rows).run(lambda block, _: (None, False, leaf_id, out[block], None, None, None))
 
 
@@ -75,7 +75,7 @@ class _Walk:
     def __init__(self, forest: Forest, rows: HostArray) -> None:
         slots = packed_forest(forest).slots
         self._n_rows = len(rows)
-        self._trees = forest.cached((_Trees, rows.dtype), lambda: _prepare(forest, rows.dtype))
+        self._trees = forest._cached((_Trees, rows.dtype), lambda: _prepare(forest, rows.dtype))
         self._encode = encoder(forest, rows)
         tile_rows = self._trees.tile_rows
         threads = cpu.workers_for(-(-len(rows) * self._trees.steps_per_row // MIN_TASK_STEPS))

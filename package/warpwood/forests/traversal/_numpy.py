@@ -62,7 +62,7 @@ def _widened(forest: Forest, rows: HostArray) -> HostArray:
 
 
 def _router(forest: Forest, n_columns: int) -> "_Router":
-    return forest.cached((_Router, n_columns), lambda: _Router(forest, n_columns))
+    return forest._cached((_Router, n_columns), lambda: _Router(forest, n_columns))
 
 
 class _Router:
@@ -71,7 +71,9 @@ class _Router:
         self._roots = forest.tree_offsets[:-1]
         self._is_split = nodes.is_split
         self._column = columns_of(forest, np.maximum(nodes.feature, 0), n_columns).astype(np.intp)
-        children = np.stack([nodes.right, nodes.left], axis=1) + self._roots[forest.node_tree, None]
+        children = (
+            np.stack([nodes.right, nodes.left], axis=1) + self._roots[forest._node_tree, None]
+        )
         self._children = children.ravel()
         self._any_zero_missing = bool(nodes.zero_missing.any())
         self._any_sets = bool((nodes.kind == Kind.SET).any())

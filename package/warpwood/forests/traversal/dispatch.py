@@ -111,4 +111,4 @@ def steps_per_row(forest: Forest) -> int:
     def estimate() -> int:
         return int(forest.n_trees * (1 + forest.depth[forest.nodes.is_leaf].mean()))
 
-    return forest.cached(steps_per_row, estimate)
+    return forest._cached(steps_per_row, estimate)

@@ -109,13 +109,13 @@ def key_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def packed_forest(forest: Forest) -> PackedForest:
-    return forest.cached(PackedForest, lambda: _pack(forest))
+    return forest._cached(PackedForest, lambda: _pack(forest))
 
 
 def packed_values(forest: Forest) -> HostArray:
     """`nodes.value`, in the order of the packed nodes."""
     origin = packed_forest(forest).forest_nodes
-    return forest.cached(packed_values, lambda: forest.nodes.value[origin])
+    return forest._cached(packed_values, lambda: forest.nodes.value[origin])
 
 
 def slot_readings(forest: Forest, n_columns: int) -> Readings:
@@ -131,8 +131,8 @@ def slot_readings(forest: Forest, n_columns: int) -> Readings:
 def _pack(forest: Forest) -> PackedForest:
     nodes, roots = forest.nodes, forest.tree_offsets[:-1]
     splits = np.flatnonzero(nodes.is_split)
-    splits = splits[np.lexsort((forest.depth[splits], forest.node_tree[splits]))]
-    tree = forest.node_tree[splits]
+    splits = splits[np.lexsort((forest.depth[splits], forest._node_tree[splits]))]
+    tree = forest._node_tree[splits]
     tree_start = offsets_of(1 + 2 * np.bincount(tree, minlength=forest.n_trees))
     left = 2 * np.arange(len(splits)) + tree + 1  # past all earlier pairs, and the roots
 

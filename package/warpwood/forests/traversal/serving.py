@@ -25,7 +25,7 @@ def prepared_sums(
         return sums
 
     steps_per_row(forest)
-    for variant in (forest, forest.for_sparse_rows):
+    for variant in (forest, forest._for_sparse_rows):
         for dtype in (np.float32, np.float64):
             sums_of_many(np.zeros((1, n_columns), dtype), variant)
     if engine != "numba":

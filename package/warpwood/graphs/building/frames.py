@@ -9,7 +9,7 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.building import edges
 from warpwood.graphs.building.compressed import edge_weights
 from warpwood.graphs.labels import Labels
-from warpwood.io.text import listed
+from warpwood.support.wording import listed
 
 
 def convert(

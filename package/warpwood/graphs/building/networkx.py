@@ -23,7 +23,7 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.building import compressed
 from warpwood.graphs.csr import REPEATS
 from warpwood.graphs.labels import Labels, label_array
-from warpwood.io.text import listed
+from warpwood.support.wording import listed
 
 # Each node's neighbours, mapped to the edge's attributes (in a multigraph: to those of each key).
 Rows: TypeAlias = list[dict[Any, Any]]

@@ -12,7 +12,7 @@ from warpwood.graphs.communities.result import Communities
 from warpwood.graphs.communities.search import Search
 from warpwood.graphs.communities.steps import OPERATION
 from warpwood.graphs.primitives.groups import largest_first
-from warpwood.io.progress import progress_bar
+from warpwood.support.progress import progress_bar
 
 TYPICAL_PASSES = 20  # over the edges, on all levels together
 

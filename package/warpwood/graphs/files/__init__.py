@@ -20,10 +20,10 @@ from warpwood.graphs.files.request import COLUMNS, Reading, Request, as_requeste
 from warpwood.graphs.graph import Graph
 from warpwood.io.archive import archive_kind
 from warpwood.io.files import Source
-from warpwood.io.memory import within_memory
 from warpwood.io.parts import Parts, Paths, open_parts
 from warpwood.io.tables import TableOptions, plain_name
 from warpwood.io.tables.options import check_format
+from warpwood.support.memory import within_memory
 
 __all__ = ["Reading", "Request", "read", "read_graph"]
 

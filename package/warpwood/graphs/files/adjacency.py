@@ -16,12 +16,12 @@ from warpwood.io.files import Source
 from warpwood.io.lines.blocks import read_lines
 from warpwood.io.lines.numbers import is_number
 from warpwood.io.lines.splitting import split_line
-from warpwood.io.memory import check_fits
 from warpwood.io.tables import MISSING, Conventions, Kind, Table, table_of
 from warpwood.io.tables.cells import CellError, to_numbers
 from warpwood.io.tables.header import header_in_doubt
 from warpwood.io.tables.sampling import find_dialect
-from warpwood.io.text import counted, listed
+from warpwood.support.memory import check_fits
+from warpwood.support.wording import counted, listed
 
 Entries = tuple[HostArray, HostArray, HostArray]  # rows, columns and values
 

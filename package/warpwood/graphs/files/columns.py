@@ -7,7 +7,7 @@ from warpwood.errors import InputError
 from warpwood.graphs.files.gephi import find_type_column
 from warpwood.graphs.files.request import Request
 from warpwood.io.tables import Table, plain_name
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 # Names that give the direction wherever their columns stand, the most telling first.
 _ENDS = [

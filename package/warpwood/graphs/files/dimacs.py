@@ -9,7 +9,7 @@ from warpwood.graphs.files.matrix import MatrixHeader, checked_sizes, read_entri
 from warpwood.graphs.files.request import Reading, Request, top_lines
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import Rewritten
-from warpwood.io.text import quoted
+from warpwood.support.wording import quoted
 
 _DIRECTED = ("sp", "max", "asn")
 _UNDIRECTED = ("edge", "edges", "col", "tw", "td", "ds")

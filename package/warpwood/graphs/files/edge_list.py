@@ -20,7 +20,6 @@ from warpwood.graphs.files.request import Reading, Request
 from warpwood.graphs.graph import Graph
 from warpwood.io.compression import SUFFIXES
 from warpwood.io.files import as_path, open_source
-from warpwood.io.memory import check_fits
 from warpwood.io.parts import Parts
 from warpwood.io.tables import (
     Batch,
@@ -33,7 +32,8 @@ from warpwood.io.tables import (
     table_of_parts,
 )
 from warpwood.io.tables.header import header_in_doubt
-from warpwood.io.text import quoted
+from warpwood.support.memory import check_fits
+from warpwood.support.wording import quoted
 
 BYTES_PER_EDGE = 12  # the least that building takes, beyond the ids and weights as read
 # From this many edges, a first row that touches no other is refused as a likely header.

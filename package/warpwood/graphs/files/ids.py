@@ -13,7 +13,7 @@ from warpwood.errors import InputError
 from warpwood.io.columns import Column, from_numpy, from_strings, to_numpy, to_strings
 from warpwood.io.tables import Batch, Table
 from warpwood.io.tables.cells import to_ids
-from warpwood.io.text import quoted
+from warpwood.support.wording import quoted
 
 # With fewer names than this per row among integers, the names are more likely slips than nodes.
 _RARE = 0.5

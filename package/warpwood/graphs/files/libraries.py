@@ -19,8 +19,8 @@ from warpwood.graphs.graph import Graph
 from warpwood.io.compression import check_expansion
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import BLOCK_BYTES, read_lines
-from warpwood.io.memory import check_fits
-from warpwood.io.text import listed, quoted
+from warpwood.support.memory import check_fits
+from warpwood.support.wording import listed, quoted
 
 TITLES = {"graphml": "GraphML", "gexf": "GEXF", "gml": "GML", "pajek": "Pajek"}
 

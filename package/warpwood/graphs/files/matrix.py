@@ -16,9 +16,9 @@ from warpwood.graphs.files.edge_list import BYTES_PER_EDGE, present_numbers
 from warpwood.graphs.files.request import Reading, Request, matrix_as_requested, top_lines
 from warpwood.graphs.graph import Graph
 from warpwood.io.files import Source
-from warpwood.io.memory import check_fits
 from warpwood.io.tables import Batch, Conventions, Kind, table_of
-from warpwood.io.text import quoted
+from warpwood.support.memory import check_fits
+from warpwood.support.wording import quoted
 
 BYTES_PER_NODE = 48  # while the graph is built
 

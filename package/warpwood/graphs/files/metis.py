@@ -20,9 +20,9 @@ from warpwood.io.columns import to_numpy
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import Block, read_blocks
 from warpwood.io.lines.words import BLOCK_BYTES, split_words
-from warpwood.io.progress import progress_bar
 from warpwood.io.tables.cells import CellError, to_numbers
-from warpwood.io.text import quoted
+from warpwood.support.progress import progress_bar
+from warpwood.support.wording import quoted
 
 # Nodes, edges, flags for the nodes' sizes, their weights and the edges' weights, weights per node.
 _SIZES = re.compile(r"([0-9]{1,30})\s+([0-9]{1,30})(?:\s+([01]{1,3})(?:\s+([0-9]{1,6}))?)?")

@@ -13,7 +13,7 @@ from warpwood.graphs.paths.all_pairs import source_totals
 from warpwood.graphs.paths.lengths import as_length_graph
 from warpwood.graphs.paths.shortest import search
 from warpwood.graphs.results.node_scores import NodeScores
-from warpwood.io.progress import progress_bar
+from warpwood.support.progress import progress_bar
 
 # About how many sources are searched together in the time of one alone, by whether weights count.
 SOURCES_PER_SEARCH = {False: 16, True: 2}

@@ -16,7 +16,7 @@ from warpwood.graphs.paths.reached import Reached
 from warpwood.graphs.results.node_scores import highest
 from warpwood.graphs.results.node_values import NodeValues
 from warpwood.graphs.results.tables import ROWS_SHOWN, Preview
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 LONG_ROW = 32  # from here on, a few NumPy calls are quicker than a loop
 

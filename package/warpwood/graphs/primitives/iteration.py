@@ -8,7 +8,7 @@ import numpy as np
 from warpwood import scalars
 from warpwood.arrays import Array
 from warpwood.errors import ConvergenceError, InputError
-from warpwood.io.progress import progress_bar
+from warpwood.support.progress import progress_bar
 
 # A road map's two largest eigenvalues are close enough to need tens of thousands.
 DEFAULT_MAX_STEPS = 100_000

@@ -16,7 +16,7 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.labels import Labels, UnknownNodeError
 from warpwood.graphs.results.node_scores import highest
 from warpwood.graphs.results.tables import ROWS_SHOWN, Preview, Tabular
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

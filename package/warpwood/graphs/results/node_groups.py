@@ -15,7 +15,7 @@ from warpwood.graphs.csr import running_totals
 from warpwood.graphs.labels import Labels
 from warpwood.graphs.results.node_values import NodeValues
 from warpwood.graphs.results.tables import ROWS_SHOWN, Preview
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 MEMBERS_SHOWN = 5
 

@@ -11,7 +11,7 @@ from warpwood.device import Engine
 from warpwood.graphs.labels import Labels
 from warpwood.graphs.results.node_values import NodeValues
 from warpwood.graphs.results.tables import ROWS_SHOWN, Preview
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

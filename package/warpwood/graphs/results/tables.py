@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any, NamedTuple
 
-from warpwood.io.text import printable
+from warpwood.support.wording import printable
 
 ROWS_SHOWN = 10
 _WIDEST_CELL = 60

@@ -18,7 +18,7 @@ from warpwood.graphs.paths.all_pairs import source_totals
 from warpwood.graphs.paths.lengths import as_length_graph
 from warpwood.graphs.results.edge_scores import EdgeScores
 from warpwood.graphs.results.node_scores import NodeScores
-from warpwood.io.chunks import Partial, sum_over_chunks
+from warpwood.support.dask_chunks import Partial, sum_over_chunks
 
 # The split depends on the sources alone, so the cluster's size does not change the bits.
 MOST_TASKS = 256

@@ -17,7 +17,14 @@ from warpwood.forests.explain.background import ByBackground, tally_rows
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import load_forest
 from warpwood.forests.rows.partitions import partitions_of
-from warpwood.io.chunks import Partial, as_dask_array, is_frame, lazy_sum, row_chunks, run_chunk
+from warpwood.support.dask_chunks import (
+    Partial,
+    as_dask_array,
+    is_frame,
+    lazy_sum,
+    row_chunks,
+    run_chunk,
+)
 
 
 def shap_values(

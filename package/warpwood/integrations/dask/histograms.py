@@ -9,7 +9,7 @@ from warpwood import arrays
 from warpwood.histograms.builder import HistogramBuilder
 from warpwood.histograms.fixed_point import Scale, count_exponents
 from warpwood.histograms.histogram import Histogram
-from warpwood.io.chunks import (
+from warpwood.support.dask_chunks import (
     Partial,
     as_dask_array,
     ready_to_rechunk,

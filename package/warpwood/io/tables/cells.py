@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from warpwood.io.columns import Column
 from warpwood.io.lines.numbers import MISSING, decimal_mark, to_number
-from warpwood.io.text import quoted
+from warpwood.support.wording import quoted
 
 
 class CellError(Exception):

@@ -10,14 +10,14 @@ from warpwood.io.files import Source
 from warpwood.io.lines.blocks import MAX_LINE_BYTES, Block, read_blocks
 from warpwood.io.lines.numbers import MISSING, are_numbers, is_number
 from warpwood.io.lines.splitting import ends_inside_quotes
-from warpwood.io.memory import within_memory
-from warpwood.io.progress import progress_bar
 from warpwood.io.tables.options import Conventions, TableOptions
 from warpwood.io.tables.parser import BlockParser, Oddity, Parsed
 from warpwood.io.tables.sampling import find_dialect
 from warpwood.io.tables.table import Batch, Kind, Table
-from warpwood.io.text import counted
 from warpwood.runtime import cpu
+from warpwood.support.memory import within_memory
+from warpwood.support.progress import progress_bar
+from warpwood.support.wording import counted
 
 BLOCKS_PER_THREAD = 2
 MAX_BLOCKS_AT_ONCE = 8  # bounds memory on a machine with many cores

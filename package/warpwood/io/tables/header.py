@@ -10,7 +10,7 @@ from warpwood.io.lines.splitting import Row, split_line
 from warpwood.io.tables.dialect import Dialect
 from warpwood.io.tables.options import Conventions, TableOptions
 from warpwood.io.tables.table import plain_name
-from warpwood.io.text import counted, listed
+from warpwood.support.wording import counted, listed
 
 MAX_TITLE_ROWS = 20
 

@@ -9,10 +9,10 @@ from warpwood.errors import InputError
 from warpwood.io.arrow_files import ArrowFile
 from warpwood.io.columns import Column
 from warpwood.io.files import Source
-from warpwood.io.memory import check_fits
-from warpwood.io.progress import progress_bar
 from warpwood.io.tables.cells import CellError, to_numbers
 from warpwood.io.tables.table import Batch, Kind, Table
+from warpwood.support.memory import check_fits
+from warpwood.support.progress import progress_bar
 
 _UNNAMED_INDEX = "__index_level_0__"  # pandas's name for it
 

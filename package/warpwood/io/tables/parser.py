@@ -20,7 +20,7 @@ from warpwood.io.tables.dialect import Dialect
 from warpwood.io.tables.options import Conventions
 from warpwood.io.tables.regular import parse_regular, trimmed
 from warpwood.io.tables.table import Kind, Table
-from warpwood.io.text import counted, listed
+from warpwood.support.wording import counted, listed
 
 
 class Oddity(Enum):

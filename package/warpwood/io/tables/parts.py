@@ -8,10 +8,10 @@ from warpwood.errors import InputError
 from warpwood.io.files import Source
 from warpwood.io.lines.numbers import are_numbers
 from warpwood.io.parts import Parts
-from warpwood.io.progress import progress_bar
 from warpwood.io.tables.cells import CellError, to_ids, to_numbers
 from warpwood.io.tables.table import Batch, Kind, Table, plain_name
-from warpwood.io.text import counted, listed
+from warpwood.support.progress import progress_bar
+from warpwood.support.wording import counted, listed
 
 
 class PartsTable(Table):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from warpwood.errors import InputError
 from warpwood.io.columns import Column, to_numpy
-from warpwood.io.text import listed, quoted
+from warpwood.support.wording import listed, quoted
 
 
 class Kind(Enum):

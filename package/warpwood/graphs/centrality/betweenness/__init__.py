@@ -24,7 +24,7 @@ from warpwood.graphs.paths.lengths import as_length_graph
 from warpwood.graphs.primitives.multi_source import Advance
 from warpwood.graphs.results.edge_scores import EdgeScores
 from warpwood.graphs.results.node_scores import NodeScores
-from warpwood.io.progress import progress_bar
+from warpwood.support.progress import progress_bar
 
 
 class Engines(Protocol):

@@ -12,10 +12,11 @@ from numpy import int64, uint64
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.centrality.betweenness.problem import ONE_PATH
-from warpwood.graphs.primitives import _numba_lanes as lanes
-from warpwood.graphs.primitives._numba_lanes import LANES, add, load, select, spread, store
-from warpwood.graphs.primitives.advance._numba import degree
+from warpwood.graphs.primitives._numba_csr import degree
+from warpwood.graphs.primitives._numba_lanes import LANES, aligned_zeros, load, spread, store
+from warpwood.runtime import simd
 from warpwood.runtime.jit import inlined, uncounted_kernel
+from warpwood.runtime.simd import select
 
 # Pull once the frontier has over 1/PULL_RATIO of the edges of the nodes that some lane still lacks.
 PULL_RATIO = 2
@@ -38,7 +39,7 @@ def new_space(n_nodes: int) -> Space:
     seen, arriving = np.zeros((2, n_nodes), dtype=np.uint8)
     visits, visit_lanes = (np.empty(LANES * n_nodes + 1, kind) for kind in (np.uint32, np.uint8))
     level_starts = np.empty(n_nodes + 1, dtype=np.uint64)
-    return Space(lanes.aligned_zeros(n_nodes), seen, arriving, visits, visit_lanes, level_starts)
+    return Space(aligned_zeros(n_nodes), seen, arriving, visits, visit_lanes, level_starts)
 
 
 @uncounted_kernel
@@ -69,9 +70,9 @@ def add_sources(
                 if edge_numbers is not None:
                     for entry in range(start, stop):
                         other = indices[entry]
-                        shares = lanes.multiply(load(values, node), load(values, other))
+                        shares = load(values, node) * load(values, other)
                         shares = select(active & ~int64(seen[other]), shares, zero)
-                        of_edges[edge_numbers[entry]] += lanes.total(shares)
+                        of_edges[edge_numbers[entry]] += simd.total(shares)
                 settle(values, node, active, active * (level == 0), loads, endpoints, of_nodes)
             for visit in range(level_starts[level], level_starts[level + 1]):
                 seen[visits[visit]] ^= visit_lanes[visit]
@@ -91,10 +92,10 @@ def settle(
 ) -> None:
     """Given the sum of a node's successors' loads, score it and turn its counts into loads."""
     counts = load(values, node)
-    through, ends = lanes.multiply(counts, loads), spread(endpoints)
-    scores = select(as_source, lanes.multiply(through, ends), add(through, ends))
-    of_nodes[node] += lanes.total(select(active, scores, spread(0.0)))
-    store(values, node, select(active, add(lanes.divide(spread(1.0), counts), loads), counts))
+    through, ends = counts * loads, spread(endpoints)
+    scores = select(as_source, through * ends, through + ends)
+    of_nodes[node] += simd.total(select(active, scores, spread(0.0)))
+    store(values, node, select(active, spread(1.0) / counts + loads, counts))
 
 
 @inlined
@@ -105,13 +106,13 @@ def _row_sum(
     zero = even = odd = spread(0.0)
     while entry + _TWO <= stop:
         first, second = indices[entry], indices[entry + _ONE]
-        even = add(even, select(int64(seen[first]) ^ flip, load(values, first), zero))
-        odd = add(odd, select(int64(seen[second]) ^ flip, load(values, second), zero))
+        even = even + select(int64(seen[first]) ^ flip, load(values, first), zero)
+        odd = odd + select(int64(seen[second]) ^ flip, load(values, second), zero)
         entry += _TWO
     if entry < stop:
         last = indices[entry]
-        even = add(even, select(int64(seen[last]) ^ flip, load(values, last), zero))
-    return add(even, odd)
+        even = even + select(int64(seen[last]) ^ flip, load(values, last), zero)
+    return even + odd
 
 
 @uncounted_kernel
@@ -149,7 +150,7 @@ def _count_paths(
                 for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
                     other = indices[entry]
                     new, had = active & ~int64(seen[other]), int64(arriving[other])
-                    store(values, other, add(load(values, other), select(new, counts, zero)))
+                    store(values, other, load(values, other) + select(new, counts, zero))
                     arriving[other], visits[tail] = had | new, other
                     tail += uint64((new != 0) & (had == 0))
         head = end
@@ -174,7 +175,7 @@ def _pull(
         if lacking:
             start, stop = uint64(indptr[node]), uint64(indptr[node + _ONE])
             counts = _row_sum(indices, start, stop, values, seen, 0)
-            new = lacking & lanes.less(spread(0.0), counts)
+            new = lacking & simd.less(spread(0.0), counts)
             store(values, node, select(new, counts, load(values, node)))
             arriving[node], visits[tail] = new, node
             tail += uint64(new != 0)

@@ -13,10 +13,11 @@ from numpy import int64, uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.centrality.betweenness._numba_levels import settle
 from warpwood.graphs.centrality.betweenness.problem import ONE_PATH
-from warpwood.graphs.primitives import _numba_lanes as lanes
-from warpwood.graphs.primitives._numba_lanes import LANES, add, equal, load, select, spread, store
+from warpwood.graphs.primitives._numba_lanes import LANES, aligned_zeros, load, spread, store
 from warpwood.graphs.primitives.multi_source import _numba_dijkstra as dijkstra
+from warpwood.runtime import simd
 from warpwood.runtime.jit import uncounted_kernel
+from warpwood.runtime.simd import equal, select
 
 _ONE = uint64(1)
 
@@ -27,7 +28,7 @@ class Space(NamedTuple):
 
 
 def new_space(n_nodes: int) -> Space:
-    return Space(dijkstra.new_space(n_nodes), lanes.aligned_zeros(n_nodes))
+    return Space(dijkstra.new_space(n_nodes), aligned_zeros(n_nodes))
 
 
 @uncounted_kernel
@@ -63,21 +64,21 @@ def add_sources(
             node, active = uint64(scanned[scan]), int64(scanned_lanes[scan])
             here, counts = load(distance, node), load(values, node)
             for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
-                other, offered = uint64(indices[entry]), add(here, spread(weights[entry]))
+                other, offered = uint64(indices[entry]), here + spread(weights[entry])
                 tight = equal(offered, load(distance, other)) & active * (other != node)
                 vanished |= tight & equal(offered, here)
-                store(values, other, add(load(values, other), select(tight, counts, zero)))
+                store(values, other, load(values, other) + select(tight, counts, zero))
 
         for scan in range(n_scans - 1, kept - 1, -1):
             node, active = uint64(scanned[scan]), int64(scanned_lanes[scan])
             here, loads = load(distance, node), zero
             for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
-                other, offered = uint64(indices[entry]), add(here, spread(weights[entry]))
+                other, offered = uint64(indices[entry]), here + spread(weights[entry])
                 tight = equal(offered, load(distance, other)) & active * (other != node)
-                loads = add(loads, select(tight, load(values, other), zero))
+                loads = loads + select(tight, load(values, other), zero)
                 if edge_numbers is not None:
-                    shares = lanes.multiply(load(values, node), load(values, other))
-                    of_edges[edge_numbers[entry]] += lanes.total(select(tight, shares, zero))
+                    shares = load(values, node) * load(values, other)
+                    of_edges[edge_numbers[entry]] += simd.total(select(tight, shares, zero))
             settle(values, node, active, equal(here, zero), loads, endpoints, of_nodes)
 
         for node in reached[:n_reached]:

@@ -25,8 +25,8 @@ from warpwood.graphs.primitives.iteration import not_converged
 from warpwood.graphs.primitives.spmv import TYPICAL_STEPS
 from warpwood.graphs.primitives.vectors import entries_by_label, summing_to_one
 from warpwood.graphs.results.node_scores import highest
-from warpwood.io.memory import check_fits
-from warpwood.io.progress import progress_bar
+from warpwood.support.memory import check_fits
+from warpwood.support.progress import progress_bar
 
 __all__ = ["PersonalizedPageRank", "personalized_pagerank"]
 

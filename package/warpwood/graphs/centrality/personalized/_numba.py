@@ -9,21 +9,12 @@ from warpwood.arrays import Array, HostArray, on_device
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.centrality.pagerank.problem import host_share_per_weight
 from warpwood.graphs.centrality.personalized.walks import Seed, Walks
-from warpwood.graphs.primitives._numba_lanes import (
-    LANES,
-    absolute,
-    add,
-    aligned_zeros,
-    load,
-    multiply,
-    spread,
-    store,
-    subtract,
-)
+from warpwood.graphs.primitives._numba_lanes import LANES, aligned_zeros, load, spread, store
 from warpwood.graphs.primitives.spmv._numba import plan_of
-from warpwood.graphs.primitives.spmv._numba_lanes import row_sums
+from warpwood.graphs.primitives.spmv._numba_many import row_sums
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import prefetch, uncounted_kernel
+from warpwood.runtime.simd import absolute
 
 NODES_PER_TASK = 1 << 14
 
@@ -107,14 +98,14 @@ def _step(
             prefetch(scores, ahead * LANES)
             prefetch(next_shares, slots[ahead] * LANES)
             inflow, entry = row_sums(indptr, source_slots, weights, shares, node, entry)
-            score = multiply(spread(alpha), inflow)
+            score = spread(alpha) * inflow
             if was_seed[node]:
-                score = add(score, multiply(jump, load(restarts, node)))
-            residual = add(residual, absolute(subtract(score, load(scores, node))))
+                score = score + jump * load(restarts, node)
+            residual = residual + absolute(score - load(scores, node))
             store(scores, node, score)
             per_weight = share_per_weight[node]
-            store(next_shares, slots[node], multiply(score, spread(per_weight)))
-            dangling_mass = add(dangling_mass, multiply(score, spread(1.0 * (per_weight == 0))))
+            store(next_shares, slots[node], score * spread(per_weight))
+            dangling_mass = dangling_mass + score * spread(1.0 * (per_weight == 0))
         store(partial_sums, 2 * chunk, residual)
         store(partial_sums, 2 * chunk + 1, dangling_mass)
 

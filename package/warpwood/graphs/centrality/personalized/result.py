@@ -14,7 +14,7 @@ from warpwood.errors import InputError
 from warpwood.graphs.labels import Labels
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.graphs.results.tables import ROWS_SHOWN, Preview, Tabular
-from warpwood.io.text import counted
+from warpwood.support.wording import counted
 
 _NODES_SHOWN = 3
 

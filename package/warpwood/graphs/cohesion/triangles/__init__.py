@@ -20,7 +20,7 @@ from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import as_graph, check_weights
 from warpwood.graphs.primitives.occurrences import occurrences
 from warpwood.graphs.results.node_scores import NodeScores
-from warpwood.io.progress import progress_bar
+from warpwood.support.progress import progress_bar
 
 __all__ = ["clustering", "triangles"]
 

@@ -13,9 +13,9 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.paths.lengths import as_length_graph
 from warpwood.graphs.primitives.multi_source import Advance
-from warpwood.io.memory import check_fits
-from warpwood.io.progress import progress_bar
 from warpwood.runtime import cuda
+from warpwood.support.memory import check_fits
+from warpwood.support.progress import progress_bar
 
 
 class Engines(Protocol):

@@ -6,13 +6,14 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.primitives import _numba_lanes as lanes
-from warpwood.graphs.primitives._numba_lanes import LANES, add, load, select, spread, store
+from warpwood.graphs.primitives._numba_lanes import LANES, load, spread, store
 from warpwood.graphs.primitives.multi_source import GREATEST, REACHED, RECIPROCALS, SUM, Advance
 from warpwood.graphs.primitives.multi_source import _numba_bits as bits
 from warpwood.graphs.primitives.multi_source import _numba_dijkstra as dijkstra
 from warpwood.graphs.primitives.multi_source._numba_batches import in_groups, in_rounds
+from warpwood.runtime import simd
 from warpwood.runtime.jit import kernel
+from warpwood.runtime.simd import select
 
 TASKS_PER_WORKER = 16  # in a round
 
@@ -108,13 +109,13 @@ def _weighted(
             if matrix.size and column_of[node] >= 0:
                 for lane in range(len(group)):
                     matrix[rows[first + lane], column_of[node]] = distance[node, lane]
-            is_reached = lanes.less(load(distance, node), far)
+            is_reached = simd.less(load(distance, node), far)
             length = select(is_reached, load(distance, node), zero)
             store(distance, node, far)
-            count, total = add(count, select(is_reached, one, zero)), add(total, length)
-            inverse = select(lanes.less(zero, length), lanes.divide(one, length), zero)
-            reciprocals = add(reciprocals, inverse)
-            greatest = select(lanes.less(greatest, length), length, greatest)
+            count, total = count + select(is_reached, one, zero), total + length
+            inverse = select(simd.less(zero, length), one / length, zero)
+            reciprocals = reciprocals + inverse
+            greatest = select(simd.less(greatest, length), length, greatest)
         store(group_totals, REACHED, count)
         store(group_totals, SUM, total)
         store(group_totals, RECIPROCALS, reciprocals)

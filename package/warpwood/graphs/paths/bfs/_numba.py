@@ -10,9 +10,10 @@ from numpy import int64, uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
+from warpwood.graphs.paths.bfs import _numba_bitmaps as bitmaps
+from warpwood.graphs.paths.bfs._numba_bitmaps import bit
 from warpwood.graphs.paths.reached import NO_TARGET, NODES_PER_LISTED_NODE, Reached, borrowed
-from warpwood.graphs.primitives.advance import _numba as advance
-from warpwood.graphs.primitives.advance._numba import bit, degree
+from warpwood.graphs.primitives._numba_csr import degree
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import kernel, prefetch, trailing_zeros
 
@@ -47,7 +48,7 @@ def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
     cpu.run_ranges(
         lambda start, stop, _: _find_parents(*incoming, distance, parent, start, stop),
         graph.n_nodes,
-        advance.WORDS_PER_TASK * 64,
+        bitmaps.WORDS_PER_TASK * 64,
     )
     return parent
 
@@ -102,7 +103,7 @@ class _Search:
 
     def run_narrow_levels(self, narrow_edges: int, depth_limit: int, target: int) -> None:
         if self.frontier is not None:
-            self.head, self.tail = 0, advance.list_nodes(self.frontier, self.queue)
+            self.head, self.tail = 0, bitmaps.list_nodes(self.frontier, self.queue)
             self.frontier = None
         self.head, self.tail, self.level, self.frontier_edges, explored = _narrow_levels(
             self.indptr, self.indices, self.visited, self.distance, self.queue,
@@ -112,9 +113,9 @@ class _Search:
 
     def push(self) -> None:
         if self.frontier is not None:
-            self.head, self.tail = 0, advance.list_nodes(self.frontier, self.queue)
+            self.head, self.tail = 0, bitmaps.list_nodes(self.frontier, self.queue)
         nodes = self.queue[self.head : self.tail]
-        found = advance.push(self.indptr, self.indices, nodes, self.frontier_edges) & ~self.visited
+        found = bitmaps.push(self.indptr, self.indices, nodes, self.frontier_edges) & ~self.visited
         self._advance(found, None)
 
     def pull(self, incoming: Csr) -> None:
@@ -128,11 +129,11 @@ class _Search:
 
         def settle(start: int, stop: int, _worker: int) -> None:
             if incoming is not None:
-                advance.pull(*incoming, self.visited, found, start, stop)
+                bitmaps.pull(*incoming, self.visited, found, start, stop)
             edges.append(_settle(self.indptr, found, self.distance, self.level, start, stop))
 
-        workers = cpu.workers_for(-(-self.n_words // advance.WORDS_PER_TASK))
-        cpu.run_ranges(settle, self.n_words, advance.WORDS_PER_TASK, workers)
+        workers = cpu.workers_for(-(-self.n_words // bitmaps.WORDS_PER_TASK))
+        cpu.run_ranges(settle, self.n_words, bitmaps.WORDS_PER_TASK, workers)
         self.visited |= found
         self.frontier, self.frontier_edges = found, sum(edges)
         self.explored_edges += self.frontier_edges

@@ -1,18 +1,20 @@
 """BFS in NumPy and SciPy. `_level_by_level` is the specification."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
 from warpwood.graphs.paths.reached import NO_TARGET, Reached
-from warpwood.graphs.primitives.advance._numpy import distinct, edges_of
 from warpwood.graphs.primitives.serial_search import serial_search
 
 # Up to this depth limit, stopping early is worth a round of NumPy calls per level.
 SHALLOW_LEVELS = 16
 # SciPy's search cannot be interrupted, and takes about a second over this many edges.
 MAX_SCIPY_EDGES = 1 << 28
+EDGES_PER_PIECE = 1 << 20
 
 
 def distances(
@@ -37,7 +39,7 @@ def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
     rows = graph.successors(reverse=reverse)
     parent = np.full(rows.n_nodes, INT32_MAX, dtype=np.int32)
     inner = np.flatnonzero((distance >= 0) & (distance < distance.max())).astype(np.int32)
-    for nodes, degrees, targets in edges_of(rows, inner):
+    for nodes, degrees, targets in _edges_of(rows, inner):
         closer = distance[targets] == np.repeat(distance[nodes] + 1, degrees)
         np.minimum.at(parent, targets[closer], np.repeat(nodes, degrees)[closer])
     parent[parent == INT32_MAX] = -1
@@ -50,8 +52,31 @@ def _level_by_level(rows: Csr, frontier: HostArray, depth_limit: int, target: in
     while len(frontier) and level < depth_limit and (target == NO_TARGET or distance[target] < 0):
         level += 1
         found = []
-        for _, _, targets in edges_of(rows, frontier):
-            found.append(distinct(targets[distance[targets] < 0], scratch=distance))
+        for _, _, targets in _edges_of(rows, frontier):
+            found.append(_distinct(targets[distance[targets] < 0], scratch=distance))
             distance[found[-1]] = level
         frontier = np.concatenate(found)
     return distance
+
+
+def _distinct(nodes: HostArray, scratch: HostArray) -> HostArray:
+    """One of each node, without sorting: of all the stamps written to it, one stays."""
+    stamps = np.arange(len(nodes), dtype=np.int32)
+    scratch[nodes] = stamps
+    once: HostArray = nodes[scratch[nodes] == stamps]
+    return once
+
+
+def _edges_of(rows: Csr, nodes: HostArray) -> Iterator[tuple[HostArray, HostArray, HostArray]]:
+    """Pieces of `nodes`, each with its degrees and all its neighbours end to end."""
+    starts = rows.indptr[nodes]
+    degrees = rows.indptr[nodes + 1] - starts
+    ends = np.cumsum(degrees, dtype=np.int64)
+    first = 0
+    while first < len(nodes):
+        done = ends[first] - degrees[first]
+        piece = slice(first, int(np.searchsorted(ends, done + EDGES_PER_PIECE)) + 1)
+        shifts = np.repeat(starts[piece] - (ends[piece] - degrees[piece]), degrees[piece])
+        entries = shifts + np.arange(done, done + len(shifts))
+        yield nodes[piece], degrees[piece], rows.indices[entries]
+        first = piece.stop

@@ -4,8 +4,8 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.paths import _cuda_advance as advance
 from warpwood.graphs.paths.reached import NO_TARGET, Reached
-from warpwood.graphs.primitives.advance import _cuda as advance
 from warpwood.graphs.primitives.multi_source._cuda import first_width
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for

@@ -11,11 +11,12 @@ import numpy as np
 from numpy import int64, uint64
 
 from warpwood.arrays import HostArray
-from warpwood.graphs.primitives import _numba_lanes as lanes
-from warpwood.graphs.primitives._numba_lanes import LANES, load, spread, store, union, without
-from warpwood.graphs.primitives.advance._numba import degree
+from warpwood.graphs.primitives._numba_csr import degree
+from warpwood.graphs.primitives._numba_lanes import LANES, aligned_zeros, load, spread, store
 from warpwood.graphs.primitives.multi_source import GREATEST, REACHED, RECIPROCALS, SUM
+from warpwood.runtime import simd
 from warpwood.runtime.jit import inlined, prefetch, trailing_zeros, uncounted_kernel
+from warpwood.runtime.simd import union, without
 
 SOURCES_PER_PASS = 64 * LANES
 PULL_RATIO = 4  # pull once the frontier has over 1/PULL_RATIO of the nodes and edges
@@ -40,7 +41,7 @@ class Space(NamedTuple):
 
 
 def new_space(n_nodes: int) -> Space:
-    seen, arriving, byte_counts = (lanes.aligned_zeros(n, uint64) for n in (n_nodes, n_nodes, 8))
+    seen, arriving, byte_counts = (aligned_zeros(n, uint64) for n in (n_nodes, n_nodes, 8))
     touched, frontier, visited = np.empty((3, n_nodes + 1), dtype=np.uint32)
     is_touched, counts = np.zeros(n_nodes, np.uint8), np.zeros(SOURCES_PER_PASS, np.int32)
     return Space(seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts)
@@ -80,8 +81,8 @@ def search(
                 store(arriving, node, nothing)
                 is_touched[node], moving = 0, union(moving, new)
                 frontier[n_frontier] = visited[n_visited] = node
-                n_frontier += uint64(lanes.unequal(new, nothing) != 0)
-                n_visited += uint64(lanes.unequal(before, nothing) == 0)
+                n_frontier += uint64(simd.unequal(new, nothing) != 0)
+                n_visited += uint64(simd.unequal(before, nothing) == 0)
                 n_edges += int(degree(indptr, node))
                 _count(byte_counts, new)
                 if matrix.size and columns[node] >= 0:
@@ -102,8 +103,8 @@ def search(
 @inlined
 def _count(byte_counts: HostArray, new: Any) -> None:
     for bit in range(8):
-        ones = lanes.common(lanes.shift_right(new, spread(bit)), spread(_LOW_BITS))
-        store(byte_counts, bit, lanes.add_words(load(byte_counts, bit), ones))
+        ones = simd.common(simd.shift_right(new, spread(bit)), spread(_LOW_BITS))
+        store(byte_counts, bit, load(byte_counts, bit) + ones)
 
 
 @uncounted_kernel
@@ -180,12 +181,12 @@ def _pull(
     for node in range(uint64(len(seen))):
         before = found = load(seen, node)
         entry, end = uint64(indptr[node]), uint64(indptr[node + _ONE])
-        while entry < end and lanes.unequal(without(moving, found), nothing):
+        while entry < end and simd.unequal(without(moving, found), nothing):
             for step in (uint64(0), _ONE, _TWO, _THREE):  # a short row repeats its last entry
                 prefetch(seen, int64(indices[min(entry + step + _LOOK_AHEAD, last)]) * LANES)
                 found = union(found, load(seen, indices[min(entry + step, end - _ONE)]))
             entry += _FOUR
-        if lanes.unequal(found, before):
+        if simd.unequal(found, before):
             store(arriving, node, found)
             touched[n_touched] = node
             n_touched += _ONE

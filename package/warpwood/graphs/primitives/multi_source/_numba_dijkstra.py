@@ -13,9 +13,9 @@ import numpy as np
 from numpy import int64, uint64
 
 from warpwood.arrays import HostArray
-from warpwood.graphs.primitives import _numba_lanes as lanes
 from warpwood.graphs.primitives._numba_heap import Heap, drop_first, new_heap, offer
-from warpwood.graphs.primitives._numba_lanes import LANES, load, spread, store
+from warpwood.graphs.primitives._numba_lanes import LANES, aligned_zeros, load, spread, store
+from warpwood.runtime import simd
 from warpwood.runtime.jit import uncounted_kernel
 
 # Lanes stop catching up after this many scans for each node reached, and some to begin with.
@@ -36,7 +36,7 @@ class Space(NamedTuple):
 
 
 def new_space(n_nodes: int) -> Space:
-    distance = lanes.aligned_zeros(n_nodes)
+    distance = aligned_zeros(n_nodes)
     distance.fill(np.inf)
     most_scans = (SHARED_SCANS + 1 + LANES) * n_nodes + FIRST_SCANS + 2
     return Space(
@@ -79,16 +79,16 @@ def search(
             sharing = 0
         for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
             target = uint64(indices[entry])
-            there, offered = load(distance, target), lanes.add(here, spread(weights[entry]))
-            better = lanes.less(offered, there)
+            there, offered = load(distance, target), here + spread(weights[entry])
+            better = simd.less(offered, there)
             if rescan_ties:
-                better |= moved & lanes.equal(offered, there) & lanes.less(here, offered)
+                better |= moved & simd.equal(offered, there) & simd.less(here, offered)
             if better:
                 reached[n_reached] = target
-                n_reached += uint64(lanes.less(there, far) == 0)
-                there = lanes.minimum(offered, there)
+                n_reached += uint64(simd.less(there, far) == 0)
+                there = simd.minimum(offered, there)
                 store(distance, target, there)
                 changed[target] |= better
-                key = lanes.least(lanes.select(better | sharing, there, far))
+                key = simd.least(simd.select(better | sharing, there, far))
                 size = offer(keys, nodes, places, size, target, key)
     return int(int64(n_reached)), int(int64(n_scans))

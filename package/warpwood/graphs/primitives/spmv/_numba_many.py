@@ -5,7 +5,7 @@ from typing import Any
 from numpy import uint64
 
 from warpwood.arrays import HostArray
-from warpwood.graphs.primitives._numba_lanes import LANES, add, load, multiply, spread
+from warpwood.graphs.primitives._numba_lanes import LANES, load, spread
 from warpwood.runtime.jit import inlined, kernel, prefetch_far
 
 LOOK_AHEAD = 96  # edges between prefetching a line and adding it; within the plan's padding
@@ -20,7 +20,7 @@ def _terms(
     prefetch_far(vectors, source_slots[entry + uint64(LOOK_AHEAD)] * LANES)
     terms = load(vectors, source_slots[entry])
     if weights is not None:  # settled at compile time
-        terms = multiply(terms, spread(weights[entry]))
+        terms = terms * spread(weights[entry])
     return terms
 
 
@@ -37,9 +37,9 @@ def row_sums(
     entry, end = first, first + uint64(indptr[node + _ONE] - indptr[node])
     even = odd = spread(0.0)
     while entry + _TWO <= end:
-        even = add(even, _terms(vectors, source_slots, weights, entry))
-        odd = add(odd, _terms(vectors, source_slots, weights, entry + _ONE))
+        even = even + _terms(vectors, source_slots, weights, entry)
+        odd = odd + _terms(vectors, source_slots, weights, entry + _ONE)
         entry += _TWO
     if entry < end:
-        even = add(even, _terms(vectors, source_slots, weights, entry))
-    return add(even, odd), end
+        even = even + _terms(vectors, source_slots, weights, entry)
+    return even + odd, end

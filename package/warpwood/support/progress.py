@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from warpwood.io.text import printable
+from warpwood.support.wording import printable
 
 QUIET_SECONDS = 0.5  # work that ends sooner shows nothing
 LOG_EVERY_SECONDS = 5.0

@@ -36,11 +36,6 @@ def bit(node: uint64) -> uint64:
     return _ONE << (node & _LOW_BITS)
 
 
-@inlined
-def degree(indptr: HostArray, node: uint64) -> int64:
-    return int64(indptr[node + _ONE] - indptr[node])
-
-
 @kernel
 def list_nodes(bitmap: HostArray, queue: HostArray) -> int:
     size = 0
