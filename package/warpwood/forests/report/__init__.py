@@ -95,4 +95,8 @@ def write_report(
 
 
 def _asset(name: str) -> str:
-    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+    return (
+        files(__name__)
+        .joinpath(name if name == "page.html" else f"templates/{name}")
+        .read_text(encoding="utf-8")
+    )
