@@ -1,0 +1,1 @@
+"""Facts about a graph, as columns for a model: of events, of nodes and of pairs."""
