@@ -55,7 +55,7 @@ def test_imports_point_down_and_never_across_domains(imports):
 
 
 def test_the_graph_families_stand_on_the_primitives(imports):
-    families = {"paths", "centrality", "cohesion", "communities"}
+    families = {"paths", "centrality", "cohesion", "communities", "features"}
     edges = {
         (path.parts[1], name[2])
         for path, name in imports

@@ -9,6 +9,8 @@ import pytest
 from tests.released import interface, record
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+# Defaults that became None, so that naming one can be told from leaving it. See CHANGELOG.md.
+NOW_NONE = {("repeats", "'sum'"), ("weighted", "True")}
 
 
 @pytest.fixture(
@@ -25,6 +27,11 @@ def read(path):
 def accepts_old_calls(old, new):
     if old is None:
         return True
+    open_now = [name for name, _, default in new or [] if default == "None"]
+    old = [
+        [name, kind, "None" if name in open_now and (name, default) in NOW_NONE else default]
+        for name, kind, default in old
+    ]
     positional = [each for each in old if each[1] in POSITIONAL]
     by_name = {name: default for name, _, default in new or []}
     added = by_name.keys() - {name for name, _, _ in old}
