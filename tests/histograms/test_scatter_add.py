@@ -62,6 +62,24 @@ def test_numba_gives_the_same_bits_with_any_threads(monkeypatch):
             )
 
 
+@pytest.mark.parametrize("engine", ["numpy", "numba"], indirect=True)
+@pytest.mark.parametrize(
+    ("slot", "value", "named"),
+    [
+        (np.int64(2**32), 1, "index"),
+        (np.uint64(2**63), 1, "index"),
+        (np.int8(-1), 1, "index"),
+        (np.int32(3), 1, "index"),
+        (np.int32(2), -np.inf, "values"),
+    ],
+)
+def test_a_fault_in_the_last_row_is_named(engine, slot, value, named):
+    index, values = np.zeros(300_000, slot.dtype), np.ones(300_000)
+    index[-1], values[-1] = slot, value
+    with pytest.raises(ww.InputError, match=rf"{named}\[299,?999\]"):
+        ww.scatter_add(index, values, 3, engine=engine)
+
+
 def test_device_input_gives_a_device_result(cp):
     sums = ww.scatter_add(cp.asarray(np.array([2, 0, 2])), cp.asarray(np.array([1.5, 2, 3])), 3)
     assert isinstance(sums, cp.ndarray)

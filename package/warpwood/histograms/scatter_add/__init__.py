@@ -14,7 +14,10 @@ from warpwood.arrays import Array
 
 class Engines(Protocol):
     def scatter_add(self, index: Array, values: Array, size: int, radix: float) -> Array:
-        """`radix` fractions make a step, and `radix` steps exceed a slot's values."""
+        """`radix` fractions make a step, and `radix` steps exceed a slot's values.
+
+        Numba's checks the arguments in its first pass, and gives None if they are wrong.
+        """
 
 
 OPERATION = device.Operation[Engines](__name__, small=80_000, gpu_from=20_000_000)
@@ -54,12 +57,19 @@ def scatter_add(index: object, values: object, size: int, *, engine: str | None 
     slots = arrays.integer_array(index, "index")
     addends = arrays.real_array(values, "values")
     arrays.check_length(addends, "values", len(slots), "index")
-    arrays.check_range(slots, "index", size)
-    arrays.check_finite(addends, "values")
     on_device = arrays.on_device(slots) or arrays.on_device(addends)
 
+    def check() -> None:
+        arrays.check_range(slots, "index", size)
+        arrays.check_finite(addends, "values")
+
     def compute(chosen: device.Engine) -> Array:
-        return arrays.placed(sum_by_slot(slots, addends, size, chosen), device=on_device)
+        if chosen != "numba":
+            check()
+        sums = sum_by_slot(slots, addends, size, chosen)
+        if sums is None:
+            check()
+        return arrays.placed(sums, device=on_device)
 
     return OPERATION.run(engine, len(slots), compute, on_device=on_device)
 
@@ -68,8 +78,10 @@ def sum_by_slot(slots: Array, addends: Array, size: int, engine: device.Engine) 
     """`scatter_add`, for arguments that are known to be right. The sums stay with the engine."""
     # So many bits in each part of each value that their sum cannot overflow.
     part_bits = min(62 - len(slots).bit_length(), _MAX_PART_BITS)
+    stays_wide = engine == "numba" and not np.can_cast(slots.dtype, np.int32)
+    index_dtype = np.int64 if stays_wide else np.int32
     return OPERATION.module(engine).scatter_add(
-        arrays.contiguous(arrays.placed(slots, device=engine == "cuda"), np.int32),
+        arrays.contiguous(arrays.placed(slots, device=engine == "cuda"), index_dtype),
         arrays.contiguous(arrays.placed(addends, device=engine == "cuda")),
         size,
         2.0**part_bits,
