@@ -1,6 +1,7 @@
 """Group sources that lie close together, and run the groups on the pool."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import TypeVar
@@ -16,6 +17,9 @@ from warpwood.runtime.jit import kernel
 EDGES_PER_COMPANION = 64  # how far to look for a group's members
 # A task has groups enough to pass over this many nodes and edges, if that leaves enough tasks.
 WORK_PER_TASK, FEWEST_TASKS = 1 << 20, 64
+# A task's sums cost a pass over all nodes, however few it reached, so their number has a limit.
+MOST_TASKS = 256
+QUICK_SECONDS = 0.01  # after a call this quick, a task passes twice as many groups to the next
 
 _Space = TypeVar("_Space")
 
@@ -42,18 +46,26 @@ def in_rounds(
 
     A thread has one space. The tasks do not depend on the threads, and each round's are numbered
     from slot 0, so adding up the slots in order gives the same bits on any number of threads.
+    A task may take several calls, which go through its groups in order.
     """
     work = rows.n_nodes + rows.n_entries
     n_groups = -(-len(grouped) // size)
-    step = size * max(1, min(WORK_PER_TASK // max(work, 1), n_groups // FEWEST_TASKS))
+    per_call = size * max(1, min(WORK_PER_TASK // max(work, 1), n_groups // FEWEST_TASKS))
+    step = max(per_call, size * -(-n_groups // MOST_TASKS))
     workers = cpu.workers_for(work * n_groups >> 14)
     space_of = cache(lambda worker: new_space())
-    abandoned = threading.Event()
+    abandoned, reporting = threading.Event(), threading.Lock()
 
     def run(sources: HostArray) -> None:
         def task(start: int, stop: int, worker: int) -> None:
-            if not abandoned.is_set():
-                search(sources[start:stop], space_of(worker), start // step)
+            slot, count = start // step, per_call
+            while start < stop and not abandoned.is_set():
+                began, some = time.perf_counter(), sources[start : min(start + count, stop)]
+                search(some, space_of(worker), slot)
+                with reporting:
+                    advance(len(some))
+                start += count
+                count = 2 * count if time.perf_counter() - began < QUICK_SECONDS else per_call
 
         cpu.run_ranges(task, len(sources), step, workers)
 
@@ -65,7 +77,6 @@ def in_rounds(
         except KeyboardInterrupt:
             abandoned.set()  # or the round would run on unseen
             raise
-        advance(len(sources))
         yield -(-len(sources) // step)
 
 
