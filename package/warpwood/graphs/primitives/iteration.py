@@ -8,6 +8,7 @@ import numpy as np
 from warpwood import scalars
 from warpwood.arrays import Array
 from warpwood.errors import ConvergenceError, InputError
+from warpwood.graphs.primitives.acceleration import ROUND_STEPS, Acceleration
 from warpwood.support.progress import progress_bar
 
 # A road map's two largest eigenvalues are close enough to need tens of thousands.
@@ -33,11 +34,12 @@ class Iteration:
         vector: Array,
         watch: Callable[[Array], None] = lambda _: None,
     ) -> Array:
-        """The first vector that is within `tol` of the one before, in L1.
+        """The first vector that is within `tol`, in L1, of the one that `step` made it from.
 
         Now and then in a long run, `watch` sees the change over the second half of the steps.
         """
-        residual, halfway = math.inf, vector
+        residual, halfway, trail = math.inf, vector, [vector]
+        acceleration = Acceleration(len(vector), self.tol)
         bar = progress_bar(f"{self.measure}, steps", enabled=self.progress)
         with bar as advance, np.errstate(over="ignore", invalid="ignore"):
             for steps in range(1, self.max_steps + 1):
@@ -54,6 +56,11 @@ class Iteration:
                     if steps >= _FIRST_WATCH:
                         watch(vector - halfway)
                     halfway = vector
+                if acceleration.active:
+                    trail.append(vector)
+                    if len(trail) > ROUND_STEPS:
+                        vector = acceleration.next_start(trail, residual)
+                        trail = [vector]
                 advance(1)
         raise not_converged(self.measure, residual, self.max_steps, self.tol)
 

@@ -20,7 +20,7 @@ def iterate(problem: Problem) -> tuple[HostArray, int, float]:
     weights = graph.predecessors().weights if problem.weighted else None
     share_per_weight = host_share_per_weight(graph, problem.weighted)
     teleport, dangling = map(problem.host_vector, (problem.teleport, problem.dangling))
-    scores = problem.host_start()
+    scores = updated = problem.host_start()
     shares, next_shares = np.empty((2, graph.n_nodes))
     dangling_mass = _first_shares(scores, share_per_weight, plan.slots, shares)
     partial_sums = np.empty((plan.n_chunks, 2))
@@ -28,14 +28,17 @@ def iterate(problem: Problem) -> tuple[HostArray, int, float]:
     def run_task(start: int, stop: int, _worker: int) -> None:
         _step(
             *plan, weights, share_per_weight, teleport, dangling, problem.alpha, dangling_mass,
-            shares, next_shares, scores, start, stop, partial_sums,
+            shares, next_shares, scores, updated, start, stop, partial_sums,
         )  # fmt: skip
 
     steps, residual = 0, math.inf
     while steps < problem.max_steps and residual >= problem.tol:
+        if problem.trail is not None:
+            updated = np.empty_like(scores)
+            problem.trail.append(updated)
         plan.run(run_task)
         residual, dangling_mass = np.add.reduce(partial_sums).tolist()
-        shares, next_shares, steps = next_shares, shares, steps + 1
+        scores, shares, next_shares, steps = updated, next_shares, shares, steps + 1
     return scores, steps, residual
 
 
@@ -72,6 +75,7 @@ def _step(
     shares: HostArray,
     next_shares: HostArray,
     scores: HostArray,
+    updated: HostArray,
     start: int,
     stop: int,
     partial_sums: HostArray,
@@ -86,7 +90,7 @@ def _step(
             jumps = alpha * dangling_mass * _at(dangling, node) + (1 - alpha) * _at(teleport, node)
             score = alpha * inflow + jumps
             residual += abs(score - scores[node])
-            scores[node] = score
+            updated[node] = score
             next_shares[slots[node]] = score * share_per_weight[node]
             next_mass += score * (share_per_weight[node] == 0)
         partial_sums[chunk, 0], partial_sums[chunk, 1] = residual, next_mass

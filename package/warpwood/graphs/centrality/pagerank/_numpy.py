@@ -21,4 +21,6 @@ def iterate(problem: Problem) -> tuple[HostArray, int, float]:
         updated = alpha * multiply(graph, scores * share_per_weight, weighted, False) + jumps
         residual = float(np.abs(updated - scores).sum())
         scores, steps = updated, steps + 1
+        if problem.trail is not None:
+            problem.trail.append(scores)
     return scores, steps, residual

@@ -1,7 +1,8 @@
 """A checked PageRank problem, as the engines take it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from warpwood.errors import InputError
 from warpwood.graphs import inputs
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.graph import Graph
+from warpwood.graphs.primitives.acceleration import MAX_ROUNDS, ROUND_STEPS, Acceleration
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Problem:
     start: Array | None
     tol: float  # stop at the first residual below this
     max_steps: int
+    #: If given, an engine appends each step's scores, as an array of their own.
+    trail: list[Array] | None = None
 
     def host_vector(self, vector: Array | None) -> HostArray:
         """A distribution on the host; a uniform one has a single entry, which broadcasts."""
@@ -32,6 +36,37 @@ class Problem:
 
     def host_start(self) -> HostArray:
         return np.broadcast_to(self.host_vector(self.start), self.graph.n_nodes).copy()
+
+
+def converge(
+    problem: Problem, iterate: Callable[[Problem], tuple[Array, int, float]], *, device: bool
+) -> tuple[Array, int, float]:
+    """What an engine's `iterate` gives, but with extrapolations between rounds of its steps."""
+    n_nodes = problem.graph.n_nodes
+    acceleration = Acceleration(n_nodes, problem.tol)
+    # With no restarts there may be many answers, of which plain steps lead to the right one.
+    if not acceleration.active or problem.tol == 0 or problem.alpha == 1:
+        return iterate(problem)
+    teleport, dangling, start = (
+        None if vector is None else arrays.placed(vector, device=device)
+        for vector in (problem.teleport, problem.dangling, problem.start)
+    )
+    problem, total = replace(problem, teleport=teleport, dangling=dangling), 0
+    while True:
+        trail: list[Array] | None = [] if acceleration.active else None
+        left = problem.max_steps - total
+        count = left if trail is None else min(left, ROUND_STEPS)
+        scores, steps, residual = iterate(
+            replace(problem, start=start, max_steps=count, trail=trail)
+        )
+        total += steps
+        if trail is None or residual < problem.tol or total == problem.max_steps:
+            return scores, total, residual
+        if start is None:
+            start = arrays.namespace(scores).full(n_nodes, 1 / n_nodes)
+        start = acceleration.next_start([start, *trail], residual)
+        if start is not trail[-1]:
+            start /= start.sum()
 
 
 def check_weights(graph: Graph) -> None:
@@ -46,8 +81,10 @@ def steps_that_suffice(alpha: float, tol: float) -> int:
         raise InputError("with alpha=1 or tol=0 no number of steps is sure to do; give max_iter")
     if alpha == 0:
         return 2
-    # Step k moves the scores by at most 2 * alpha^(k-1); the rest is room for rounding.
-    return max(0, math.ceil((math.log(tol) - math.log(2)) / math.log(alpha))) + 10
+    # Step k moves the scores by at most 2 * alpha^(k-1) from any start. The rest is room for
+    # rounding, and for the rounds before the last extrapolation.
+    steps = max(0, math.ceil((math.log(tol) - math.log(2)) / math.log(alpha)))
+    return steps + 10 + MAX_ROUNDS * ROUND_STEPS
 
 
 def host_share_per_weight(graph: Adjacency, weighted: bool) -> HostArray:
