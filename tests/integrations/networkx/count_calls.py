@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from warpwood.integrations.networkx.compat import SHADOWED_NAMES
 from warpwood.integrations.networkx.info import get_info
 from warpwood.integrations.networkx.interface import backend
-from warpwood.integrations.networkx.releases import NAMESAKES
 
 # NetworkX's tests that pin what the manual says may differ, with the reason.
 EXPECTED_TO_DIFFER = dict.fromkeys(
@@ -37,7 +37,7 @@ def counted(name, function):
 
 
 def pytest_configure():
-    for name in get_info()["functions"].keys() - NAMESAKES:
+    for name in get_info()["functions"].keys() - SHADOWED_NAMES:
         setattr(backend, name, counted(name, getattr(backend, name)))
 
 

@@ -16,7 +16,7 @@ from tests.integrations.networkx.scores import (
     simple_classes,
     takes,
 )
-from warpwood.integrations.networkx import centrality
+from warpwood.integrations.networkx.algorithms import centrality
 from warpwood.integrations.networkx.interface import backend
 
 BETWEENNESS = ["betweenness_centrality", "edge_betweenness_centrality"]

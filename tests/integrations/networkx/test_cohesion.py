@@ -11,7 +11,7 @@ from tests.integrations.networkx.scores import (
     left_to_networkx,
     simple_classes,
 )
-from warpwood.integrations.networkx import cohesion
+from warpwood.integrations.networkx.algorithms import cohesion
 
 STRONG = [
     "strongly_connected_components",

@@ -15,9 +15,9 @@ from tests.integrations.networkx.parity import (
     random_graph,
 )
 from warpwood.integrations.networkx import edges
+from warpwood.integrations.networkx.cache import entry_of
 from warpwood.integrations.networkx.conversion import converted
 from warpwood.integrations.networkx.interface import backend
-from warpwood.integrations.networkx.keeping import memory_of
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_subgraph_views_share_their_parent_s_conversion_and_see_its_edits(passes
 def test_a_small_view_leaves_a_large_parent_unconverted():
     G = nx.path_graph(500)
     assert_same_pagerank(G.subgraph(range(9)))
-    assert memory_of(G).conversion is None
+    assert entry_of(G).conversion is None
 
 
 def test_a_view_follows_its_filter():

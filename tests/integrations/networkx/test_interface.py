@@ -12,11 +12,11 @@ import pytest
 
 from tests.integrations.networkx.parity import needs_entry_point
 from tools.networkx_table import with_current_table
+from warpwood.integrations.networkx.compat import SHADOWED_NAMES
 from warpwood.integrations.networkx.info import get_info
 from warpwood.integrations.networkx.interface import backend
-from warpwood.integrations.networkx.releases import NAMESAKES
 
-FUNCTIONS = [name for name in get_info()["functions"] if name not in NAMESAKES]
+FUNCTIONS = [name for name in get_info()["functions"] if name not in SHADOWED_NAMES]
 DISPATCHED = nx.utils.backends._registered_algorithms
 NETWORKX_TESTS = [
     "networkx.algorithms.link_analysis.tests.test_pagerank",

@@ -7,9 +7,9 @@ import networkx as nx
 import pytest
 
 from tests.integrations.networkx.parity import needs_entry_point
-from warpwood.integrations.networkx import costs, policy
+from warpwood.integrations.networkx import budget, dispatch
+from warpwood.integrations.networkx.cache import entry_of
 from warpwood.integrations.networkx.interface import backend
-from warpwood.integrations.networkx.keeping import memory_of
 
 
 class Complement(nx.Graph):
@@ -33,21 +33,21 @@ def calls_take(monkeypatch):
         pytest.skip("warpwood is not installed, so NetworkX cannot find the backend")
     pytest.importorskip("numba")
     monkeypatch.delenv("WARPWOOD_ENGINE", raising=False)
-    monkeypatch.setattr(policy.Function, "_seconds_unreplayed", 60.0)
+    monkeypatch.setattr(dispatch.Function, "_seconds_unreplayed", 60.0)
     for name in ("descendants", "bfs_edges", "dijkstra_path_length"):
         monkeypatch.setattr(getattr(backend, name), "_untimed_left", 0)
     with nx.config.backend_priority(algos=["warpwood"]):
         yield lambda seconds: monkeypatch.setattr(
-            policy, "perf_counter", count(step=seconds).__next__
+            dispatch, "perf_counter", count(step=seconds).__next__
         )
 
 
 def price(G):
-    return costs.SEARCH_CONVERSION_PASSES * costs.pass_seconds(G, None)
+    return budget.SEARCH_CONVERSION_PASSES * budget.pass_seconds(G, None)
 
 
 def is_converted(G):
-    return memory_of(G).conversion is not None
+    return entry_of(G).conversion is not None
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_only_a_subclass_that_reads_differently_is_declined():
 def test_networkx_searches_until_it_has_spent_the_price_of_a_conversion(G, calls_take, name):
     calls_take(0.4 * price(G))
     expected = set(getattr(nx, name)(G, 0, backend="networkx"))
-    memory_of(G).credit = 0
+    entry_of(G).credit = 0
     converted_after = []
     for _ in range(5):
         assert set(getattr(nx, name)(G, 0)) == expected
@@ -98,7 +98,7 @@ def test_edits_between_searches_prevent_a_conversion(G, calls_take):
 
 
 def test_short_calls_never_add_up_and_are_mostly_declined_outright(G, calls_take, monkeypatch):
-    calls_take(costs.SHORT_CALL_SECONDS / 2)
+    calls_take(budget.SHORT_CALL_SECONDS / 2)
     accepted = []
     monkeypatch.setattr(backend, "convert_from_nx", lambda G, **_: accepted.append(1) or G)
     for source in G:
@@ -109,7 +109,7 @@ def test_short_calls_never_add_up_and_are_mostly_declined_outright(G, calls_take
 
 def test_the_compiled_searches_wait_until_networkx_has_spent_their_loading(G, calls_take):
     calls_take(2 * price(G))
-    policy.Function._seconds_unreplayed = 0.0
+    dispatch.Function._seconds_unreplayed = 0.0
     for _ in range(3):
         nx.descendants(G, 0)
     assert not is_converted(G)
@@ -120,9 +120,9 @@ def test_after_an_edited_weight_networkx_takes_a_turn(G, calls_take):
     G[0][1]["weight"] = 0.5
     calls_take(60)
     assert nx.dijkstra_path_length(G, 0, 1) == 0.5
-    assert memory_of(G).credit < 0
+    assert entry_of(G).credit < 0
     assert nx.dijkstra_path_length(G, 0, 1) == 0.5
-    assert memory_of(G).credit > 0
+    assert entry_of(G).credit > 0
 
 
 def test_a_view_that_cannot_be_kept_is_converted_only_where_one_call_repays_it(G):

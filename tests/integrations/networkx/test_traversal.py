@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.integrations.networkx.parity import CLASSES, assert_same, random_graph
-from warpwood.integrations.networkx import replay
 from warpwood.integrations.networkx.interface import backend
+from warpwood.integrations.networkx.replay import searches as replay
 
 TREES = ["bfs_edges", "bfs_tree", "bfs_predecessors", "bfs_successors"]
 PATHS = [

@@ -11,8 +11,8 @@ from warpwood.graphs.building import compressed
 from warpwood.graphs.building.networkx import Nodes
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.labels import Labels
+from warpwood.integrations.networkx.cache import entry_of, is_view, subgraph_nodes
 from warpwood.integrations.networkx.edges import Edges, FixedEdges, InducedEdges, ListedEdges
-from warpwood.integrations.networkx.keeping import is_view, memory_of, subgraph_nodes
 from warpwood.integrations.networkx.weights import Weights, objects
 
 _Value = TypeVar("_Value")
@@ -29,7 +29,7 @@ class Conversion:
         self.nodes = Nodes(list(G))
         self._kept: dict[Hashable, Any] = {}
 
-    def kept(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
+    def cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
         if key not in self._kept:
             self._kept.setdefault(key, build())
         value: _Value = self._kept[key]
@@ -37,7 +37,7 @@ class Conversion:
 
     def owe(self, seconds: float) -> None:
         """After reading every weight for one search, leave NetworkX at least as much to do."""
-        if memory := memory_of(self._source):
+        if memory := entry_of(self._source):
             memory.credit = -2 * seconds
 
     def position(self, node: Any) -> int:
@@ -103,7 +103,7 @@ class Conversion:
 
     def _can_cut_from_parent(self, reverse: bool) -> bool:
         G, labels = self._source, self.nodes.labels
-        memory = None if subgraph_nodes(G) is None else memory_of(G._graph)
+        memory = None if subgraph_nodes(G) is None else entry_of(G._graph)
         if memory is None:
             return False
         if memory.conversion is None and VIEW_SLOWDOWN * len(labels) < memory.n_nodes:
@@ -127,7 +127,7 @@ def converted(G: Any) -> Conversion:
     """The conversion of a NetworkX graph, a view or a warpwood Graph: the kept one, if it holds."""
     if isinstance(G, Graph):
         return G._adjacency.kept(("networkx", id(G._labels)), lambda: Conversion(G))
-    memory = memory_of(G)
+    memory = entry_of(G)
     if memory is None:
         return Conversion(G)
     if memory.conversion is None:

@@ -1,6 +1,8 @@
-"""What NetworkX learns about the backend on every `import networkx`. Imports nothing."""
+"""What NetworkX learns about the backend on every `import networkx`. It must load quickly."""
 
-# Each module of the backend, and the functions of NetworkX that it holds.
+import os
+
+# Each module of `algorithms`, and the functions of NetworkX that it holds.
 FUNCTIONS = {
     "link_analysis": ("pagerank",),
     "traversal": (
@@ -82,11 +84,12 @@ FUNCTIONS = {
 
 
 def get_info() -> dict[str, object]:
+    inexact = os.environ.get("WARPWOOD_NETWORKX_EXACT", "").lower() in ("0", "false", "no", "off")
     return {
         "backend_name": "warpwood",
         "project": "warpwood",
         "package": "warpwood",
         "short_summary": "NetworkX's exact answers, computed on a GPU or by compiled CPU code.",
-        "default_config": {"trust_cache": False},
+        "default_config": {"exact": not inexact, "trust_cache": False},
         "functions": {name: {} for names in FUNCTIONS.values() for name in names},
     }

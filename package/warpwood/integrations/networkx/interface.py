@@ -4,10 +4,10 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from warpwood.integrations.networkx.compat import SHADOWED_NAMES
 from warpwood.integrations.networkx.conversion import as_networkx
+from warpwood.integrations.networkx.dispatch import Function, Verdict
 from warpwood.integrations.networkx.info import FUNCTIONS
-from warpwood.integrations.networkx.policy import Function, Verdict
-from warpwood.integrations.networkx.releases import NAMESAKES
 
 _MODULES = {name: module for module, names in FUNCTIONS.items() for name in names}
 
@@ -16,7 +16,7 @@ class Backend:
     """Its other attributes are the functions, whose modules load on first use."""
 
     def __getattr__(self, name: str) -> Function:
-        if name not in _MODULES or name in NAMESAKES:
+        if name not in _MODULES or name in SHADOWED_NAMES:
             raise AttributeError(name)
         setattr(self, name, _function(name))
         return _function(name)
@@ -37,7 +37,9 @@ class Backend:
 
 @cache
 def _function(name: str) -> Function:
-    return Function(name, getattr(import_module(f"{__package__}.{_MODULES[name]}"), name))
+    return Function(
+        name, getattr(import_module(f"{__package__}.algorithms.{_MODULES[name]}"), name)
+    )
 
 
 backend = Backend()

@@ -14,7 +14,7 @@ from warpwood.graphs.centrality.betweenness import OPERATION, total_dependencies
 from warpwood.graphs.centrality.betweenness.problem import Counting
 from warpwood.graphs.csr import owners_of
 from warpwood.graphs.paths.all_pairs import distance_matrix
-from warpwood.integrations.networkx._arguments import (
+from warpwood.integrations.networkx.algorithms.arguments import (
     TOO_SMALL,
     Weighted,
     chosen,
@@ -25,9 +25,9 @@ from warpwood.integrations.networkx._arguments import (
     searches,
     searches_if_connected,
 )
+from warpwood.integrations.networkx.compat import RELEASE
 from warpwood.integrations.networkx.conversion import Conversion
-from warpwood.integrations.networkx.offers import is_attribute, is_integer, is_none, offer
-from warpwood.integrations.networkx.releases import RELEASE
+from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_integer, is_none
 
 COPY_PASSES = 30  # NetworkX's closeness first copies a digraph, to reverse it
 BRANDES_PASSES = 3  # for each source
@@ -37,13 +37,13 @@ SMALL_WORK, LOADING_WORK = 10_000, 1_000_000
 BLOCK_CELLS = 1 << 24  # of a matrix of distances
 
 
-def _closeness_passes(G: Any, u: Any, **_: Any) -> float | str:
+def _closeness_cost(G: Any, u: Any, **_: Any) -> float | str:
     if u is None:
         return searches(G, len(G))
     return COPY_PASSES if G.is_directed() else "one search is no quicker here"
 
 
-@offer(passes=_closeness_passes, distance=is_attribute, sp=is_none)
+@dispatch_rule(cost=_closeness_cost, distance=is_attribute, sp=is_none)
 def closeness_centrality(
     G: Any,
     u: Any = None,
@@ -70,12 +70,12 @@ def closeness_centrality(
     return found if u is None else found[u]
 
 
-def _harmonic_passes(G: Any, nbunch: Any, sources: Any, **_: Any) -> float | str:
+def _harmonic_cost(G: Any, nbunch: Any, sources: Any, **_: Any) -> float | str:
     n_searches = min(n_named(G, nbunch), n_named(G, sources))
     return (searches if n_searches >= len(G) else searches_if_connected)(G, n_searches)
 
 
-@offer(passes=_harmonic_passes, nbunch=is_nbunch, distance=is_attribute, sources=is_nbunch)
+@dispatch_rule(cost=_harmonic_cost, nbunch=is_nbunch, distance=is_attribute, sources=is_nbunch)
 def harmonic_centrality(
     G: Any, nbunch: Any = None, distance: Hashable | None = None, sources: Any = None
 ) -> dict[Any, float]:
@@ -113,13 +113,13 @@ def _is_sample_size(k: object) -> bool:
     return k is None or (is_integer(k) and k != 0)
 
 
-def _brandes_passes(G: Any, k: int | None, **_: Any) -> float | str:
+def _brandes_cost(G: Any, k: int | None, **_: Any) -> float | str:
     n_sources = k or len(G)
     least = LOADING_WORK if OPERATION.choose(None, 0) == "numpy" else SMALL_WORK
     return BRANDES_PASSES * n_sources if has_size(G, least / max(n_sources, 1)) else TOO_SMALL
 
 
-@offer(passes=_brandes_passes, k=_is_sample_size, weight=is_attribute)
+@dispatch_rule(cost=_brandes_cost, k=_is_sample_size, weight=is_attribute)
 def betweenness_centrality(
     G: Any,
     k: int | None = None,
@@ -138,7 +138,7 @@ def betweenness_centrality(
     return lengths.conversion.by_node(totals * scales)
 
 
-@offer(passes=_brandes_passes, k=_is_sample_size, weight=is_attribute)
+@dispatch_rule(cost=_brandes_cost, k=_is_sample_size, weight=is_attribute)
 def edge_betweenness_centrality(
     G: Any,
     k: int | None = None,

@@ -11,15 +11,15 @@ import numpy as np
 
 from warpwood.graphs.communities import detection, quality
 from warpwood.graphs.communities.result import Communities
-from warpwood.integrations.networkx._arguments import (
+from warpwood.integrations.networkx.algorithms.arguments import (
     TOO_SMALL,
     Weighted,
     has_size,
     nodes_alone,
     positions_of,
 )
-from warpwood.integrations.networkx.offers import is_attribute, is_none, is_real, offer
-from warpwood.integrations.networkx.releases import RELEASE
+from warpwood.integrations.networkx.compat import RELEASE
+from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_none, is_real
 
 # NetworkX's least cost.
 SEARCH_PASSES, MODULARITY_PASSES = 100, 5
@@ -27,13 +27,13 @@ SEARCH_PASSES, MODULARITY_PASSES = 100, 5
 SMALL_SIZE = 5_000
 
 
-def _search_passes(G: Any, seed: Any, **_: Any) -> float | str:
+def _search_cost(G: Any, seed: Any, **_: Any) -> float | str:
     if nx.utils.create_py_random_state(seed) is not random._inst:
         return "only NetworkX gives its own partition for a seed"
     return SEARCH_PASSES if has_size(G, SMALL_SIZE) else TOO_SMALL
 
 
-def _modularity_passes(G: Any, **_: Any) -> float | str:
+def _modularity_cost(G: Any, **_: Any) -> float | str:
     return MODULARITY_PASSES if has_size(G, SMALL_SIZE) else TOO_SMALL
 
 
@@ -41,8 +41,8 @@ def _is_resolution(value: Any) -> bool:
     return type(value) in (int, float) and 0 < value < math.inf
 
 
-@offer(
-    passes=_search_passes,
+@dispatch_rule(
+    cost=_search_cost,
     weight=is_attribute,
     resolution=_is_resolution,
     threshold=lambda threshold: is_real(threshold) and 0 <= threshold <= 1e-07,
@@ -64,8 +64,8 @@ def _other_metric(metric: str, **_: Any) -> str | None:
     return None if metric == "modularity" or RELEASE < (3, 7) else "the metric is not modularity"
 
 
-@offer(
-    passes=_search_passes,
+@dispatch_rule(
+    cost=_search_cost,
     declines=_other_metric,
     weight=is_attribute,
     resolution=_is_resolution,
@@ -85,8 +85,8 @@ def leiden_communities(
     return _detect(detection.leiden, G, weight, resolution, seed)
 
 
-@offer(
-    passes=_modularity_passes,
+@dispatch_rule(
+    cost=_modularity_cost,
     weight=is_attribute,
     resolution=_is_resolution,
 )

@@ -9,10 +9,10 @@ import numpy as np
 from warpwood.arrays import Array, HostArray
 from warpwood.graphs.primitives.iteration import unit_length
 from warpwood.graphs.primitives.spmv import Matrix, solve
-from warpwood.integrations.networkx._arguments import Weighted
+from warpwood.integrations.networkx.algorithms.arguments import Weighted
+from warpwood.integrations.networkx.compat import RELEASE
 from warpwood.integrations.networkx.conversion import Conversion
-from warpwood.integrations.networkx.offers import is_attribute, is_integer, is_real, offer
-from warpwood.integrations.networkx.releases import RELEASE
+from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_integer, is_real
 
 ITERATION_PASSES = 20  # a few steps over NetworkX's dictionaries
 MATRIX_PASSES = 12  # to build a SciPy matrix
@@ -24,8 +24,8 @@ def _is_start(value: object) -> bool:
     return value is None or isinstance(value, Mapping)
 
 
-@offer(
-    passes=ITERATION_PASSES, max_iter=is_integer, tol=is_real, nstart=_is_start, weight=is_attribute
+@dispatch_rule(
+    cost=ITERATION_PASSES, max_iter=is_integer, tol=is_real, nstart=_is_start, weight=is_attribute
 )
 def eigenvector_centrality(
     G: Any,
@@ -50,8 +50,8 @@ def eigenvector_centrality(
     return _by_node(weighted, scores, nstart)
 
 
-@offer(
-    passes=ITERATION_PASSES,
+@dispatch_rule(
+    cost=ITERATION_PASSES,
     alpha=lambda alpha: isinstance(alpha, float),
     beta=lambda beta: is_real(beta) or isinstance(beta, Mapping),
     max_iter=is_integer,
@@ -87,8 +87,8 @@ def katz_centrality(
     return found if type(alpha) is float else {node: np.float64(x) for node, x in found.items()}
 
 
-@offer(
-    passes=MATRIX_PASSES,
+@dispatch_rule(
+    cost=MATRIX_PASSES,
     max_iter=is_integer,
     tol=is_real,
     nstart=_is_start,

@@ -11,7 +11,7 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.cohesion import components, cores
 from warpwood.graphs.cohesion import triangles as triangle_counting
 from warpwood.graphs.graph import Graph
-from warpwood.integrations.networkx._arguments import (
+from warpwood.integrations.networkx.algorithms.arguments import (
     TOO_SMALL,
     Weighted,
     chosen,
@@ -20,7 +20,7 @@ from warpwood.integrations.networkx._arguments import (
     nodes_alone,
 )
 from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
-from warpwood.integrations.networkx.offers import is_attribute, is_none, offer
+from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_none
 from warpwood.runtime.loading import load
 
 # NetworkX's least cost.
@@ -38,7 +38,7 @@ def _unless_few(passes: float) -> Callable[..., float | str]:
     return rule
 
 
-@offer(passes=_unless_few(TRIANGLE_PASSES), nodes=is_nbunch)
+@dispatch_rule(cost=_unless_few(TRIANGLE_PASSES), nodes=is_nbunch)
 def triangles(G: Any, nodes: Any = None) -> Any:
     if nodes is not None:
         _refuse_multigraph(G)
@@ -48,7 +48,7 @@ def triangles(G: Any, nodes: Any = None) -> Any:
     return _one_or_all(G, nodes, dict(zip(named, counts, strict=True)))
 
 
-@offer(passes=_unless_few(CLUSTERING_PASSES), nodes=is_nbunch, weight=is_attribute)
+@dispatch_rule(cost=_unless_few(CLUSTERING_PASSES), nodes=is_nbunch, weight=is_attribute)
 def clustering(G: Any, nodes: Any = None, weight: Hashable | None = None) -> Any:
     _refuse_multigraph(G)
     weighted = Weighted(G, weight)
@@ -66,7 +66,7 @@ def clustering(G: Any, nodes: Any = None, weight: Hashable | None = None) -> Any
     return _one_or_all(G, nodes, dict(zip(named, scores, strict=True)))
 
 
-@offer(passes=_unless_few(CLUSTERING_PASSES), nodes=is_nbunch, weight=is_attribute)
+@dispatch_rule(cost=_unless_few(CLUSTERING_PASSES), nodes=is_nbunch, weight=is_attribute)
 def average_clustering(
     G: Any, nodes: Any = None, weight: Hashable | None = None, count_zeros: bool = True
 ) -> float:
@@ -74,7 +74,7 @@ def average_clustering(
     return float(sum(scores) / len(scores))
 
 
-@offer(passes=_unless_few(CLUSTERING_PASSES))
+@dispatch_rule(cost=_unless_few(CLUSTERING_PASSES))
 def transitivity(G: Any) -> float:
     _refuse_multigraph(G)
     conversion = converted(G)
@@ -83,7 +83,7 @@ def transitivity(G: Any) -> float:
     return closed / int(_pairs_of_neighbours(graph).sum()) if closed else 0
 
 
-@offer(passes=_unless_few(CORE_PASSES))
+@dispatch_rule(cost=_unless_few(CORE_PASSES))
 def core_number(G: Any) -> dict[Any, int]:
     conversion = converted(G)
     if conversion.graph._adjacency.count_self_loops():
@@ -94,7 +94,7 @@ def core_number(G: Any) -> dict[Any, int]:
     return conversion.by_node(cores.core_number(conversion.graph).scores)
 
 
-@offer(passes="the copy is NetworkX's work, and it asks for the core numbers by itself")
+@dispatch_rule(cost="the copy is NetworkX's work, and it asks for the core numbers by itself")
 def k_core(G: Any, k: int | None = None, core_number: Mapping[Any, int] | None = None) -> Any:
     numbers = _core_number(G) if core_number is None else core_number
     least = max(numbers.values()) if k is None else k
@@ -104,31 +104,31 @@ def k_core(G: Any, k: int | None = None, core_number: Mapping[Any, int] | None =
 _core_number = core_number  # whose name an argument of `k_core` hides
 
 
-@offer(replayed=True)
+@dispatch_rule(compiled=True)
 def strongly_connected_components(G: Any) -> Iterator[set[Any]]:
     conversion = converted(G)
 
     def search() -> tuple[list[Any], list[int]]:
         edges = conversion.adjacency()
-        kernel = load(f"{__package__}._numba_tarjan").strong_components
+        kernel = load("warpwood.integrations.networkx.replay._numba_tarjan").strong_components
         members, ends = kernel(edges.indptr, edges.indices)
         return conversion.named(members), [0, *ends.tolist()]
 
-    members, offsets = conversion.kept("strong components", search)
+    members, offsets = conversion.cached("strong components", search)
     for start, stop in pairwise(offsets):
         yield set(members[start:stop])
 
 
-@offer()
+@dispatch_rule()
 def number_strongly_connected_components(G: Any) -> int:
     conversion = converted(G)
-    return conversion.kept(
+    return conversion.cached(
         "number of strong components",
         lambda: components.connected_components(conversion.graph, strong=True).n_groups,
     )
 
 
-@offer()
+@dispatch_rule()
 def is_strongly_connected(G: Any) -> bool:
     if not len(G):
         raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
@@ -139,7 +139,9 @@ def _is_direction(value: object) -> bool:
     return value in ("in", "out")
 
 
-@offer(passes=MIXING_PASSES, x=_is_direction, y=_is_direction, weight=is_attribute, nodes=is_none)
+@dispatch_rule(
+    cost=MIXING_PASSES, x=_is_direction, y=_is_direction, weight=is_attribute, nodes=is_none
+)
 def degree_assortativity_coefficient(
     G: Any, x: str = "out", y: str = "in", weight: Hashable | None = None, nodes: None = None
 ) -> float:
@@ -160,7 +162,7 @@ def degree_assortativity_coefficient(
 
 
 def _triangle_counts(conversion: Conversion) -> HostArray:
-    found = conversion.kept("triangles", lambda: triangle_counting.triangles(conversion.graph))
+    found = conversion.cached("triangles", lambda: triangle_counting.triangles(conversion.graph))
     return np.asarray(found)
 
 

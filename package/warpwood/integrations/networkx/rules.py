@@ -1,46 +1,57 @@
-"""How a function of the backend states which calls it can answer, and which are worth its while."""
+"""How a function of the backend states which calls it can answer, and which are worth answering."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+import networkx as nx
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # What NetworkX is sure to spend on a call, or the reason for leaving the call to it.
-Passes = float | str | None
+Cost = float | str | None
 
 
 @dataclass(frozen=True)
-class Offer:
-    passes: Passes | Callable[..., Passes]
+class Rule:
+    cost: Cost | Callable[..., Cost]
     declines: Callable[..., str | None] | None
     accepts: Mapping[str, Callable[[Any], bool]]
-    replayed: bool
+    compiled: bool
+    exact: bool
 
 
-OFFERS: dict[Callable[..., Any], Offer] = {}
+RULES: dict[Callable[..., Any], Rule] = {}
 
 
-def offer(
+def dispatch_rule(
     *,
-    passes: Passes | Callable[..., Passes] = None,
+    cost: Cost | Callable[..., Cost] = None,
     declines: Callable[..., str | None] | None = None,
-    replayed: bool = False,
+    compiled: bool = False,
+    exact: bool = True,
     **accepts: Callable[[Any], bool],
 ) -> Callable[[_Function], _Function]:
-    """Record a function's terms. `passes` and `declines` get a call's arguments by keyword.
+    """Record when a function runs. `cost` and `declines` get a call's arguments by keyword.
 
-    `passes` is NetworkX's least cost, in breadth-first searches of the whole graph. It is None for
+    `cost` is NetworkX's least work, in breadth-first searches of the whole graph. It is None for
     a function that, like NetworkX, pays only for the part of the graph that it visits. `declines`
-    gives the reason why a call cannot be matched, and `accepts` tests single arguments. A
-    `replayed` function needs the compiled searches of `replay`.
+    gives the reason why a call cannot be matched, and `accepts` tests single arguments. Without
+    Numba, NetworkX's code runs in place of a `compiled` function. One that is not `exact` gives
+    another of the answers that NetworkX's documentation allows, so by priority it runs only where
+    the user has turned the `exact` setting off.
     """
 
     def record(function: _Function) -> _Function:
-        OFFERS[function] = Offer(passes, declines, accepts, replayed)
+        RULES[function] = Rule(cost, declines, accepts, compiled, exact)
         return function
 
     return record
+
+
+def setting(name: str) -> bool:
+    """One of `nx.config.backends.warpwood`, which NetworkX has only if warpwood is installed."""
+    return bool(nx.config.backends.get("warpwood", {}).get(name))
 
 
 def is_attribute(value: object) -> bool:

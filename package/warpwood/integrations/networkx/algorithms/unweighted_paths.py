@@ -6,10 +6,10 @@ from typing import Any
 import networkx as nx
 
 from warpwood.integrations.networkx.conversion import Conversion, converted
-from warpwood.integrations.networkx.offers import is_limit, offer
-from warpwood.integrations.networkx.replay import Replay
+from warpwood.integrations.networkx.replay.searches import Replay
+from warpwood.integrations.networkx.rules import dispatch_rule, is_limit
 
-_search = offer(replayed=True, cutoff=is_limit)
+_search = dispatch_rule(compiled=True, cutoff=is_limit)
 
 
 @_search
@@ -64,7 +64,7 @@ def all_pairs_shortest_path(
         yield source, _paths(conversion, source, cutoff)
 
 
-@offer(replayed=True)
+@dispatch_rule(compiled=True)
 def bidirectional_shortest_path(G: Any, source: Any, target: Any) -> list[Any]:
     require_ends(G, Source=source, Target=target)
     if source == target:

@@ -6,4 +6,4 @@ import networkx as nx
 
 RELEASE = tuple(int(part) for part in re.findall(r"\d+", nx.__version__)[:2])
 # Ours by name only: before 3.7, `centroid` is a function of trees and not the barycentre.
-NAMESAKES = frozenset(["centroid"] if RELEASE < (3, 7) else [])
+SHADOWED_NAMES = frozenset(["centroid"] if RELEASE < (3, 7) else [])

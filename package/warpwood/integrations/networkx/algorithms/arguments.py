@@ -85,7 +85,7 @@ def nodes_alone(G: Any) -> Any:
         nodes.add_nodes_from(G)
         return nodes
 
-    return converted(G).kept("nodes alone", build)
+    return converted(G).cached("nodes alone", build)
 
 
 def chosen(G: Any, conversion: Conversion, nbunch: Any) -> tuple[list[Any], HostArray | None]:

@@ -6,11 +6,15 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from warpwood.integrations.networkx.algorithms.unweighted_paths import (
+    no_path,
+    paths_along,
+    require_ends,
+)
+from warpwood.integrations.networkx.compat import RELEASE
 from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
-from warpwood.integrations.networkx.offers import is_attribute, offer
-from warpwood.integrations.networkx.releases import RELEASE
-from warpwood.integrations.networkx.replay import Replay
-from warpwood.integrations.networkx.unweighted_paths import no_path, paths_along, require_ends
+from warpwood.integrations.networkx.replay.searches import Replay
+from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute
 
 Lengths = dict[Any, Any]
 Paths = dict[Any, list[Any]]
@@ -27,10 +31,10 @@ def _is_collection(sources: object) -> bool:
     return isinstance(sources, set | list | tuple | frozenset | dict | range | KeysView)
 
 
-_route = offer(replayed=True, weight=is_attribute)
-_search = offer(replayed=True, weight=is_attribute, cutoff=_is_exact_float)
-_search_from_many = offer(
-    replayed=True, weight=is_attribute, cutoff=_is_exact_float, sources=_is_collection
+_route = dispatch_rule(compiled=True, weight=is_attribute)
+_search = dispatch_rule(compiled=True, weight=is_attribute, cutoff=_is_exact_float)
+_search_from_many = dispatch_rule(
+    compiled=True, weight=is_attribute, cutoff=_is_exact_float, sources=_is_collection
 )
 
 

@@ -18,10 +18,10 @@ import networkx as nx
 
 from warpwood import device
 from warpwood.graphs.graph import Graph
-from warpwood.integrations.networkx import costs
+from warpwood.integrations.networkx import budget
+from warpwood.integrations.networkx.cache import CacheEntry, entry_of, forget_dispatch
 from warpwood.integrations.networkx.conversion import as_networkx
-from warpwood.integrations.networkx.keeping import Memory, forget_dispatch, memory_of
-from warpwood.integrations.networkx.offers import OFFERS
+from warpwood.integrations.networkx.rules import RULES, setting
 
 Verdict: TypeAlias = Literal[True] | str
 
@@ -38,7 +38,7 @@ _WAYS_TO_READ = (
 class _Dispatch(threading.local):
     """NetworkX asks `can_run`, then by priority alone `should_run`, and then makes the call."""
 
-    to_time: Memory | None = None  # the next call is NetworkX's, and counts towards this graph
+    to_time: CacheEntry | None = None  # the next call is NetworkX's, and counts towards this graph
     timing = False  # the calls that NetworkX makes meanwhile are part of that one
 
 
@@ -53,7 +53,7 @@ class Function:
 
     def __init__(self, name: str, ours: Callable[..., Any]) -> None:
         self.__wrapped__ = ours
-        self._offer = OFFERS[ours]
+        self._rule = RULES[ours]
         dispatchable = nx.utils.backends._registered_algorithms.get(name)
         in_networkx = dispatchable is not None and "networkx" in dispatchable.backends
         self._theirs: Any = dispatchable.orig_func if in_networkx else None
@@ -61,7 +61,7 @@ class Function:
         self._names = tuple(parameters)
         self._defaults = {name: parameter.default for name, parameter in parameters.items()}
         self._tests = [
-            (self._names.index(name), name, test) for name, test in self._offer.accepts.items()
+            (self._names.index(name), name, test) for name, test in self._rule.accepts.items()
         ]
         self._untimed_calls = self._untimed_left = 0
 
@@ -76,30 +76,32 @@ class Function:
                 value = args[place] if place < len(args) else kwargs[name]
                 if not accepts(value):
                     return f"{name}={value!r:.80} is not supported"
-        if self._offer.declines is None:
+        if self._rule.declines is None:
             return True
-        return self._offer.declines(**self._by_name(args, kwargs)) or True
+        return self._rule.declines(**self._by_name(args, kwargs)) or True
 
     def should_run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Verdict:
         if self._theirs is None:
             return True
-        G, passes = args[0] if args else kwargs["G"], self._offer.passes
+        if not self._rule.exact and setting("exact"):
+            return "only NetworkX gives its own order; set WARPWOOD_NETWORKX_EXACT=0 to accept ours"
+        G, passes = args[0] if args else kwargs["G"], self._rule.cost
         if callable(passes):
             passes = passes(**self._by_name(args, kwargs))
         if isinstance(passes, str):
             return passes
-        memory = memory_of(G)
+        memory = entry_of(G)
         seconds = 0.0
         if passes is not None:
-            seconds = passes * costs.pass_seconds(G, memory)
-            if not seconds >= costs.ENGINE_CALL_SECONDS:
+            seconds = passes * budget.pass_seconds(G, memory)
+            if not seconds >= budget.ENGINE_CALL_SECONDS:
                 return "the work is so small that NetworkX is quicker"
         elif memory is None:
             return "a conversion could not be kept, and may cost more than NetworkX's search"
         elif self._untimed_left > 0 and memory.conversion is None:
             return self._leave_untimed()
         credit = 0.0 if memory is None else memory.credit
-        paid = costs.pays_for_conversion(G, memory, seconds + credit, search=passes is None)
+        paid = budget.pays_for_conversion(G, memory, seconds + credit, search=passes is None)
         if paid and self._can_start(seconds):
             return True
         if memory is None or _dispatch.timing:
@@ -113,7 +115,7 @@ class Function:
         memory, _dispatch.to_time = _dispatch.to_time, None
         if memory is not None:
             return self._time_networkx(memory, G, *args, **kwargs)
-        if self._offer.replayed:
+        if self._rule.compiled:
             if not _can_compile():
                 return self._theirs(as_networkx(G), *args, **kwargs)
             Function._seconds_unreplayed = device.LOAD_SECONDS
@@ -123,7 +125,7 @@ class Function:
         return self._defaults | dict(zip(self._names, args, strict=False)) | kwargs
 
     def _can_start(self, seconds: float) -> bool:
-        if not self._offer.replayed:
+        if not self._rule.compiled:
             return True
         return seconds + Function._seconds_unreplayed >= device.LOAD_SECONDS and _can_compile()
 
@@ -131,7 +133,7 @@ class Function:
         self._untimed_left -= 1
         return "recent calls were so short that NetworkX is quicker"
 
-    def _time_networkx(self, memory: Memory, *args: Any, **kwargs: Any) -> Any:
+    def _time_networkx(self, memory: CacheEntry, *args: Any, **kwargs: Any) -> Any:
         began, _dispatch.timing, result = perf_counter(), True, None
         try:
             result = self._theirs(*args, **kwargs)
@@ -141,7 +143,7 @@ class Function:
                 self._record(memory, perf_counter() - began)
         return self._timed(memory, result) if isinstance(result, GeneratorType) else result
 
-    def _timed(self, memory: Memory, items: Iterator[Any]) -> Iterator[Any]:
+    def _timed(self, memory: CacheEntry, items: Iterator[Any]) -> Iterator[Any]:
         """The caller's time between items counts too: a clock on each item would cost more."""
         began, before = perf_counter(), memory.credit
         try:
@@ -149,14 +151,14 @@ class Function:
         finally:  # calls made meanwhile have already been credited
             self._record(memory, perf_counter() - began - max(memory.credit - before, 0))
 
-    def _record(self, memory: Memory, seconds: float) -> None:
-        if seconds < costs.SHORT_CALL_SECONDS:
+    def _record(self, memory: CacheEntry, seconds: float) -> None:
+        if seconds < budget.SHORT_CALL_SECONDS:
             longer = UNTIMED_CALLS * max(self._untimed_calls, 1)
             self._untimed_calls = self._untimed_left = min(longer, MOST_UNTIMED_CALLS)
             return
         self._untimed_calls = 0
         memory.credit += seconds
-        if self._offer.replayed:
+        if self._rule.compiled:
             Function._seconds_unreplayed += seconds
 
 

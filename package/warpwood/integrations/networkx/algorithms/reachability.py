@@ -12,25 +12,29 @@ import networkx as nx
 from warpwood.arrays import HostArray
 from warpwood.graphs.cohesion import components
 from warpwood.graphs.graph import Graph
+from warpwood.integrations.networkx.algorithms.traversal import (
+    require_hashable,
+    require_node,
+    require_source,
+)
 from warpwood.integrations.networkx.conversion import Conversion, converted
-from warpwood.integrations.networkx.offers import is_real, offer
-from warpwood.integrations.networkx.replay import Replay
-from warpwood.integrations.networkx.traversal import require_hashable, require_node, require_source
+from warpwood.integrations.networkx.replay.searches import Replay
+from warpwood.integrations.networkx.rules import dispatch_rule, is_real
 
 
-@offer(replayed=True)
+@dispatch_rule(compiled=True)
 def descendants(G: Any, source: Any) -> set[Any]:
     require_source(G, source)
     return _reached(G, source)
 
 
-@offer(replayed=True)
+@dispatch_rule(compiled=True)
 def ancestors(G: Any, source: Any) -> set[Any]:
     require_source(G, source)
     return _reached(G, source, reverse=True)
 
 
-@offer(replayed=True, distance=is_real)
+@dispatch_rule(compiled=True, distance=is_real)
 def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
     require_node(G, source)
     if distance == 0:
@@ -43,7 +47,7 @@ def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
     return set(conversion.named(nodes[depths == int(distance)]))
 
 
-@offer(replayed=True)
+@dispatch_rule(compiled=True)
 def node_connected_component(G: Any, n: Any) -> set[Any]:
     if n not in G:
         require_hashable(n)
@@ -53,7 +57,7 @@ def node_connected_component(G: Any, n: Any) -> set[Any]:
     return component
 
 
-@offer()
+@dispatch_rule()
 def is_connected(G: Any) -> bool:
     conversion = converted(G)
     if not conversion.nodes.labels:
@@ -61,14 +65,14 @@ def is_connected(G: Any) -> bool:
     return len(_components(conversion)[1]) == 1
 
 
-@offer()
+@dispatch_rule()
 def connected_components(G: Any) -> Iterator[set[Any]]:
     members, starts, stops = _components(converted(G))
     for start, stop in zip(starts, stops, strict=True):
         yield set(members[start:stop])
 
 
-@offer()
+@dispatch_rule()
 def number_connected_components(G: Any) -> int:
     return len(_components(converted(G))[1])
 
@@ -86,7 +90,7 @@ def _components(conversion: Conversion) -> tuple[list[Any], list[int], list[int]
         order: HostArray = positions[offsets[:-1]].argsort()
         return conversion.named(positions), offsets[order].tolist(), offsets[order + 1].tolist()
 
-    return conversion.kept("weak components", find)
+    return conversion.cached("weak components", find)
 
 
 def _reached(G: Any, source: Any, *, reverse: bool = False) -> set[Any]:

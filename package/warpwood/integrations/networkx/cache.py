@@ -13,45 +13,45 @@ _CACHE_KEY = "warpwood"
 KEPT_SUBGRAPHS = 4
 
 
-class Memory:
+class CacheEntry:
     def __init__(self, n_nodes: int) -> None:
         self.n_nodes = n_nodes
         self.conversion: Any = None
         self.size: int | None = None
         # Seconds that NetworkX has worked on this graph, less those we spent on edited weights.
         self.credit = 0.0
-        self._subgraphs: list[tuple[set[Any], list[Any], Memory]] = []
+        self._subgraphs: list[tuple[set[Any], list[Any], CacheEntry]] = []
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
         """A pickle or deep copy of the NetworkX graph holds None here, and needs no warpwood."""
         return type(None), ()
 
-    def of_subgraph(self, nodes: set[Any]) -> "Memory":
+    def of_subgraph(self, nodes: set[Any]) -> "CacheEntry":
         """Views made from the same nodes share a memory, if they list them in the same order."""
         for shown, _, memory in self._subgraphs:
             if shown is nodes and memory.n_nodes == len(nodes):
                 return memory
         order = list(nodes)
         same = (memory for _, listed, memory in self._subgraphs if listed == order)
-        memory = next(same, None) or Memory(len(nodes))
+        memory = next(same, None) or CacheEntry(len(nodes))
         others = [kept for kept in self._subgraphs if kept[2] is not memory]
         self._subgraphs = [(nodes, order, memory), *others][:KEPT_SUBGRAPHS]
         return memory
 
 
-def memory_of(G: Any) -> Memory | None:
+def entry_of(G: Any) -> CacheEntry | None:
     """G's memory, which is blank after a change; None if a change could go unnoticed."""
     if is_view(G):
         nodes = subgraph_nodes(G)
-        parent = None if nodes is None else memory_of(G._graph)
+        parent = None if nodes is None else entry_of(G._graph)
         return None if parent is None or nodes is None else parent.of_subgraph(nodes)
     cache = getattr(G, "__networkx_cache__", None)
     if cache is None or not nx.config.cache_converted_graphs:
         return None
-    memory: Memory | None = cache.get(_CACHE_KEY)
+    memory: CacheEntry | None = cache.get(_CACHE_KEY)
     # An `add_nodes_from` that fails halfway leaves new nodes beside the old cache.
     if memory is None or memory.n_nodes != len(G._node):
-        memory = cache[_CACHE_KEY] = Memory(len(G._node))
+        memory = cache[_CACHE_KEY] = CacheEntry(len(G._node))
     return memory
 
 

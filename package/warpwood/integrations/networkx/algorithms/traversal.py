@@ -14,16 +14,16 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.graph import Graph
+from warpwood.integrations.networkx.compat import RELEASE
 from warpwood.integrations.networkx.conversion import Conversion, converted
-from warpwood.integrations.networkx.offers import is_limit, is_none, offer
-from warpwood.integrations.networkx.releases import RELEASE
-from warpwood.integrations.networkx.replay import Replay
+from warpwood.integrations.networkx.replay.searches import Replay
+from warpwood.integrations.networkx.rules import dispatch_rule, is_limit, is_none
 
 # A generator may be abandoned, so it searches for a few nodes, and then again for ever more.
 FIRST_NODES, GROWTH = 64, 8
 NODES, PARENTS, DEPTHS = range(3)
 
-_traversal = offer(replayed=True, depth_limit=is_limit, sort_neighbors=is_none)
+_traversal = dispatch_rule(compiled=True, depth_limit=is_limit, sort_neighbors=is_none)
 
 
 @_traversal
@@ -76,7 +76,7 @@ def bfs_successors(
         yield source, []
 
 
-@offer(replayed=True)
+@dispatch_rule(compiled=True)
 def bfs_layers(G: Any, sources: Any) -> Iterator[list[Any]]:
     # NetworkX's first layer has the order of a set.
     first_layer = list(set([sources] if sources in G else sources))

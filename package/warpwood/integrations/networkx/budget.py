@@ -5,7 +5,7 @@ from typing import Any
 
 import networkx as nx
 
-from warpwood.integrations.networkx.keeping import Memory, is_view
+from warpwood.integrations.networkx.cache import CacheEntry, is_view
 
 # One breadth-first search by NetworkX, per entry of the adjacency. A node costs as much as four.
 SECONDS_PER_ENTRY = 0.08e-6
@@ -19,7 +19,7 @@ ENGINE_CALL_SECONDS = 400e-6
 SHORT_CALL_SECONDS = 250e-6
 
 
-def pass_seconds(G: Any, memory: Memory | None) -> float:
+def pass_seconds(G: Any, memory: CacheEntry | None) -> float:
     """What NetworkX spends on one search of the whole graph."""
     if memory is None:
         return SECONDS_PER_ENTRY * _size(G)
@@ -28,7 +28,7 @@ def pass_seconds(G: Any, memory: Memory | None) -> float:
     return SECONDS_PER_ENTRY * memory.size
 
 
-def pays_for_conversion(G: Any, memory: Memory | None, seconds: float, *, search: bool) -> bool:
+def pays_for_conversion(G: Any, memory: CacheEntry | None, seconds: float, *, search: bool) -> bool:
     if memory is not None and memory.conversion is not None:
         return seconds >= 0
     passes = seconds / (SEARCH_CONVERSION_PASSES if search else CONVERSION_PASSES)

@@ -9,7 +9,7 @@ import numpy as np
 
 from warpwood.graphs.paths.all_pairs import distance_matrix
 from warpwood.graphs.paths.bfs import bfs
-from warpwood.integrations.networkx._arguments import (
+from warpwood.integrations.networkx.algorithms.arguments import (
     Weighted,
     chosen,
     is_connected,
@@ -19,9 +19,9 @@ from warpwood.integrations.networkx._arguments import (
     searches,
     searches_if_connected,
 )
+from warpwood.integrations.networkx.compat import RELEASE
 from warpwood.integrations.networkx.conversion import as_networkx
-from warpwood.integrations.networkx.offers import is_attribute, is_none, offer
-from warpwood.integrations.networkx.releases import RELEASE
+from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_none
 
 Eccentricities = Mapping[Any, Any] | None
 # Sums of floats that are this close may come in either order, depending on how they were added.
@@ -32,19 +32,19 @@ def _all_searches(G: Any, **_: Any) -> float | str:
     return searches_if_connected(G, len(G))
 
 
-def _extreme_passes(G: Any, e: Eccentricities, usebounds: bool, **_: Any) -> float | str:
+def _extreme_cost(G: Any, e: Eccentricities, usebounds: bool, **_: Any) -> float | str:
     if e is not None or _uses_bounds(G, e, usebounds):
         return "NetworkX needs few searches, or none"
     return _all_searches(G)
 
 
-def _middle_passes(G: Any, weight: Hashable | None, **others: Any) -> float | str:
+def _middle_cost(G: Any, weight: Hashable | None, **others: Any) -> float | str:
     if weight is None and not G.is_directed() and G.number_of_edges() < len(G):
         return "NetworkX finds the middle of a tree in one pass"
-    return _extreme_passes(G, others.get("e"), others.get("usebounds", False))
+    return _extreme_cost(G, others.get("e"), others.get("usebounds", False))
 
 
-@offer(passes=_all_searches, weight=is_attribute)
+@dispatch_rule(cost=_all_searches, weight=is_attribute)
 def average_shortest_path_length(
     G: Any, weight: Hashable | None = None, method: str | None = None
 ) -> float:
@@ -64,8 +64,8 @@ def average_shortest_path_length(
     return lengths.score(lengths.totals().sum.sum() / (len(G) * (len(G) - 1)))
 
 
-@offer(
-    passes=lambda G, v, **_: searches_if_connected(G, n_named(G, v)),
+@dispatch_rule(
+    cost=lambda G, v, **_: searches_if_connected(G, n_named(G, v)),
     v=is_nbunch,
     sp=is_none,
     weight=is_attribute,
@@ -86,21 +86,21 @@ def eccentricity(G: Any, v: Any = None, sp: None = None, weight: Hashable | None
     return found[v] if v is not None and v in nodes_alone(G) else found
 
 
-@offer(passes=_extreme_passes, weight=is_attribute)
+@dispatch_rule(cost=_extreme_cost, weight=is_attribute)
 def diameter(
     G: Any, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
 ) -> Any:
     return max(_eccentricities(G, e, usebounds, weight).values())
 
 
-@offer(passes=_extreme_passes, weight=is_attribute)
+@dispatch_rule(cost=_extreme_cost, weight=is_attribute)
 def radius(
     G: Any, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
 ) -> Any:
     return min(_eccentricities(G, e, usebounds, weight).values())
 
 
-@offer(passes=_middle_passes, weight=is_attribute)
+@dispatch_rule(cost=_middle_cost, weight=is_attribute)
 def center(
     G: Any, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
 ) -> list[Any]:
@@ -111,7 +111,7 @@ def center(
     return [node for node in found if found[node] == least]
 
 
-@offer(passes=_extreme_passes, weight=is_attribute)
+@dispatch_rule(cost=_extreme_cost, weight=is_attribute)
 def periphery(
     G: Any, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
 ) -> list[Any]:
@@ -120,7 +120,7 @@ def periphery(
     return [node for node in found if found[node] == greatest]
 
 
-@offer(passes=_middle_passes, weight=is_attribute, attr=is_none, sp=is_none)
+@dispatch_rule(cost=_middle_cost, weight=is_attribute, attr=is_none, sp=is_none)
 def barycenter(
     G: Any, weight: Hashable | None = None, attr: None = None, sp: None = None
 ) -> list[Any]:
@@ -148,7 +148,7 @@ def barycenter(
 centroid = barycenter  # its name from NetworkX 3.7
 
 
-@offer(passes=_all_searches, weight=is_attribute)
+@dispatch_rule(cost=_all_searches, weight=is_attribute)
 def wiener_index(G: Any, weight: Hashable | None = None) -> Any:
     if not len(G):
         raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
@@ -161,7 +161,7 @@ def wiener_index(G: Any, weight: Hashable | None = None) -> Any:
     return lengths.sums(total)[0] if G.is_directed() else lengths.scores(total / 2)[0]
 
 
-@offer(passes=lambda G: searches(G, len(G)))
+@dispatch_rule(cost=lambda G: searches(G, len(G)))
 def global_efficiency(G: Any) -> float:
     if len(G) < 2:
         return 0

@@ -13,11 +13,11 @@ from warpwood.arrays import HostArray
 from warpwood.errors import ConvergenceError
 from warpwood.graphs.centrality.pagerank import pagerank as power_iteration
 from warpwood.integrations.networkx.conversion import converted
-from warpwood.integrations.networkx.offers import is_attribute, is_integer, is_real, offer
+from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_integer, is_real
 
 
-@offer(
-    passes=math.inf,  # NetworkX builds a matrix on every call, by a slower conversion than ours
+@dispatch_rule(
+    cost=math.inf,  # NetworkX builds a matrix on every call, by a slower conversion than ours
     alpha=lambda alpha: isinstance(alpha, float | int) and 0 <= alpha <= 1,
     max_iter=is_integer,
     tol=is_real,

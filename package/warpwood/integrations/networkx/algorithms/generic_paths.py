@@ -5,15 +5,17 @@ from typing import Any
 
 import networkx as nx
 
-from warpwood.integrations.networkx import unweighted_paths as hops
-from warpwood.integrations.networkx import weighted_paths as dijkstra
+from warpwood.integrations.networkx.algorithms import unweighted_paths as hops
+from warpwood.integrations.networkx.algorithms import weighted_paths as dijkstra
 from warpwood.integrations.networkx.conversion import converted
-from warpwood.integrations.networkx.offers import is_attribute, offer
+from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute
 
-_generic = offer(replayed=True, weight=is_attribute, method=lambda method: method == "dijkstra")
+_generic = dispatch_rule(
+    compiled=True, weight=is_attribute, method=lambda method: method == "dijkstra"
+)
 
 
-@offer(replayed=True)
+@dispatch_rule(compiled=True)
 def has_path(G: Any, source: Any, target: Any) -> bool:
     try:
         shortest_path(G, source, target)

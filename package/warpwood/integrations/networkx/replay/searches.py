@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from warpwood.arrays import HostArray
+from warpwood.integrations.networkx.compat import RELEASE
 from warpwood.integrations.networkx.conversion import Conversion
 from warpwood.integrations.networkx.edges import Edges
-from warpwood.integrations.networkx.releases import RELEASE
 from warpwood.integrations.networkx.weights import NUMBER_TYPES, Weights
 from warpwood.runtime.loading import load
 
@@ -45,7 +45,7 @@ class Replay:
     def __init__(self, conversion: Conversion) -> None:
         self._conversion, self._kernels = conversion, _kernels()
         self._n_nodes = len(conversion.nodes.labels)
-        self._spare: list[tuple[HostArray, HostArray]] = conversion.kept("spaces", list)
+        self._spare: list[tuple[HostArray, HostArray]] = conversion.cached("spaces", list)
         try:
             self._ints, self._lengths = self._spare.pop()
         except IndexError:
