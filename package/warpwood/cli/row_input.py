@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 class ModelAndRows:
     model: Annotated[
         Path,
-        typer.Argument(metavar="MODEL", help="An XGBoost, LightGBM, Treelite or warpwood model."),
+        typer.Argument(
+            metavar="MODEL", help="An XGBoost, LightGBM, CatBoost, Treelite or warpwood model."
+        ),
     ]
     paths: Annotated[
         list[Path],
@@ -32,11 +34,18 @@ class ModelAndRows:
         float | None,
         typer.Option("--missing", metavar="X", help="A value that means missing, such as -999."),
     ] = None
+    trust_pickle: Annotated[
+        bool,
+        typer.Option(
+            "--trust-pickle",
+            help="Open MODEL if it is a pickle or joblib file, which can run any code.",
+        ),
+    ] = False
 
     def forest(self) -> "Forest":
         from warpwood.forests.loaders import load_forest
 
-        return load_forest(self.model, missing=self.missing)
+        return load_forest(self.model, missing=self.missing, trust_pickle=self.trust_pickle)
 
     def rows(self, other: Path | None = None) -> "TableFile":
         """The rows, or `other` rows under the same flags, as `predict` takes them."""

@@ -19,18 +19,21 @@ from warpwood.forests.outputs import UNKNOWN_LINK
 def fingerprint_of(metadata: dict[str, Any], columns: dict[str, HostArray]) -> str:
     """The digest of what `Forest._to_parts` returns. It changes both arguments."""
     inputs, outputs = metadata["inputs"], metadata["outputs"]
-    del inputs["missing"], metadata["transformed_names"], columns["cover"]
+    del inputs["missing"], metadata["transformed_names"], metadata["classes"], columns["cover"]
     if metadata["library"] == "xgboost":
         _as_if_cut(inputs)
     if outputs["link"] == "sorted":
         outputs["link"] = "identity"
+    if outputs["link"] == "mean_and_log_variance":
+        outputs["link"] = UNKNOWN_LINK + "reg:normal"
     if outputs["link"].startswith(UNKNOWN_LINK):
         outputs["base"] = []  # a live model tells it, but its file may not
     # Loaders take logarithms, whose last bit may differ between machines.
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
         columns["value"] = columns["value"].astype(np.float32)
-        for name in ("base", "link_scale"):
-            outputs[name] = np.float32(outputs[name]).tolist()
+        for own in (outputs, *(member for _, member in outputs.get("members", ()))):
+            for name in ("base", "link_scale"):
+                own[name] = np.float32(own[name]).tolist()
     digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode())
     for array in columns.values():
         digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)

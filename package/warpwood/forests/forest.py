@@ -1,7 +1,7 @@
 """`Forest`: an immutable tree ensemble that has been checked, whichever library made it."""
 
 import os
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -13,15 +13,16 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests import structure
 from warpwood.forests.cut_names import CutNames
+from warpwood.forests.final_steps import InverseTransform
 from warpwood.forests.fingerprint import fingerprint_of
-from warpwood.forests.inputs import Inputs, Preprocessing, checked_feature_names
+from warpwood.forests.inputs import Inputs, OwnStep, Preprocessing, checked_feature_names
 from warpwood.forests.nodes import ARRAY_NAMES, Nodes, owned
-from warpwood.forests.outputs import Outputs
+from warpwood.forests.outputs import MeanOfMembers, Outputs
 from warpwood.io.archive import save_archive
 from warpwood.runtime import cuda
 
 ARCHIVE_KIND = "forest"
-ARCHIVE_VERSION = 1
+ARCHIVE_VERSION = 2
 
 _Value = TypeVar("_Value")
 
@@ -43,9 +44,9 @@ class Forest:
     tree_output : array of shape (n_trees,), optional
         A leaf of tree t adds `value[leaf, j]` to output `tree_output[t] + j`. Left out, it is 0.
     library : str
-        "xgboost", "lightgbm", "scikit-learn", "treelite" or "warpwood".
+        "xgboost", "lightgbm", "catboost", "scikit-learn", "treelite" or "warpwood".
     preprocessing : Preprocessing, optional
-        A Pipeline's transforms, which each batch goes through first.
+        A Pipeline's transforms or CatBoost's statistics, which each batch goes through first.
 
     Raises
     ------
@@ -92,6 +93,15 @@ class Forest:
         for name, array in zip(("_node_tree", "parent", "depth"), derived, strict=True):
             self._keep(name, array)
         self._keep("tree_output", self._checked_tree_output())
+        if sum(member.n_trees for member in self.outputs.members) not in (0, self.n_trees):
+            raise InputError(f"the members must have {self.n_trees:,} trees between them")
+
+    def _with(self, **changes: Outputs | Preprocessing) -> "Forest":
+        """The same trees, not checked again, with other steps or as many other outputs."""
+        changed = object.__new__(Forest)
+        vars(changed).update({f.name: getattr(self, f.name) for f in fields(self)}, **changes)
+        vars(changed).update(_host_cache={}, _device_cache=cuda.DeviceCache())
+        return changed
 
     def _keep(self, name: str, array: HostArray) -> None:
         object.__setattr__(self, name, arrays.frozen(array))
@@ -131,6 +141,61 @@ class Forest:
         """The names of the trees' features, after any Pipeline's transforms; None if unnamed."""
         steps = self.preprocessing
         return self.inputs.feature_names or (None if steps is None else steps.transformed_names)
+
+    @property
+    def input_names(self) -> tuple[str, ...] | None:
+        """The names of the columns that you supply, before any transforms; None if unnamed."""
+        return self.feature_names if self.preprocessing is None else self.preprocessing.column_names
+
+    @property
+    def _n_inputs(self) -> int:
+        if self.preprocessing is None:
+            return self.n_features
+        first = self.preprocessing.fitted_steps()[0]
+        if self.preprocessing.n_columns is None:
+            raise InputError(
+                f"the Pipeline's {type(first).__name__} does not say how many columns it takes"
+            )
+        return self.preprocessing.n_columns
+
+    @property
+    def _by_input(self) -> bool:
+        """Whether the features are warpwood's own, so that only the inputs mean much to a user."""
+        steps = self.preprocessing and self.preprocessing.steps
+        return any(isinstance(step, OwnStep) for step in steps or ())
+
+    @property
+    def _members(self) -> tuple["Forest", ...]:
+        """Forests of these same features, the mean of whose predictions is this one's."""
+
+        def cut() -> Iterator["Forest"]:
+            stop = 0
+            for n_trees, outputs in self.outputs.members:
+                start, stop = stop, stop + n_trees
+                offsets = self.tree_offsets[start : stop + 1]
+                yield replace(
+                    self,
+                    nodes=self.nodes.between(offsets[0], offsets[-1]),
+                    tree_offsets=offsets - offsets[0],
+                    tree_output=self.tree_output[start:stop],
+                    outputs=outputs,
+                )
+
+        return self._cached("members", lambda: tuple(cut())) or (self,)
+
+    @property
+    def _for_predictions(self) -> "Forest":
+        """The forest whose sums become predictions: this one, or one that keeps members apart."""
+
+        def widen() -> "Forest":
+            member = np.repeat(np.arange(len(members)), [each.n_trees for each in members])
+            zeros = (0.0,) * (len(members) * self.n_outputs)
+            outputs = Outputs(base=zeros, final_step=MeanOfMembers(members))
+            tree_output = self.tree_output + member * self.n_outputs
+            return replace(self, outputs=outputs, tree_output=tree_output)
+
+        members = self.outputs.members
+        return self._cached("members apart", widen) if members else self
 
     @cached_property
     def has_covers(self) -> bool:
@@ -232,7 +297,17 @@ class Forest:
                 "a Pipeline's transforms cannot be saved. Save load_forest(pipeline[-1]) instead, "
                 "and give that forest rows that are already transformed"
             )
-        save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, *self._to_parts())
+        if isinstance(self.outputs.final_step, InverseTransform):
+            raise InputError(
+                "a TransformedTargetRegressor's transform cannot be saved. Pickle the forest, or "
+                "save load_forest(model.regressor_), which predicts on the transformed scale"
+            )
+        save_archive(path, ARCHIVE_KIND, self._format_version, *self._to_parts())
+
+    @property
+    def _format_version(self) -> int:
+        """The oldest format that holds this forest, so that older releases open what they can."""
+        return 1 if self.outputs.final_step is None and self.library != "catboost" else 2
 
     def _to_parts(self) -> tuple[dict[str, Any], dict[str, HostArray]]:
         """The metadata and arrays that an archive holds. A Pipeline's steps are left out."""
@@ -242,7 +317,8 @@ class Forest:
         description = {
             "library": self.library,
             "inputs": inputs,
-            "outputs": asdict(self.outputs),
+            "outputs": self.outputs.to_json(),
+            "classes": self.outputs.classes,
             "from_pipeline": self.preprocessing is not None,
             "transformed_names": self.preprocessing and self.preprocessing.transformed_names,
         }
@@ -259,16 +335,17 @@ class Forest:
             columns = {"cover": np.full(len(columns["kind"]), np.nan), **columns}  # it is optional
             names = checked_feature_names(metadata.get("transformed_names"), inputs["n_features"])
             steps = Preprocessing(None, transformed_names=names)
+            classes = metadata.get("classes")
             return cls(
                 nodes=Nodes(**{name: columns[name] for name in ARRAY_NAMES}),
                 tree_offsets=columns["tree_offsets"],
                 tree_output=columns["tree_output"],
                 inputs=Inputs(**inputs),
-                outputs=Outputs(**metadata["outputs"]),
+                outputs=Outputs.from_json(metadata["outputs"], classes and tuple(classes)),
                 library=str(metadata["library"]),
                 preprocessing=steps if metadata["from_pipeline"] else None,
             )
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
+        except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
             fault = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(f"the saved forest is damaged: {fault}") from error
 

@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from warpwood import scalars
+from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.cut_names import CutNames
 from warpwood.forests.thresholds import through_float32
@@ -22,6 +24,8 @@ _INTERVAL = re.compile(r"[(\[][^,]+, [^,]+[)\]]")
 #: None stands for a name that the model's file has lost. It matches nothing.
 CategoryName: TypeAlias = str | int | float | bool | None
 CategoryNames: TypeAlias = tuple[CategoryName, ...]
+#: For each feature, the positions of the columns that it derives from.
+Sources: TypeAlias = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,9 +100,26 @@ class Inputs:
         return self.categories
 
 
+class OwnStep(ABC):
+    """A step of warpwood's, whose features the user never made, such as CatBoost's statistics."""
+
+    n_features_in_: int | None
+    feature_names_in_: tuple[str, ...] | None
+    #: A table can be given as an Arrow table of all the columns, in their order.
+    takes_arrow = True
+    #: The columns that hold categories, which a text file gives as they are written.
+    text_columns: tuple[int, ...] = ()
+
+    @abstractmethod
+    def transform(self, rows: Any) -> HostArray: ...
+
+    @abstractmethod
+    def sources(self) -> Sources: ...
+
+
 @dataclass(frozen=True)
 class Preprocessing:
-    """The steps of a scikit-learn Pipeline that come before its trees."""
+    """The steps that come before the trees: a scikit-learn Pipeline's, then any `OwnStep`."""
 
     #: The fitted steps, or None in a forest read back from saved counts.
     steps: tuple[Any, ...] | None
@@ -108,18 +129,31 @@ class Preprocessing:
     #: The columns that the last step gives, where it says.
     transformed_names: tuple[str, ...] | None = None
 
-    def transform(self, batch: Any) -> Any:
-        """The rows that `Inputs` describes, as an array, a sparse matrix or a data frame."""
+    @property
+    def takes_arrow(self) -> bool:
+        return any(isinstance(s, OwnStep) and s.takes_arrow for s in (self.steps or ())[:1])
+
+    @property
+    def text_columns(self) -> tuple[int, ...]:
+        return self.fitted_steps()[0].text_columns if self.takes_arrow else ()
+
+    def fitted_steps(self) -> tuple[Any, ...]:
         if self.steps is None:
             raise InputError(
                 "this forest came from a Pipeline, whose transforms are not saved with its counts; "
                 "pass the Pipeline itself to load_forest"
             )
-        try:
-            for step in self.steps:
+        return self.steps
+
+    def transform(self, batch: Any) -> Any:
+        """The rows that `Inputs` describes, as an array, a sparse matrix or a data frame."""
+        for step in self.fitted_steps():
+            try:
                 batch = step.transform(batch)
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise InputError(f"the Pipeline's transforms refused the rows: {error}") from error
+            except InputError:
+                raise
+            except (ValueError, TypeError, LookupError, AttributeError) as error:
+                raise InputError(f"the Pipeline's transforms refused the rows: {error}") from error
         return batch
 
 

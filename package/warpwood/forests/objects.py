@@ -1,6 +1,9 @@
 """Recognise a library's objects without importing it."""
 
+import numpy as np
+
 from warpwood.errors import InputError
+from warpwood.forests.inputs import CategoryNames, category_name
 
 
 def is_a(model: object, library: str, *class_names: str) -> bool:
@@ -18,3 +21,11 @@ def check_fitted(model: object, attribute: str) -> None:
 def feature_names_in(model: object) -> tuple[str, ...] | None:
     names = getattr(model, "feature_names_in_", None)
     return None if names is None else tuple(names)
+
+
+def class_names(model: object) -> CategoryNames | None:
+    """The labels of a classifier of one target."""
+    classes = getattr(model, "classes_", None)
+    if not (isinstance(classes, np.ndarray) and classes.ndim == 1 and len(classes)):
+        return None
+    return tuple(map(category_name, classes))

@@ -1,16 +1,18 @@
 """How sums of leaf values become margins and predictions."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from warpwood import arrays, scalars
 from warpwood.arrays import Array
 from warpwood.errors import InputError
+from warpwood.forests.final_steps import Calibration, InverseTransform, sigmoid, softmax
+from warpwood.forests.inputs import CategoryNames
 from warpwood.forests.nodes import owned
 from warpwood.support.wording import quoted
 
@@ -20,14 +22,7 @@ UNKNOWN_LINK = "unknown: "
 #: What XGBoost adds to each gap between expectiles.
 LEAST_GAP = 1e-6
 
-
-def _sigmoid(xp: Any, margins: Array) -> Array:
-    return 1.0 / (1.0 + xp.exp(-margins))
-
-
-def _softmax(xp: Any, margins: Array) -> Array:
-    weights = xp.exp(margins - margins.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+_IN_FORMAT_1 = ("base", "divisor", "link", "link_scale", "n_targets")
 
 
 def _softplus(xp: Any, margins: Array) -> Array:
@@ -42,9 +37,9 @@ def _rising(xp: Any, margins: Array) -> Array:
 
 _LINKS: dict[str, Callable[[Any, Array], Array]] = {
     "identity": lambda xp, m: m,
-    "sigmoid": _sigmoid,
-    "two_classes": lambda xp, m: xp.stack([_sigmoid(xp, -m), _sigmoid(xp, m)], axis=-1),
-    "softmax": _softmax,
+    "sigmoid": sigmoid,
+    "two_classes": lambda xp, m: xp.stack([sigmoid(xp, -m), sigmoid(xp, m)], axis=-1),
+    "softmax": softmax,
     "argmax": lambda xp, m: m.argmax(axis=-1).astype(np.float64),
     "step": lambda xp, m: (m > 0).astype(np.float64),
     "exp": lambda xp, m: xp.exp(m),
@@ -53,13 +48,37 @@ _LINKS: dict[str, Callable[[Any, Array], Array]] = {
     "negated_exp": lambda xp, m: -xp.exp(m),
     "sorted": lambda xp, m: xp.sort(m, axis=-1),
     "rising": _rising,
+    "mean_and_log_variance": lambda xp, m: m,
+    "mean_and_variance": lambda xp, m: xp.stack([m[:, 0], xp.exp(2 * m[:, 1])], axis=1),
 }
-_ACROSS_OUTPUTS = ("softmax", "argmax", "sorted", "rising")
+_ACROSS_OUTPUTS = ("softmax", "argmax", "sorted", "rising", "mean_and_variance")
+
+
+class Member(NamedTuple):
+    """One of the models, each with its own calibration, whose predictions a forest averages."""
+
+    n_trees: int
+    outputs: "Outputs"
+
+
+@dataclass(frozen=True)
+class MeanOfMembers:
+    """The final step of a forest whose outputs are all its members' sums, side by side."""
+
+    members: tuple[Member, ...]
+
+    def __call__(self, sums: Array) -> Array:
+        width = sums.shape[1] // len(self.members)
+        each = (
+            member.outputs.finish(sums[:, i * width : (i + 1) * width], raw=False)
+            for i, member in enumerate(self.members)
+        )
+        return sum(each) / len(self.members)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outputs:
-    """margins = base + sums / divisor, and predictions = link(link_scale * margins)."""
+    """margins = base + sums / divisor, and predictions = final_step(link(link_scale * margins))."""
 
     #: One per output.
     base: tuple[float, ...] = (0.0,)
@@ -69,6 +88,11 @@ class Outputs:
     link_scale: float = 1.0
     #: Above 1, the outputs are this many targets of equally many classes each.
     n_targets: int = 1
+    final_step: Calibration | InverseTransform | MeanOfMembers | None = None
+    #: If there are any, the margins are the mean of theirs, and only they can give predictions.
+    members: tuple[Member, ...] = ()
+    #: A classifier's labels in the order of its probabilities, where the model says.
+    classes: CategoryNames | None = None
 
     def __post_init__(self) -> None:
         for name in ("base", "divisor"):
@@ -89,6 +113,44 @@ class Outputs:
             raise InputError(f"{len(self)} outputs cannot be shared by {self.n_targets} targets")
         if self.link in _ACROSS_OUTPUTS and len(self) == self.n_targets:
             raise InputError(f"{self.link} needs two classes or more, but the model has one")
+        if any(len(member.outputs) != len(self) for member in self.members):
+            raise InputError("each member must have as many outputs as the forest")
+        if isinstance(step := self.final_step, Calibration) and step.n_classes != max(2, len(self)):
+            raise InputError(
+                f"{len(self)} outputs cannot be calibrated as {step.n_classes} classes"
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        """Entries beyond those of format 1 are there only where needed. `classes` is left out."""
+        entries = {name: getattr(self, name) for name in _IN_FORMAT_1}
+        if isinstance(self.final_step, Calibration):
+            entries["calibration"] = asdict(self.final_step)
+        elif self.final_step is not None:
+            entries["transformed_target"] = True
+        if self.members:
+            entries["members"] = [(n_trees, own.to_json()) for n_trees, own in self.members]
+        return entries
+
+    @classmethod
+    def from_json(cls, entries: Mapping[str, Any], classes: CategoryNames | None) -> "Outputs":
+        step: Calibration | InverseTransform | None = None
+        if "calibration" in entries:
+            step = Calibration(**entries["calibration"])
+        elif "transformed_target" in entries:
+            step = InverseTransform()
+        members = tuple(
+            Member(scalars.integer(n_trees, "a member's trees", low=1), cls.from_json(own, classes))
+            for n_trees, own in entries.get("members", ())
+        )
+        plain = {name: entries[name] for name in _IN_FORMAT_1}
+        return cls(**plain, final_step=step, members=members, classes=classes)
+
+    @property
+    def gives_probabilities(self) -> bool:
+        if self.final_step is not None:
+            return not isinstance(self.final_step, InverseTransform)
+        averages_classes = self.link == "identity" and len(self.classes or ()) == len(self) > 1
+        return averages_classes or self.link in ("sigmoid", "two_classes", "softmax")
 
     def __len__(self) -> int:
         return len(self.base)
@@ -128,5 +190,11 @@ class Outputs:
                 f"warpwood does not know how {quoted(str(self.unknown_objective))} turns "
                 "the model's raw output into predictions. Pass raw=True, or upgrade warpwood"
             )
+        if self.members:
+            raise InputError(
+                "this model calibrates each of its members apart, so its predictions do not follow "
+                "from its raw output"
+            )
         scaled = margins if self.link_scale == 1 else margins * self.link_scale
-        return _LINKS[self.link](xp, scaled)
+        linked = _LINKS[self.link](xp, scaled)
+        return linked if self.final_step is None else self.final_step(linked)

@@ -16,7 +16,7 @@ import warpwood as ww
 from tests.forests.loaders import zoo
 from tests.forests.loaders.make_fixtures import BY_VERSION, CURRENT, FOLDER
 from tests.forests.loaders.stumps import lightgbm_text, xgboost_json
-from warpwood.forests.loaders import ubjson
+from warpwood.forests.loaders.xgboost import ubjson
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -109,12 +109,16 @@ class _Touches:
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
 @pytest.mark.parametrize("pack", [bytes, zlib.compress, gzip.compress])
-def test_a_pickle_is_never_opened(protocol, pack, tmp_path):
+def test_a_pickle_is_opened_only_if_trusted(protocol, pack, tmp_path):
+    pytest.importorskip("joblib")
     path = tmp_path / "model.json"
     path.write_bytes(pack(pickle.dumps(_Touches(tmp_path / "opened"), protocol)))
-    with pytest.raises(ww.InputError, match=r"pickle is never opened.*save_model"):
+    with pytest.raises(ww.InputError, match=r"can run any code.*trust_pickle=True.*--trust-pickle"):
         ww.load_forest(path)
     assert not (tmp_path / "opened").exists()
+    with pytest.raises(ww.InputError, match="NoneType is not a supported model"):
+        ww.load_forest(path, trust_pickle=True)
+    assert (tmp_path / "opened").exists()
 
 
 @pytest.mark.parametrize(
@@ -176,7 +180,7 @@ def test_other_estimators_are_refused_by_name():
 
 def test_the_refusal_of_a_wrapper_shows_where_its_trees_are():
     ensemble = pytest.importorskip("sklearn.ensemble")
-    from sklearn import calibration, compose, frozen, multiclass
+    from sklearn import multiclass
     from sklearn.linear_model import Ridge
 
     X, score = zoo.training_rows(nan=False, n_rows=60)
@@ -185,11 +189,8 @@ def test_the_refusal_of_a_wrapper_shows_where_its_trees_are():
         for kind in (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
     )
     wrappers = {
-        "calibrated_classifiers_[0].estimator": calibration.CalibratedClassifierCV(labels, cv=2),
         "estimators_[0]": multiclass.OneVsRestClassifier(labels),
         "estimators_[1]": ensemble.VotingRegressor([("line", Ridge()), ("trees", values)]),
-        "regressor_": compose.TransformedTargetRegressor(values),
-        "estimator": frozen.FrozenEstimator(ensemble.ExtraTreesRegressor(2).fit(X, score)),
     }
     for path, model in wrappers.items():
         with pytest.raises(ww.InputError, match=re.escape(f"load_forest(model.{path}) reads")):

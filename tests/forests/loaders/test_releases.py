@@ -2,7 +2,6 @@
 
 import json
 import struct
-import warnings
 
 import numpy as np
 import pytest
@@ -11,7 +10,8 @@ import warpwood as ww
 from tests.forests.loaders import zoo
 from tests.forests.loaders.make_fixtures import FOLDER, NAMED, NAMED_COLUMNS
 from tests.forests.loaders.stumps import lightgbm_text, xgboost_json
-from warpwood.forests.loaders import sklearn, treelite, xgboost_objectives
+from warpwood.forests.loaders import sklearn, treelite
+from warpwood.forests.loaders.xgboost import objectives as xgboost_objectives
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -37,7 +37,7 @@ def treelite_file(major, minor):
 @pytest.mark.parametrize(
     ("tested", "newer", "release"),
     [
-        (xgboost_file([3, 4, 9]), xgboost_file([3, 10, 0]), "XGBoost 3.10"),
+        (xgboost_file([3, 5, 9]), xgboost_file([3, 10, 0]), "XGBoost 3.10"),
         (xgboost_file([2, 9, 0]), xgboost_file([4, 0, 0]), "XGBoost 4.0"),
         (lightgbm_text(), lightgbm_text().replace(b"=v4", b"=v5"), "LightGBM 5"),
         (treelite_file(4, 8), treelite_file(4, 9), "Treelite 4.9"),
@@ -110,9 +110,10 @@ def assert_only_predictions_are_refused(forest, rows, margins, objective):
 
 
 def test_an_unknown_objective_in_a_file(tmp_path):
-    with pytest.warns(UserWarning, match="XGBoost 9.0.*'reg:novel'.*base_score") as caught:
-        forest = ww.load_forest(xgboost_file([9, 0, 0], objective="reg:novel"))
-    assert len(caught) == 1
+    content = xgboost_file([3, 5, 0], objective="reg:novel")
+    with pytest.raises(ww.InputError, match=r"'reg:novel'.*base_score.*verify=False"):
+        ww.load_forest(content)
+    forest = ww.load_forest(content, verify=False)
     ww.load_forest(lightgbm_text("objective=reg:novel sqrt")).save(tmp_path / "model")
     for loaded in (forest, ww.load_forest(tmp_path / "model")):
         assert_only_predictions_are_refused(loaded, ROWS, [1, 2], "reg:novel")
@@ -134,5 +135,4 @@ def test_an_unknown_objective_in_a_live_model(name, loader, objective, monkeypat
     X = np.ascontiguousarray(X[:, : forest.n_features])
     assert_only_predictions_are_refused(forest, X, case.margins(X), objective)
     if loader is xgboost_objectives:
-        with warnings.catch_warnings(action="ignore"):
-            assert ww.load_forest(case.model.save_raw()).fingerprint == forest.fingerprint
+        assert ww.load_forest(case.model.save_raw(), verify=False).fingerprint == forest.fingerprint

@@ -11,8 +11,6 @@ from tests.forests.loaders import zoo
 from warpwood.forests import loaders
 from warpwood.forests.nodes import Kind
 
-pytestmark = pytest.mark.filterwarnings("error:load_forest could not")
-
 FAULTS = {
     "strict comparison": lambda nodes: {"threshold": np.nextafter(nodes.threshold, -np.inf)},
     "side of NaN": lambda nodes: {"missing_left": ~nodes.missing_left},
@@ -76,11 +74,22 @@ def test_a_subclass_that_predicts_otherwise_is_refused_in_a_pipeline_too(path):
         ww.load_forest(model.fit(*zoo.training_rows()))
 
 
-def test_a_model_that_cannot_predict_loads_with_a_warning(monkeypatch):
+def test_a_model_that_cannot_predict_is_refused_unless_the_check_is_declined(monkeypatch):
     model = zoo.case("sklearn tree").model
     monkeypatch.setattr(type(model), "predict", lambda self, X: 1 / 0)
-    with pytest.warns(UserWarning, match="could not check.*division by zero"):
-        assert ww.load_forest(model).n_trees == 1
+    with pytest.raises(ww.InputError, match=r"could not check.*division by zero.*verify=False"):
+        ww.load_forest(model)
+    assert ww.load_forest(model, verify=False).n_trees == 1
+
+
+def test_lightgbms_early_stopping_of_predictions_is_refused_by_name():
+    X, score = zoo.training_rows()
+    options = {"n_estimators": 2, "verbose": -1, "n_jobs": 1, "pred_early_stop": True}
+    model = estimator("lightgbm.LGBMClassifier", **options).fit(X, score > 0)
+    with pytest.raises(ww.InputError, match="has pred_early_stop=True"):
+        ww.load_forest(model)
+    assert ww.load_forest(model.set_params(pred_early_stop=False)).n_trees == 2
+    assert ww.load_forest(estimator("lightgbm.LGBMRegressor", **options).fit(X, score)).n_trees == 2
 
 
 _FEW = {"n_estimators": 40, "max_depth": 2}

@@ -15,7 +15,7 @@ from warpwood.io.archive import archive_kind, load_archive, save_archive
 from warpwood.io.files import PathLike, open_source, write_whole
 
 ARCHIVE_KIND = "counts"
-ARCHIVE_VERSION = 1
+ARCHIVE_VERSION = 2
 
 # Room for any count with any indentation. A larger file is refused before it is parsed.
 _TL2CGEN_BYTES_PER_NODE = 64
@@ -55,7 +55,8 @@ def save(
 ) -> None:
     description, columns = forest._to_parts()
     metadata = {"forest": description, "engine": engine, "unseen": unseen.to_json()}
-    save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, metadata, columns | {"visits": visits})
+    version = forest._format_version  # nothing else differs between formats 1 and 2
+    save_archive(path, ARCHIVE_KIND, version, metadata, columns | {"visits": visits})
 
 
 def write_tl2cgen(path: PathLike, forest: Forest, visits: HostArray) -> None:

@@ -8,12 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from warpwood import scalars
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import (
-    files,
+    formats,
     lightgbm,
     pipelines,
     sklearn,
@@ -22,25 +21,45 @@ from warpwood.forests.loaders import (
     wrappers,
     xgboost,
 )
-from warpwood.forests.objects import check_fitted, is_a
+from warpwood.forests.objects import check_fitted, class_names, is_a
+
+_Reader = Callable[[Any], Forest]
+#: A library, the classes of its models, the attribute that shows one to be fitted, and the reader.
+_OBJECTS: tuple[tuple[str, str, str | None, _Reader], ...] = (
+    ("xgboost", "XGBModel", "_Booster", xgboost.from_object),
+    ("xgboost", "Booster", None, xgboost.from_object),
+    ("lightgbm", "LGBMModel", "booster_", lightgbm.from_object),
+    ("lightgbm", "Booster", None, lightgbm.from_object),
+    ("treelite", "Model", None, treelite.from_object),
+    *(("sklearn", *row) for row in sklearn.ESTIMATORS),
+)
 
 
-def load_forest(model_or_path: Any, *, missing: float | None = None, verify: bool = True) -> Forest:
+def load_forest(
+    model_or_path: Any,
+    *,
+    missing: float | None = None,
+    verify: bool = True,
+    trust_pickle: bool = False,
+) -> Forest:
     """Read a trained tree model, so that every row goes where the model's own library sends it.
 
     Parameters
     ----------
     model_or_path : object, path or bytes
-        An XGBoost, LightGBM, scikit-learn or Treelite model, a Pipeline that ends in one, or a
-        `Forest`. Or the path, or the bytes, of a file: XGBoost's JSON, UBJSON or legacy binary,
-        LightGBM's text, a Treelite checkpoint, or what `Forest.save` wrote. Files are told apart
-        by content, and need no library installed.
+        An XGBoost, LightGBM, CatBoost, scikit-learn or Treelite model, which may be inside a
+        Pipeline, a search, a calibrator, a threshold classifier or a `TransformedTargetRegressor`;
+        or a `Forest`. Or the path, or the bytes, of a file: XGBoost's JSON, UBJSON or legacy
+        binary, LightGBM's text, CatBoost's JSON or `.cbm`, a Treelite checkpoint, or what
+        `Forest.save` wrote. Files are told apart by content, and only `.cbm` needs its library.
     missing : float, optional
         A value that means "missing" in the rows, as NaN always does. By default, the `missing=`
         of an XGBoost estimator; XGBoost's files do not record it.
     verify : bool, default True
         Check a library's model object against its own predictions, on a few rows made from its
         splits.
+    trust_pickle : bool, default False
+        Open a pickle or joblib file that holds a model object. Opening one can run any code.
 
     Returns
     -------
@@ -49,8 +68,8 @@ def load_forest(model_or_path: Any, *, missing: float | None = None, verify: boo
     Raises
     ------
     InputError
-        The model is unsupported, unfitted, truncated or inconsistent, is a pickle, or does not
-        predict what its trees, as read here, do.
+        The model is unsupported, unfitted, truncated or inconsistent, is a pickle that is not
+        trusted, or does not predict what its trees, as read here, do.
 
     Warns
     -----
@@ -64,45 +83,43 @@ def load_forest(model_or_path: Any, *, missing: float | None = None, verify: boo
     >>> ww.load_forest("model.forest").n_trees
     3
     """
-    if not isinstance(verify, bool | np.bool_):
-        raise InputError(f"verify must be True or False, not {verify!r:.80}")
-    forest = _load(model_or_path, verify)
+    verify, trust_pickle = (
+        scalars.flag(verify, "verify"),
+        scalars.flag(trust_pickle, "trust_pickle"),
+    )
+    model = model_or_path
+    if isinstance(model, str | os.PathLike):
+        model = formats.from_path(model, trust_pickle=trust_pickle, verify=verify)
+    elif isinstance(model, bytes | bytearray | memoryview):
+        model = formats.from_bytes(bytes(model), trust_pickle=trust_pickle, verify=verify)
+    forest = model if isinstance(model, Forest) else _from_object(model, verify)
     if missing is None:
         return forest
     return replace(forest, inputs=replace(forest.inputs, missing=missing))
 
 
-def _load(model: Any, verify: bool) -> Forest:
-    if isinstance(model, Forest):
-        return model
-    if isinstance(model, str | os.PathLike):
-        return files.from_path(model)
-    if isinstance(model, bytes | bytearray | memoryview):
-        return files.from_bytes(bytes(model))
+def _from_object(model: Any, verify: bool) -> Forest:
     estimator, steps = pipelines.unwrap(model)
-    read = _reader_of(estimator)
-    if read is None:
+    if wrappers.is_wrapper(estimator):
+        forest = wrappers.read(estimator, lambda inner: _from_object(inner, verify), verify)
+    elif read := _reader_of(estimator):
+        forest = read(estimator)
+        if verify:
+            verification.verify(estimator, forest, read)
+        if (classes := class_names(estimator)) is not None:
+            forest = forest._with(outputs=replace(forest.outputs, classes=classes))
+    else:
         raise InputError(wrappers.refusal(estimator, _is_supported))
-    forest = read(estimator)
-    if verify:
-        verification.verify(estimator, forest, read)
-    if steps:
-        return replace(forest, preprocessing=pipelines.preprocessing_of(steps, forest.n_features))
-    return forest
+    return pipelines.after_steps(steps, forest) if steps else forest
 
 
-def _reader_of(model: Any) -> Callable[[Any], Forest] | None:
-    if is_a(model, "xgboost", "XGBModel"):
-        check_fitted(model, "_Booster")
-    if is_a(model, "lightgbm", "LGBMModel"):
-        check_fitted(model, "booster_")
-    if is_a(model, "xgboost", "Booster", "XGBModel"):
-        return xgboost.from_object
-    if is_a(model, "lightgbm", "Booster", "LGBMModel"):
-        return lightgbm.from_object
-    if is_a(model, "treelite", "Model"):
-        return treelite.from_object
-    return sklearn.reader_of(model)
+def _reader_of(model: Any) -> _Reader | None:
+    for library, class_name, fitted, read in _OBJECTS:
+        if is_a(model, library, class_name):
+            if fitted:
+                check_fitted(model, fitted)
+            return read
+    return None
 
 
 def _is_supported(model: object) -> bool:

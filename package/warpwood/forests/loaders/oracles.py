@@ -8,7 +8,8 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.forests.forest import Forest
-from warpwood.forests.loaders import sklearn_categories, xgboost
+from warpwood.forests.loaders import xgboost
+from warpwood.forests.loaders.sklearn.categories import Known, known_to
 from warpwood.forests.objects import is_a
 
 # scikit-learn takes longer to predict with a small tree than we take to load it.
@@ -69,13 +70,16 @@ def _sklearn(model: Any, forest: Forest, rows: HostArray) -> Answers:
     if is_a(model, "sklearn", "RandomTreesEmbedding"):  # it has no predict
         each = [tree.predict(rows) for tree in model.estimators_]
         return Answers(np.mean(each, axis=0))
-    return Answers(_predictions(_serial(model), forest, _with_categories(model, forest, rows)))
+    rows = _with_categories(model, forest, rows)
+    is_boosted = hasattr(model, "decision_function") and hasattr(model, "classes_")
+    margins = model.decision_function(rows) if is_boosted else None  # which calibrators may read
+    return Answers(_predictions(_serial(model), forest, rows), margins)
 
 
 def _with_categories(model: Any, forest: Forest, rows: HostArray) -> HostArray:
     """`rows` with the encoder's own categories in place of our numbers; unknown ones are NaN."""
     named = forest.inputs.categories
-    known: sklearn_categories.Known = sklearn_categories.known_to(model) or named
+    known: Known = known_to(model) or named
     cells = rows.astype(object) if known else rows
     for feature, categories in known.items():
         numbers = range(len(categories)) if feature in named else map(float, categories)

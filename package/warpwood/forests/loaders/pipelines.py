@@ -5,6 +5,7 @@ from typing import Any
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
+from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.objects import check_fitted, feature_names_in, is_a
 
@@ -34,17 +35,22 @@ def unwrap(model: Any) -> tuple[Any, list[Any]]:
     return model, [step for step in steps if not hasattr(step, "fit_resample")]
 
 
-def preprocessing_of(steps: list[Any], n_features: int) -> Preprocessing:
-    """A copy of a Pipeline's steps, which give the trees `n_features` columns."""
-    names = _names_out(steps)
+def after_steps(steps: list[Any], forest: Forest) -> Forest:
+    """`forest` with a copy of a Pipeline's steps put before any that it has."""
+    own = forest.preprocessing
+    later = [s for s in own.fitted_steps() if not isinstance(s, Documents)] if own else []
+    names = _names_out([*steps, *later])
     if is_a(steps[0], "sklearn", "_VectorizerMixin"):
         steps = [Documents(), *steps]
-    return Preprocessing(
-        steps=tuple(copy.deepcopy(steps)),
+    if names is None or len(names) != forest.n_features:
+        names = None if own is None else own.transformed_names
+    preprocessing = Preprocessing(
+        steps=(*copy.deepcopy(steps), *later),
         n_columns=getattr(steps[0], "n_features_in_", None),
         column_names=feature_names_in(steps[0]),
-        transformed_names=names if names and len(names) == n_features else None,
+        transformed_names=names,
     )
+    return forest._with(preprocessing=preprocessing)
 
 
 def _names_out(steps: list[Any]) -> tuple[str, ...] | None:

@@ -7,28 +7,26 @@ from contextlib import contextmanager
 from warpwood.errors import InputError
 
 # LightGBM's files state only their format, which is numbered as its major releases are.
-NEWEST_TESTED = {"XGBoost": (3, 4), "LightGBM": (4,), "Treelite": (4, 8)}
+NEWEST_TESTED = {"XGBoost": (3, 5), "LightGBM": (4,), "Treelite": (4, 8)}
 
 
 @contextmanager
-def reading_file_of(library: str, version: Sequence[int]) -> Iterator[list[str]]:
-    """Give one warning for the file, with whatever doubts the reader appends to the list."""
-    tested, doubts = NEWEST_TESTED[library], []
+def reading_file_of(library: str, version: Sequence[int]) -> Iterator[None]:
+    tested = NEWEST_TESTED[library]
     stated = tuple(version[: len(tested)])
     newer = f"{library} {_dotted(stated)}, and warpwood is tested only up to {_dotted(tested)}"
-    if stated > tested:
-        doubts.append(
-            f"This model was saved by {newer}. Compare some predictions with {library}'s, or "
-            "give load_forest the model object, which it checks"
-        )
     try:
-        yield doubts
+        yield
     except InputError as error:
         if stated > tested:
             raise InputError(f"{error} (it was saved by {newer})") from error
         raise
-    if doubts:
-        warnings.warn(". ".join(doubts), stacklevel=3)
+    if stated > tested:
+        warnings.warn(
+            f"This model was saved by {newer}. Compare some predictions with {library}'s, or "
+            "give load_forest the model object, which it checks",
+            stacklevel=3,
+        )
 
 
 def _dotted(version: Sequence[int]) -> str:

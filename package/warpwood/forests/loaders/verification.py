@@ -2,8 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,54 +12,99 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import oracles
-from warpwood.forests.loaders.probes import probe_rows
+from warpwood.forests.loaders.probes import MAX_ROWS, probe_rows
+from warpwood.forests.objects import is_a
 from warpwood.forests.traversal import predict
+from warpwood.forests.traversal.dispatch import TRAVERSAL
 
 MAX_FEATURES = 1 << 20  # beyond it, even one dense row costs more than the load
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _LARGEST = float(np.finfo(np.float32).max)
 _SPARE_ROUNDINGS = 32  # for the base margin and the link
+_WRAPPER_SLACK = 1e-4  # a wrapper may work in float32
 _MODULES = {"scikit-learn": "sklearn"}
+_Answer = TypeVar("_Answer")
 
 
 def verify(model: Any, forest: Forest, load: Callable[[Any], Forest]) -> None:
     """Refuse `forest`, which `load` made of `model`, unless it predicts as `model` does."""
+    stops_early = str(getattr(model, "pred_early_stop", "")).lower() in ("true", "+")
+    if stops_early and is_a(model, "lightgbm", "LGBMClassifier", "LGBMRanker"):
+        raise InputError(
+            f"this {type(model).__name__} has pred_early_stop=True, so it leaves out the later "
+            "trees for some rows, and warpwood always uses them all. Call "
+            "model.set_params(pred_early_stop=False), or pass verify=False"
+        )
     if forest.n_features > MAX_FEATURES:
         return
     short = oracles.first_rounds(model, forest.n_trees)
-    if short is not model and _doubt(short, load(short)) is None:
-        return
-    doubt = _doubt(model, forest)  # a subclass may not bear cutting, so only this one counts
-    module = sys.modules.get(_MODULES.get(forest.library, forest.library))
-    source = f"this {type(model).__name__} of {forest.library} {getattr(module, '__version__', '')}"
-    if isinstance(doubt, Exception):
-        reason = str(doubt).partition("\n")[0]
-        warnings.warn(
-            f"load_forest could not check its reading of {source}, whose own predict failed: "
-            f"{reason}. verify=False skips the check",
-            stacklevel=4,
-        )
-    elif doubt is not None:
+    if short is model or _disagreement(short, load(short)) is not None:
+        # A subclass may not bear cutting, so only the whole model's disagreement counts.
+        _refuse(model, forest.library, _disagreement(model, forest))
+
+
+def verify_wrapper(wrapper: Any, forest: Forest, inner: Sequence[Forest]) -> None:
+    """Likewise for a wrapper whose models, read as `inner`, ignore X and give `probe_answers`."""
+    outputs = [member.outputs for member in forest.outputs.members] or [forest.outputs]
+    if len(inner) == len(outputs):
+        margins = (probe_answers(own, raw=True) for own in inner)
+        ours = np.mean([o.predictions(m) for o, m in zip(outputs, margins, strict=True)], axis=0)
+    else:  # it only passes on the answers of a calibrated model
+        ours = probe_answers(forest, raw=False)
+    method = getattr(wrapper, "predict_proba", wrapper.predict)
+    theirs = _attempt(lambda: method(np.zeros((len(ours), 1))))
+    if not isinstance(theirs, Exception):
+        theirs = _mismatch("prediction", ours, theirs, _WRAPPER_SLACK * (1 + np.abs(ours.ravel())))
+    _refuse(wrapper, "scikit-learn", theirs)
+
+
+def probe_answers(forest: Forest, *, raw: bool) -> HostArray:
+    """The forest's answers on `MAX_ROWS` rows that are made from its splits, past any steps."""
+
+    def add_leaves() -> HostArray:
+        rows = probe_rows(scorer, with_nan=False)
+        sums = np.empty((len(rows), scorer.n_outputs))
+        TRAVERSAL.module("numpy").sum_leaves(scorer, rows, sums)
+        return sums[np.arange(MAX_ROWS) % len(sums)]
+
+    scorer = forest if raw else forest._for_predictions
+    return np.asarray(scorer.outputs.finish(scorer._cached(probe_answers, add_leaves), raw=raw))
+
+
+def _refuse(model: Any, library: str, disagreement: str | Exception | None) -> None:
+    module = sys.modules.get(_MODULES.get(library, library))
+    source = f"this {type(model).__name__} of {library} {getattr(module, '__version__', '')}"
+    if isinstance(disagreement, Exception):
+        reason = str(disagreement).partition("\n")[0]
         raise InputError(
-            f"warpwood does not reproduce {source}: {doubt}. That release may have changed how it "
-            "stores or uses its trees, or a subclass may have changed predict. Upgrade warpwood, "
-            "or pass verify=False to load the trees as warpwood reads them"
+            f"load_forest could not check its reading of {source}, whose own predict failed: "
+            f"{reason}. Pass verify=False to load the trees as warpwood reads them"
+        ) from disagreement
+    if disagreement is not None:
+        raise InputError(
+            f"warpwood does not reproduce {source}: {disagreement}. That release may have changed "
+            "how it stores or uses its trees, or a subclass may have changed predict. Upgrade "
+            "warpwood, or pass verify=False to load the trees as warpwood reads them"
         )
 
 
-def _doubt(model: Any, forest: Forest) -> str | Exception | None:
+def _disagreement(model: Any, forest: Forest) -> str | Exception | None:
     """How the answers differ, or the error that the model gave in place of answers."""
     for with_nan in (True, False):  # some models refuse NaN
         rows = probe_rows(forest, with_nan=with_nan)
-        try:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                theirs = oracles.answers_of(model, forest, rows.copy())
-        except Exception as error:  # any that another library may raise
-            failure = error
-        else:
+        theirs = _attempt(partial(oracles.answers_of, model, forest, rows.copy()))
+        if not isinstance(theirs, Exception):
             return _difference(forest, rows, theirs)
-    return failure
+    return theirs
+
+
+def _attempt(ask: Callable[[], _Answer]) -> _Answer | Exception:
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            return ask()
+    except Exception as error:  # any that another library may raise
+        return error
 
 
 @np.errstate(all="ignore")
@@ -73,15 +119,17 @@ def _difference(forest: Forest, rows: HostArray, theirs: oracles.Answers) -> str
             slope = max(1, abs(outputs.link_scale)) * (1 + np.abs(predictions.ravel()))
             slack = 2 * slope * (slack + _SPARE_ROUNDINGS * _EPSILON)
         compared.append(("prediction", predictions, theirs.predictions, slack))
-    for name, ours, own, slack in compared:
-        if own is None:
-            continue
-        if np.size(own) != ours.size:
-            return f"its {name}s have shape {np.shape(own)}, but ours have {ours.shape}"
-        ours, own = (np.ravel(a).astype(np.float64).clip(-_LARGEST, _LARGEST) for a in (ours, own))
-        if (wrong := (np.abs(ours - own) > slack) | (np.isnan(ours) != np.isnan(own))).any():
-            stated, read = own[wrong][0], ours[wrong][0]
-            return f"on a row made from its splits, its {name} is {stated:.9g} and ours {read:.9g}"
+    mismatches = (_mismatch(*each) for each in compared if each[2] is not None)
+    return next(filter(None, mismatches), None)
+
+
+def _mismatch(name: str, ours: HostArray, own: Any, slack: HostArray) -> str | None:
+    if np.size(own) != ours.size:
+        return f"its {name}s have shape {np.shape(own)}, but ours have {ours.shape}"
+    ours, own = (np.ravel(a).astype(np.float64).clip(-_LARGEST, _LARGEST) for a in (ours, own))
+    if (wrong := (np.abs(ours - own) > slack) | (np.isnan(ours) != np.isnan(own))).any():
+        stated, read = own[wrong][0], ours[wrong][0]
+        return f"on a row made from its splits, its {name} is {stated:.9g} and ours {read:.9g}"
     return None
 
 

@@ -77,7 +77,8 @@ def predict(forest: Forest, X: Any, *, raw: bool = False, engine: str | None = N
     """
     if not isinstance(raw, bool | np.bool_):
         raise InputError(f"raw must be True or False, not {raw!r:.80}")
-    stream = Stream(checked_forest(forest), X, engine, progress=False)
+    forest = checked_forest(forest) if raw else checked_forest(forest)._for_predictions
+    stream = Stream(forest, X, engine, progress=False)
     sums = _rows_of_results(stream, forest.n_outputs, np.float64, lambda module: module.sum_leaves)
     return forest.outputs.finish(sums, raw=raw)
 

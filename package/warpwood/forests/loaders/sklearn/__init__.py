@@ -1,7 +1,7 @@
 """scikit-learn's estimators. Its classic trees send a row left if float32(x) <= threshold."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames, Inputs
-from warpwood.forests.loaders import columns, pipelines, sklearn_categories, sklearn_histogram
+from warpwood.forests.loaders import columns, pipelines
+from warpwood.forests.loaders.sklearn import histogram
+from warpwood.forests.loaders.sklearn.categories import SetSplits, add_classic_splits
 from warpwood.forests.nodes import Nodes, offsets_of
-from warpwood.forests.objects import check_fitted, feature_names_in, is_a
+from warpwood.forests.objects import feature_names_in, is_a
 from warpwood.forests.outputs import UNKNOWN_LINK, Outputs
 
 # By the class of a boosting loss's link: our link, and its scale.
@@ -27,22 +29,6 @@ _LINKS = {
 
 #: Pickles of forests name it by this path.
 _Documents = pipelines.Documents
-
-
-def reader_of(model: Any) -> Callable[[Any], Forest] | None:
-    """What reads this estimator, if it is supported. One that is not fitted is refused."""
-    for class_name, fitted, read in (
-        ("BaseDecisionTree", "tree_", _averaged),
-        ("BaseForest", "estimators_", _averaged),
-        ("IsolationForest", "estimators_", _isolation_forest),
-        ("BaseBagging", "estimators_", _bagging),
-        ("BaseGradientBoosting", "estimators_", _gradient_boosting),
-        ("BaseHistGradientBoosting", "_predictors", _histogram_boosting),
-    ):
-        if is_a(model, "sklearn", class_name):
-            check_fitted(model, fitted)
-            return read
-    return None
 
 
 def _averaged(model: Any) -> Forest:
@@ -121,7 +107,7 @@ def _gradient_boosting(model: Any) -> Forest:
 
 
 def _histogram_boosting(model: Any) -> Forest:
-    nodes, tree_offsets, categories = sklearn_histogram.read(model)
+    nodes, tree_offsets, categories = histogram.read(model)
     outputs = _boosted_outputs(model, model._baseline_prediction)
     return _taking_turns(nodes, tree_offsets, _inputs(model, categories), outputs)
 
@@ -149,8 +135,8 @@ def _forest(
         return np.concatenate([getattr(tree, name) for tree in trees])
 
     left, offsets = joined("children_left"), offsets_of([tree.node_count for tree in trees])
-    sets = sklearn_categories.SetSplits(joined("missing_go_to_left") != 0)
-    sklearn_categories.add_classic_splits(sets, model, estimators, subsets)
+    sets = SetSplits(joined("missing_go_to_left") != 0)
+    add_classic_splits(sets, model, estimators, subsets)
     shape = {
         "kind": columns.kinds(left == -1, sets.is_set),
         "left": left,
@@ -182,3 +168,14 @@ def _taking_turns(
 def _inputs(model: Any, categories: dict[int, CategoryNames]) -> Inputs:
     names = feature_names_in(model)
     return Inputs(n_features=model.n_features_in_, feature_names=names, categories=categories)
+
+
+#: A class, the attribute that shows it to be fitted, and its reader.
+ESTIMATORS = (
+    ("BaseDecisionTree", "tree_", _averaged),
+    ("BaseForest", "estimators_", _averaged),
+    ("IsolationForest", "estimators_", _isolation_forest),
+    ("BaseBagging", "estimators_", _bagging),
+    ("BaseGradientBoosting", "estimators_", _gradient_boosting),
+    ("BaseHistGradientBoosting", "_predictors", _histogram_boosting),
+)

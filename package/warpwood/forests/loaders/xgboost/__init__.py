@@ -13,12 +13,12 @@ from warpwood.errors import InputError
 from warpwood.forests.cut_names import CutNames
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames, Inputs
-from warpwood.forests.loaders import ubjson, xgboost_trees
 from warpwood.forests.loaders.document import Section, as_float32
 from warpwood.forests.loaders.releases import reading_file_of
-from warpwood.forests.loaders.xgboost_objectives import outputs_of
+from warpwood.forests.loaders.xgboost import trees as tree_arrays
+from warpwood.forests.loaders.xgboost import ubjson
+from warpwood.forests.loaders.xgboost.objectives import outputs_of
 from warpwood.forests.objects import is_a
-from warpwood.support.wording import quoted
 
 DUMP_REFUSAL = (
     "it is not a saved model. A file from XGBoost's dump_model lacks the base score and the "
@@ -68,15 +68,8 @@ def _document_of(booster: Any) -> Any:
 
 def from_document(document: Any) -> Forest:
     root = _root(document)
-    with reading_file_of("XGBoost", _version(root)) as doubts:
-        forest = _read(root, None, None)
-        if forest.outputs.unknown_objective is not None:
-            doubts.append(
-                f"The model's objective, {quoted(forest.outputs.unknown_objective)}, is not known "
-                "to warpwood. Its leaves and counts are right, but its raw output is off by a "
-                "constant unless base_score is a margin. Load the Booster itself to settle that"
-            )
-    return forest
+    with reading_file_of("XGBoost", _version(root)):
+        return _read(root, None, None)
 
 
 def _version(root: Section) -> tuple[int, ...]:
@@ -100,7 +93,7 @@ def _read(root: Section, n_rounds: int | None, missing: float | None) -> Forest:
     for name, array in (("trees", trees), ("tree_info", tree_output), ("weight_drop", weights)):
         arrays.check_length(array, name, parameters.count("num_trees"), "tree")
     kept = slice(None if n_rounds is None else _trees_in(n_rounds, model, len(outputs)))
-    nodes, tree_offsets = xgboost_trees.read(trees[kept], weights[kept], len(outputs))
+    nodes, tree_offsets = tree_arrays.read(trees[kept], weights[kept], len(outputs))
     if len(trees) * nodes.value.shape[1] < len(outputs):
         raise InputError(f"it states {len(outputs):,} outputs, but has only {len(trees):,} trees")
     return Forest(
@@ -148,7 +141,7 @@ def _inputs(learner: Section, model: Section, version: tuple[int, ...]) -> Input
     cut_names = {}
     encodings = model.section("cats").sections("enc") if "cats" in model else []
     for feature, encoding in enumerate(encodings):
-        values = encoding.integers("values")
+        values = encoding.integers("utf8_bytes" if "utf8_bytes" in encoding else "values")
         if "offsets" not in encoding:
             dtype = _UNSIGNED.get(encoding.count("type", default=0), np.int64)
             categories[feature] = tuple(values.astype(dtype).tolist())

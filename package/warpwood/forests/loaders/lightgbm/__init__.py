@@ -9,8 +9,8 @@ import numpy as np
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames, Inputs
-from warpwood.forests.loaders import lightgbm_trees
 from warpwood.forests.loaders.document import Section
+from warpwood.forests.loaders.lightgbm import trees as tree_arrays
 from warpwood.forests.loaders.releases import reading_file_of
 from warpwood.forests.outputs import MAX_OUTPUTS, UNKNOWN_LINK, Outputs
 
@@ -64,7 +64,7 @@ def _read(text: str) -> Forest:
     section = Section(header)
     outputs = _outputs(section, len(trees))
     inputs = _inputs(section, trailer)
-    nodes, tree_offsets = lightgbm_trees.read(trees, inputs.n_features)
+    nodes, tree_offsets = tree_arrays.read(trees, inputs.n_features)
     return Forest(
         nodes=nodes,
         tree_offsets=tree_offsets,

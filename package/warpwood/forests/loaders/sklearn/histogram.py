@@ -7,7 +7,7 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.forests.inputs import CategoryNames
 from warpwood.forests.loaders import columns
-from warpwood.forests.loaders.sklearn_categories import SetSplits, known_to
+from warpwood.forests.loaders.sklearn.categories import SetSplits, known_to
 from warpwood.forests.nodes import Kind, Nodes, offsets_of
 
 _BITSET_WORDS = 8

@@ -23,6 +23,7 @@ _LINKS = {
     "reg:gamma": "exp",
     "reg:linear": "identity",
     "reg:logistic": "sigmoid",
+    "reg:normal": "mean_and_log_variance",
     "reg:pseudohubererror": "identity",
     "reg:quantileerror": "identity",
     "reg:squarederror": "identity",

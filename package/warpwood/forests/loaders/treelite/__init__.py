@@ -14,9 +14,9 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Inputs
-from warpwood.forests.loaders import treelite_trees
 from warpwood.forests.loaders.cursor import Cursor
 from warpwood.forests.loaders.releases import reading_file_of
+from warpwood.forests.loaders.treelite import trees as tree_arrays
 from warpwood.forests.outputs import MAX_OUTPUTS, UNKNOWN_LINK, Outputs
 
 _MAJOR_VERSION = 4
@@ -65,16 +65,16 @@ def _read(content: bytes) -> Forest:
     alpha, ratio = file.unpack("<ff")
     base = file.counted_array("<f8")
     file.counted_text()  # the user's attributes
-    treelite_trees.skip_extensions(file)
+    tree_arrays.skip_extensions(file)
     floats = _FLOATS[threshold_type], _FLOATS[leaf_type]
-    trees = [treelite_trees.read_one(file, *floats) for _ in range(n_trees)]
+    trees = [tree_arrays.read_one(file, *floats) for _ in range(n_trees)]
     file.check_finished()
 
     n_classes = _class_count(classes, n_targets)
     arrays.check_length(base, "base_scores", n_targets * n_classes, "target and class")
     first, reach = _leaf_outputs(tree_target, tree_class, leaf_shape, n_targets, n_classes)
     arrays.check_length(first, "target_id", n_trees, "tree")
-    nodes, tree_offsets = treelite_trees.join(trees, reach)
+    nodes, tree_offsets = tree_arrays.join(trees, reach)
     divisor = np.ones(1)
     if averaged:
         divisor = np.bincount((first[:, None] + reach).ravel(), minlength=len(base)).clip(1)
