@@ -54,7 +54,7 @@ def test_counts_through_a_pipeline_are_saved_and_still_compare(tmp_path):
 
 def test_a_newer_version_is_refused(tmp_path):
     sample = load_archive(SAMPLE, "counts", 1)
-    save_archive(tmp_path / "new", "counts", 2, sample.metadata, sample.arrays)
+    save_archive(tmp_path / "new", "counts", 3, sample.metadata, sample.arrays)
     with pytest.raises(ww.InputError, match="newer warpwood"):
         ww.load_counts(tmp_path / "new")
 
