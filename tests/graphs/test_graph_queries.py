@@ -1,7 +1,7 @@
 """What an analyst asks of a Graph: frames in, degrees, neighbours, subgraphs, and edges out."""
 
 import pickle
-import warnings
+import tracemalloc
 
 import networkx as nx
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import warpwood as ww
 from tests import emulator
@@ -71,63 +72,73 @@ def test_bad_frames(arguments, message):
         ww.Graph.from_frame(*arguments)
 
 
-def merged_by_pandas(ends, weights, repeats, directed):
-    ends = ends if directed else np.sort(ends, axis=0)
-    return pd.Series(weights).groupby(list(ends)).agg(repeats).to_dict()
+@pytest.mark.parametrize("shops", [[7, 9, 7, 7], ["b", "c", "b", "b"], [(1,), (2,), (1,), (1,)]])
+def test_a_bipartite_graph_keeps_its_columns_apart(tmp_path, shops):
+    visits = {"card": [9, 7, 7, 9], "shop": shops}
+    graph = ww.Graph.from_frame(visits, "card", "shop", bipartite=True, repeats="count")
+    graph.save(tmp_path / "g")
+    first, second = ("shop", shops[0]), ("shop", shops[1])
+    for copy in (graph, ww.read_graph(tmp_path / "g"), pickle.loads(pickle.dumps(graph))):
+        assert list(copy) == [("card", 7), ("card", 9), first, second]
+        assert list(copy.to_networkx().edges(data="weight")) == [
+            (("card", 7), first, 1),
+            (("card", 7), second, 1),
+            (("card", 9), first, 2),
+        ]
+    with pytest.raises(ww.InputError, match="needs two columns"):
+        ww.Graph.from_frame(visits, "card", "card", bipartite=True)
 
 
-def weights_of(graph):
-    return {(u, v): w for u, v, w in zip(*graph.to_arrow().to_pydict().values(), strict=True)}
+@pytest.mark.launches_nothing
+def test_a_bipartite_graph_on_the_gpu(cp):
+    visits = {"card": cp.asarray([9, 7]), "shop": cp.asarray([7, 8])}
+    graph = ww.Graph.from_frame(visits, "card", "shop", bipartite=True, directed=False)
+    assert (graph.on_device, graph.neighbors(("shop", 7))) == (True, [("card", 9)])
 
 
-@pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize("repeats", ["sum", "min", "max"])
-def test_repeats(cp, repeats, directed):
-    random = np.random.default_rng(0)
-    ends, weights = random.integers(6, size=(2, 90)), random.integers(-9, 9, 90).astype(float)
-    G = (nx.MultiDiGraph if directed else nx.MultiGraph)()
-    G.add_nodes_from(range(6))
-    G.add_weighted_edges_from(zip(*ends.tolist(), weights, strict=True))
-    graphs = [ww.Graph.from_networkx(G, repeats=repeats)]
-    for put in (np.asarray, cp.asarray):
-        columns = [*map(put, ends), put(weights)]
-        graphs.append(ww.Graph.from_edges(*columns, directed=directed, repeats=repeats))
-        if not directed:
-            one_way = ww.Graph.from_edges(*columns, repeats=repeats)
-            graphs.append(one_way.to_undirected(repeats=repeats))
-    for graph in graphs:
-        assert weights_of(graph) == merged_by_pandas(ends, weights, repeats, directed)
-        assert graph._adjacency.csr.summed_repeats == (repeats == "sum")
+@pytest.mark.parametrize("direction", ["out", "in", "all"])
+@pytest.mark.parametrize("radius", [0, 1, 2, 10**9])
+def test_an_ego_graph_is_networkx_s(radius, direction):
+    G = nx.gnm_random_graph(400, 700, seed=0, directed=True)
+    found = ww.Graph.from_networkx(G).ego(5, radius, direction=direction)
+    near = nx.ego_graph(
+        G.reverse() if direction == "in" else G, 5, radius, True, direction == "all"
+    )
+    assert nx.utils.graphs_equal(found.to_networkx(), G.subgraph(near))
 
 
-@pytest.mark.parametrize("repeats", ["min", "max"])
-def test_a_missing_weight_is_not_hidden_by_a_repeat(cp, repeats):
-    for put in (np.asarray, cp.asarray):
-        ends, weights = put(np.zeros(3, int)), put(np.array([1, np.nan, 2]))
-        assert np.isnan(ww.Graph.from_edges(ends, ends, weights, repeats=repeats).to_host().weights)
+def test_an_ego_graph_costs_its_own_size():
+    graph = ww.generators.grid(400, 400)
+    graph.ego(0)
+    tracemalloc.start()
+    try:
+        assert graph.ego(5000, 2).n_nodes == 13
+        assert tracemalloc.get_traced_memory()[1] < graph.n_nodes  # bytes
+    finally:
+        tracemalloc.stop()
 
 
-def test_an_unknown_rule_for_repeats():
-    with pytest.raises(ww.InputError, match="repeats must be 'sum', 'min' or 'max', not 'mean'"):
-        ww.Graph.from_edges([0], [1], repeats="mean")
+def test_a_matrix_takes_labels():
+    matrix = sparse.csr_array([[0, 2], [0, 0]])
+    assert ww.Graph.from_scipy(matrix, labels=pd.Index(["y", "x"])).neighbors("y") == ["x"]
+    with pytest.raises(ww.InputError, match="labels has 1"):
+        ww.Graph.from_scipy(matrix, labels=["y"])
 
 
-def test_a_graph_remembers_that_it_summed_repeats(tmp_path):
-    for sources, summed in (([0, 0], True), ([0, 2], False)):
-        graph = ww.Graph.from_edges(sources, [1, 1], [2, 3])
-        graph.save(tmp_path / "graph.ww")
-        copies = [pickle.loads(pickle.dumps(graph)), ww.read_graph(tmp_path / "graph.ww")]
-        for copy in (*copies, graph.reverse(), graph.subgraph([0, 1]), graph.to_undirected()):
-            assert copy._adjacency.csr.summed_repeats == summed
+def test_a_search_names_the_nodes_of_a_subgraph():
+    graph = ww.generators.grid(5, 5)
+    assert list(graph.subgraph(ww.bfs(graph, 0, depth_limit=2))) == [0, 1, 2, 5, 6, 10]
 
 
-def test_a_misspelt_attribute_warns_and_lists_the_real_ones():
-    G = nx.MultiGraph([(0, 1, {"amount": 2}), (1, 2, {"day": 3})])
-    with pytest.warns(UserWarning, match="no edge has the attribute 'amout'.*'amount', 'day'"):
+def test_networkx_finds_the_density(G):
+    assert nx.density(ww.Graph.from_networkx(G)) == nx.density(G)
+
+
+def test_a_misspelt_attribute_is_refused_with_the_real_ones():
+    G = nx.MultiGraph([(0, 1, {"amount": 2}), (0, 1), (1, 2, {"day": 3})])
+    with pytest.raises(ww.InputError, match=r"no edge has the attribute 'amout'.*'amount', 'day'"):
         ww.Graph.from_networkx(G, weight="amout")
-    with warnings.catch_warnings(action="error"):
-        assert ww.Graph.from_networkx(G, weight="day").weights.tolist() == [1, 1, 3, 3]
-        assert ww.Graph.from_networkx(G).weights is None
+    assert ww.Graph.from_networkx(G, weight="day").weights.tolist() == [2, 2, 3, 3]
 
 
 def test_length_membership_and_neighbours(G):

@@ -30,7 +30,9 @@ def test_scores_convert(degrees):
     assert np.asarray(degrees).tolist() == expected
     assert degrees.labels.tolist() == list(G)
     assert pa.table(degrees).to_pydict() == {"node": list(G), "score": expected}
-    assert pytest.importorskip("polars").DataFrame(degrees)["score"].to_list() == expected
+    assert (
+        pytest.importorskip("polars").from_arrow(degrees.to_arrow())["score"].to_list() == expected
+    )
 
 
 def test_scores_join_to_a_frame(degrees):
@@ -38,6 +40,17 @@ def test_scores_join_to_a_frame(degrees):
     expected = [G.degree["Javert"], -1, G.degree["Myriel"]]
     assert people.join(degrees.to_pandas(), on="name")["score"].fillna(-1).tolist() == expected
     assert people["name"].map(degrees.to_pandas()).fillna(-1).tolist() == expected
+
+
+def test_pandas_aligns_a_result_by_label_as_it_does_a_dict():
+    graph = ww.Graph.from_edges([1, 1, 2], [2, 3, 3])
+    for result in (graph.degrees(), ww.bfs(graph, 2), ww.connected_components(graph)):
+        people, plain = pd.DataFrame({"id": [3, 1, 2]}, index=[3, 1, 2]), result.to_dict()
+        pd.testing.assert_series_equal(pd.Series(result), pd.Series(plain))
+        pd.testing.assert_series_equal(people.id.map(result), people.id.map(plain))
+        pd.testing.assert_frame_equal(people.assign(x=result), people.assign(x=plain))
+    loads = ww.edge_betweenness_centrality(graph, engine="numpy")
+    pd.testing.assert_series_equal(pd.Series(loads), pd.Series(loads.to_dict()))
 
 
 def test_a_tuple_stays_one_label_in_pandas():

@@ -98,14 +98,15 @@ def command(
     settings: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     for key in sorted(settings.keys() - measure.settings):
         raise InputError(f"--measure {name} takes no --{key.replace('_', '-')}")
-    if weighted is None:  # naming a column of weights asks for them
-        weighted = bool(measure.weighted) or file.weight_column is not None
-    if measure.weighted is not None:
-        settings["weighted"] = weighted
-    elif weighted:
+    if weighted is None and (file.weight_column is not None or file.repeats == "count"):
+        weighted = True  # saying what the weights are asks for them
+    if weighted and measure.weighted is None:
         raise InputError(f"--measure {name} uses no weights")
+    if weighted is not None and measure.weighted is not None:
+        settings["weighted"] = weighted
 
-    graph = file.read(weighted=weighted, output_path=output_path, repeats=measure.repeats)
+    reads_weights = bool(measure.weighted if weighted is None else weighted)
+    graph = file.read(weighted=reads_weights, output_path=output_path, repeats=measure.repeats)
     scores = _scores(measure, graph, settings, engine)
     output.remark(f"Ranked by {name}, on the {scores.engine} engine")
     show_ranking(graph, scores, {"measure": name}, top, as_json, output_path)

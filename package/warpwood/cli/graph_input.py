@@ -51,8 +51,8 @@ class GraphFile:
         typer.Option(
             "--repeats",
             metavar="RULE",
-            help="How a repeated edge's weights merge: sum, min or max. Distances take min by "
-            "default, and all else sum.",
+            help="How a repeated edge's weights merge: sum, min, max, or count for its number of "
+            "rows. Distances take min by default, and all else sum.",
         ),
     ] = None
 
@@ -64,6 +64,8 @@ class GraphFile:
         from warpwood.graphs.files import Request, read
 
         output.check_not_input(output_path, self.paths)
+        if self.repeats is not None and (weighted or self.repeats != "count"):
+            repeats = self.repeats
         request = Request(
             self.directed,
             self.source_column,
@@ -72,7 +74,7 @@ class GraphFile:
             weighted=weighted,
             table=self.table.options(),
             progress=True,
-            repeats=repeats if self.repeats is None else self.repeats,
+            repeats=repeats,
         )
         reading = read(self.paths, request)
         graph = reading.graph

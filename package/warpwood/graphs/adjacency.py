@@ -6,11 +6,20 @@ from typing import Any, TypedDict, TypeVar
 import numpy as np
 
 from warpwood import arrays
-from warpwood.arrays import Array
-from warpwood.graphs.csr import Csr
+from warpwood.arrays import Array, HostArray
+from warpwood.errors import InputError
+from warpwood.graphs.csr import Csr, entries_of
 from warpwood.runtime import cuda
 
 _Value = TypeVar("_Value")
+# For each direction, whether edges are followed backwards.
+_SIDES = {"out": [False], "in": [True], "all": [False, True]}
+
+
+def check_direction(direction: object) -> str:
+    if isinstance(direction, str) and direction in _SIDES:
+        return direction
+    raise InputError(f"direction must be 'out', 'in' or 'all', not {direction!r}")
 
 
 class Placement(TypedDict):
@@ -61,9 +70,39 @@ class Adjacency:
     def reversed(self) -> "Adjacency":
         if self.symmetric:
             return self
-        mirror = Adjacency(self.predecessors(device=self.on_device), symmetric=False)
+        incoming = self.predecessors(device=self.on_device)
+        turned = self.csr.carried(lambda rows: incoming if rows is self.csr else rows.transposed())
+        mirror = Adjacency(turned, symmetric=False)
         mirror.kept("incoming", lambda: self.csr, device=self.on_device)
         return mirror
+
+    def by_length(self) -> "Adjacency":
+        """What distances see: of repeated edges, the shortest, unless a rule was named."""
+        if self.csr.lengths_lost:
+            raise InputError(
+                "this graph was stored by warpwood 0.1, which added up the weights of its repeated "
+                "edges and kept no shortest one. Build it again; or, to take the sums as lengths, "
+                "read it from a saved file with repeats='sum' (--repeats sum)"
+            )
+        if self.csr.lengths is None:
+            return self
+        return self.kept(
+            "by length", lambda: Adjacency(self.csr.by_length(), symmetric=self.symmetric)
+        )
+
+    def within(self, node: int, radius: int, direction: str) -> HostArray:
+        """The positions, ascending, at most `radius` edges away. Reads only their rows."""
+        device, xp = self.on_device, arrays.namespace(self.csr.indices)
+        sides = [self.successors(reverse=side, device=device) for side in _SIDES[direction]]
+        reached, frontier = {node}, {node}
+        for _ in range(radius):
+            nodes = arrays.placed(np.fromiter(frontier, np.int32), device=device)
+            ends = [rows.indices[entries_of(rows.indptr, nodes)[2]] for rows in sides]
+            frontier = set(xp.concatenate(ends).tolist()) - reached
+            if not frontier:
+                break
+            reached |= frontier
+        return np.sort(np.fromiter(reached, np.int32))
 
     def degrees(self, direction: str, *, weighted: bool) -> Array:
         """Each node's edges "out", "in" or "all", as NetworkX counts them: int64, or float64."""
@@ -75,10 +114,9 @@ class Adjacency:
             weights = edges.weights if weighted else None
             totals[owners[loops]] += 1 if weights is None else weights[loops]
             return totals
-        sides = [False, True] if direction == "all" else [direction == "in"]
         return sum(
             _row_totals(self.successors(reverse=side, device=self.on_device), weighted)
-            for side in sides
+            for side in _SIDES[direction]
         )
 
     def edges_once(self) -> Csr:

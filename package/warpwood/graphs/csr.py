@@ -1,6 +1,7 @@
 """Compressed sparse rows in canonical form, built on the host or on the GPU."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,8 +18,10 @@ MAX_NARROW_EDGES = arrays.INT32_MAX
 # Edges handled at a time on the host, where a whole pass would need large temporaries.
 CHUNK = 1 << 18
 
-# How the weights of repeated edges merge.
-REPEATS = {"sum": np.add, "min": np.minimum, "max": np.maximum}
+# How the weights of repeated edges merge. A caller may also ask for "count", or name no rule.
+MERGES = {"sum": np.add, "min": np.minimum, "max": np.maximum}
+# A subgraph with under one entry for this many nodes is renumbered by searching, with no table.
+NODES_PER_SEARCH = 16
 
 # An edge list is an (n_edges, 2) int32 array. With the source in the high word, its rows read as
 # int64 keys that sort into CSR order.
@@ -27,20 +30,25 @@ SOURCE, TARGET = (1, 0) if sys.byteorder == "little" else (0, 1)
 
 @dataclass(frozen=True)
 class Csr:
-    """Each row's neighbours ascend, with no repeats. All three arrays live in one place."""
+    """Each row's neighbours ascend, with no repeats. All its arrays live in one place.
+
+    Where repeated edges merged under no named rule, `weights` holds their sums and `lengths` their
+    least. Engines see only `weights`, so the methods leave `lengths` behind; `carried` takes both.
+    """
 
     indptr: Array  # int32, or int64 above MAX_NARROW_EDGES
     indices: Array  # int32
     weights: Array | None  # float64
-    summed_repeats: bool = False  # some weight is a sum, which suits flows but not lengths
+    lengths_lost: bool = False  # stored by release 0.1, which kept only the sums
+    lengths: Array | None = None  # float64; None if they equal the weights
 
     def __post_init__(self) -> None:
-        for array in (self.indptr, self.indices, self.weights):
+        for array in (self.indptr, self.indices, self.weights, self.lengths):
             arrays.frozen(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that unpickled arrays are frozen too.
-        return Csr, (self.indptr, self.indices, self.weights, self.summed_repeats)
+        return Csr, (self.indptr, self.indices, self.weights, self.lengths_lost, self.lengths)
 
     @property
     def n_nodes(self) -> int:
@@ -77,7 +85,7 @@ class Csr:
             return self
         move = partial(arrays.placed, device=device)
         weights = None if self.weights is None else move(self.weights)
-        return Csr(move(self.indptr), move(self.indices), weights, self.summed_repeats)
+        return Csr(move(self.indptr), move(self.indices), weights)
 
     def to_scipy(self, values: Array) -> Any:
         """A host matrix that holds `values` and shares this structure."""
@@ -93,14 +101,20 @@ class Csr:
         """The edges among ascending `nodes`, renumbered. Reads only their rows."""
         xp = arrays.namespace(self.indptr)
         offsets, _, entries = entries_of(self.indptr, nodes)
-        renumbered = xp.full(self.n_nodes, -1, dtype=np.int32)
-        renumbered[nodes] = xp.arange(len(nodes), dtype=np.int32)
-        targets = renumbered[self.indices[entries]]
-        stays = targets >= 0
+        ends = self.indices[entries]
+        if len(entries) * NODES_PER_SEARCH < self.n_nodes:
+            targets = xp.searchsorted(nodes[:-1], ends).astype(np.int32)
+            stays = nodes[targets] == ends
+        else:
+            renumbered = xp.full(self.n_nodes, -1, dtype=np.int32)
+            renumbered[nodes] = xp.arange(len(nodes), dtype=np.int32)
+            targets = renumbered[ends]
+            stays = targets >= 0
+        del ends
         indices = targets[stays]
         indptr = running_totals(stays)[offsets].astype(offset_dtype(len(indices)))
         weights = None if self.weights is None else self.weights[entries[stays]]
-        return Csr(indptr, indices, weights, self.summed_repeats)
+        return Csr(indptr, indices, weights)
 
     def upper_triangle(self) -> "Csr":
         return self.filtered(self.edge_rows() <= self.indices)
@@ -109,7 +123,7 @@ class Csr:
         """The entries where `stays` is set."""
         indptr = running_totals(stays)[self.indptr].astype(self.indptr.dtype)
         weights = None if self.weights is None else self.weights[stays]
-        return Csr(indptr, self.indices[stays], weights, self.summed_repeats)
+        return Csr(indptr, self.indices[stays], weights)
 
     def edge_list(self, *, room_to_mirror: bool = False) -> Array:
         edges = new_edge_list(arrays.namespace(self.indptr), self.n_entries, room_to_mirror)
@@ -122,16 +136,36 @@ class Csr:
             edges = new_edge_list(cuda.cupy(), self.n_entries, room_to_mirror=False)
             edges[:, SOURCE] = self.indices
             edges[:, TARGET] = self.edge_rows()
-            mirror = from_edge_list(edges, self.weights, self.n_nodes)
-        else:
-            values = np.ones(self.n_entries, dtype=bool) if self.weights is None else self.weights
-            by_column = cpu.interruptibly(self.to_scipy(values).tocsc, self.n_entries)
-            mirror = _from_scipy(by_column, weighted=self.weights is not None)
-        return mirror.noting_sums(self.summed_repeats)
+            return from_edge_list(edges, self.weights, self.n_nodes)
+        values = np.ones(self.n_entries, dtype=bool) if self.weights is None else self.weights
+        by_column = cpu.interruptibly(self.to_scipy(values).tocsc, self.n_entries)
+        return _from_scipy(by_column, weighted=self.weights is not None)
 
-    def noting_sums(self, summed: bool) -> "Csr":
-        """The same rows, marked if an earlier step `summed` repeats into their weights."""
-        return replace(self, summed_repeats=True) if summed else self
+    def by_length(self) -> "Csr":
+        """The same edges, with the weights that distances take."""
+        return self if self.lengths is None else Csr(self.indptr, self.indices, self.lengths)
+
+    def with_lengths(self, lengths: Array | None) -> "Csr":
+        differ = lengths is not None and bool((lengths != self.weights).any())
+        return replace(self, lengths=lengths if differ else None)
+
+    def carried(self, change: Callable[["Csr"], "Csr"]) -> "Csr":
+        """The result of a `change` that moves or drops entries, with the lengths that stay."""
+        lengths = None if self.lengths is None else change(self.by_length()).weights
+        return replace(change(self), lengths_lost=self.lengths_lost).with_lengths(lengths)
+
+    def undirected(self, repeats: str | None) -> "Csr":
+        """Each edge in both its ends' rows, where a->b and b->a merge as `repeats` says."""
+
+        def merged(rows: Csr, rule: str | None) -> Csr:
+            pairs = rows.edge_list(room_to_mirror=True)
+            return from_undirected_edge_list(pairs, rows.weights, self.n_nodes, rule)
+
+        if repeats is None and self.lengths is not None:
+            return merged(self, "sum").with_lengths(merged(self.by_length(), "min").weights)
+        if self.lengths_lost and repeats in (None, "min"):
+            return replace(merged(self, repeats or "sum"), lengths_lost=True)
+        return merged(self.by_length() if repeats == "min" else self, repeats)
 
 
 def running_totals(counts: Array) -> Array:
@@ -173,35 +207,37 @@ def new_edge_list(xp: Any, n_edges: int, room_to_mirror: bool) -> Array:
     return xp.empty((n_edges * (2 if room_to_mirror else 1), 2), dtype=np.int32)
 
 
-def check_repeats(repeats: object) -> str:
-    if isinstance(repeats, str) and repeats in REPEATS:
+def check_repeats(repeats: object) -> str | None:
+    if repeats is None or (isinstance(repeats, str) and repeats in (*MERGES, "count")):
         return repeats
-    raise InputError(f"repeats must be 'sum', 'min' or 'max', not {repeats!r}")
+    raise InputError(f"repeats must be 'sum', 'min', 'max' or 'count', not {repeats!r}")
 
 
-def from_edge_list(edges: Array, weights: Array | None, n_nodes: int, repeats: str = "sum") -> Csr:
+def from_edge_list(
+    edges: Array, weights: Array | None, n_nodes: int, repeats: str | None = "sum"
+) -> Csr:
     """Merge repeats: once if unweighted, else as `repeats` says. Reorders `edges` in place."""
-    keys = edges.view(np.int64).reshape(-1)
+    xp, keys = arrays.namespace(edges), edges.view(np.int64).reshape(-1)
+    if repeats == "count":
+        weights, repeats = xp.ones(len(edges)), "sum"
     if weights is None:
         _sort(keys)
         return _from_sorted_keys(_without_repeats(keys), None, n_nodes)
-    if repeats == "sum" and not arrays.on_device(edges):
-        from scipy.sparse import coo_array
-
-        matrix = coo_array((weights, (edges[:, SOURCE], edges[:, TARGET])), shape=(n_nodes,) * 2)
-        merged = _from_scipy(cpu.interruptibly(matrix.tocsr, len(edges)), weighted=True)
+    if xp is np:
+        rows = cpu.interruptibly(lambda: _sorted_rows(edges, weights, n_nodes), len(edges))
     else:
-        merged = _from_sorted_keys(*_merge_by_sorting(keys, weights, repeats), n_nodes)
-    return merged.noting_sums(repeats == "sum" and merged.n_entries < len(edges))
+        order = xp.argsort(keys)
+        rows = _from_sorted_keys(keys[order], weights[order], n_nodes)
+    return _merged(rows, repeats)
 
 
 def from_undirected_edge_list(
-    edges: Array, weights: Array | None, n_nodes: int, repeats: str = "sum"
+    edges: Array, weights: Array | None, n_nodes: int, repeats: str | None = "sum"
 ) -> Csr:
     """As `from_edge_list`, for edges in the first half of a list with room to mirror them."""
     xp = arrays.namespace(edges)
     half = len(edges) // 2
-    if weights is None:
+    if weights is None and repeats != "count":
         edges[half:, SOURCE] = edges[:half, TARGET]
         edges[half:, TARGET] = edges[:half, SOURCE]
         return from_edge_list(edges, None, n_nodes)
@@ -209,16 +245,61 @@ def from_undirected_edge_list(
     edges[half:, SOURCE] = xp.minimum(edges[:half, SOURCE], edges[:half, TARGET])
     edges[half:, TARGET] = xp.maximum(edges[:half, SOURCE], edges[:half, TARGET])
     upper = from_edge_list(edges[half:], weights, n_nodes, repeats)
-    assert upper.weights is not None
     rows = upper.edge_rows()
     mirrored = rows != upper.indices
-    both_weights = xp.concatenate([upper.weights, upper.weights[mirrored]])
-    both = edges[: len(both_weights)]
-    both[:, SOURCE] = xp.concatenate([rows, upper.indices[mirrored]])
-    both[:, TARGET] = xp.concatenate([upper.indices, rows[mirrored]])
-    summed = upper.summed_repeats
+    entries = xp.arange(upper.n_entries, dtype=upper.indptr.dtype)
+    entries = xp.concatenate([entries[mirrored], entries])
+    both = edges[: len(entries)]
+    # With the lower triangle first, each row's neighbours arrive in order.
+    both[:, SOURCE] = xp.concatenate([upper.indices[mirrored], rows])
+    both[:, TARGET] = xp.concatenate([rows[mirrored], upper.indices])
+    sums, least = upper.weights, upper.lengths
+    assert sums is not None
     del upper, rows, mirrored
-    return from_edge_list(both, both_weights, n_nodes).noting_sums(summed)
+    whole = from_edge_list(
+        both, entries, n_nodes
+    )  # whose "weights" say where to find the real ones
+    del entries
+    lengths = None if least is None else least[whole.weights]
+    return replace(whole, weights=sums[whole.weights], lengths=lengths)
+
+
+def _sorted_rows(edges: HostArray, weights: HostArray, n_nodes: int) -> Csr:
+    """Rows whose repeats stand side by side, not yet merged."""
+    from scipy.sparse import coo_array
+
+    listed = coo_array((weights, (edges[:, SOURCE], edges[:, TARGET])), shape=(n_nodes,) * 2)
+    listed.has_canonical_format = True  # or SciPy would add the repeats up
+    matrix = listed.tocsr()
+    matrix.sort_indices()
+    return _from_scipy(matrix, weighted=True)
+
+
+def _merged(rows: Csr, repeats: str | None) -> Csr:
+    """Merge the repeats that stand side by side in weighted rows."""
+    xp, weights = arrays.namespace(rows.indices), rows.weights
+    assert weights is not None
+    is_first = xp.ones(rows.n_entries + 1, dtype=bool)
+    is_first[1:-1] = rows.indices[1:] != rows.indices[:-1]
+    is_first[rows.indptr] = True
+    later = xp.flatnonzero(~is_first)
+    if not len(later):
+        return rows
+
+    def merge(rule: str) -> Array:
+        if xp is not np:
+            bounds = xp.flatnonzero(is_first)
+            return _merge_runs(bounds[:-1], bounds[1:], weights, np.int32(list(MERGES).index(rule)))
+        merged = weights[is_first[:-1]]
+        with np.errstate(over="ignore", invalid="ignore"):
+            MERGES[rule].at(merged, later - np.arange(1, len(later) + 1), weights[later])
+        return merged
+
+    indices = rows.indices[is_first[:-1]]
+    indptr = (rows.indptr - xp.searchsorted(later, rows.indptr)).astype(offset_dtype(len(indices)))
+    return Csr(indptr, indices, merge(repeats or "sum")).with_lengths(
+        None if repeats else merge("min")
+    )
 
 
 def _sort(keys: Array) -> None:
@@ -265,7 +346,7 @@ def _from_sorted_keys(keys: Array, weights: Array | None, n_nodes: int) -> Csr:
     return Csr(indptr.astype(offset_dtype(len(keys))), targets, weights)
 
 
-# `rule` counts through REPEATS. NaN spreads under each, as it does in NumPy.
+# `rule` counts through MERGES. NaN spreads under each, as it does in NumPy.
 _merge_runs = cuda.Elementwise(
     "merge_runs",
     "int64 start, int64 stop, raw float64 weights, int32 rule",
@@ -279,19 +360,6 @@ _merge_runs = cuda.Elementwise(
     }
     """,
 )
-
-
-def _merge_by_sorting(keys: Array, weights: Array, repeats: str) -> tuple[Array, Array]:
-    xp = arrays.namespace(keys)
-    order = cpu.interruptibly(lambda: np.argsort(keys), len(keys)) if xp is np else xp.argsort(keys)
-    keys, weights = keys[order], weights[order]
-    starts = xp.flatnonzero(run_starts(keys))
-    if len(starts) == len(keys):
-        return keys, weights
-    if xp is np:
-        return keys[starts], REPEATS[repeats].reduceat(weights, starts)
-    stops = xp.concatenate([starts[1:], xp.full(1, len(keys), dtype=np.int64)])
-    return keys[starts], _merge_runs(starts, stops, weights, np.int32(list(REPEATS).index(repeats)))
 
 
 def check_node_count(n_nodes: int) -> None:

@@ -10,10 +10,12 @@ from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.graphs import csr, exports
-from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.adjacency import Adjacency, check_direction
 from warpwood.graphs.building import compressed, edges, frames, matrices, networkx
+from warpwood.graphs.building.unused import Unused
 from warpwood.graphs.labels import Labels
 from warpwood.graphs.results.node_scores import NodeScores
+from warpwood.graphs.results.node_values import NodeValues
 from warpwood.support.wording import counted
 
 
@@ -34,10 +36,16 @@ class Graph:
 
     # With this, `is_directed` and `is_multigraph`, NetworkX hands a Graph straight to our backend.
     __networkx_backend__ = "warpwood"
+    _unused = Unused()  # also what an older pickle has
 
-    def __init__(self, adjacency: Adjacency, labels: Labels) -> None:
+    def __init__(self, adjacency: Adjacency, labels: Labels, unused: Unused = _unused) -> None:
         self._adjacency = adjacency
         self._labels = labels
+        self._unused = unused
+
+    def _with(self, edges: csr.Csr, *, directed: bool, labels: Labels | None = None) -> "Graph":
+        """A graph that is derived from this one."""
+        return Graph(Adjacency(edges, symmetric=not directed), labels or self._labels, self._unused)
 
     @classmethod
     def from_edges(
@@ -48,7 +56,7 @@ class Graph:
         *,
         directed: bool = True,
         nodes: Any | None = None,
-        repeats: str = "sum",
+        repeats: str | None = None,
     ) -> "Graph":
         """Build a graph from two columns of node ids.
 
@@ -62,8 +70,9 @@ class Graph:
             If False, a-b and b-a are the same edge.
         nodes : collection, optional
             Every node, in the order wanted. By default, those that occur, sorted.
-        repeats : {"sum", "min", "max"}
-            How the weights of a repeated edge merge. Without weights, it counts once.
+        repeats : {"sum", "min", "max", "count"}, optional
+            How the weights of a repeated edge merge. By default, distances take the least and all
+            else the sum; without weights, it counts once. "count" weighs it by its number of rows.
 
         Returns
         -------
@@ -72,8 +81,9 @@ class Graph:
 
         Examples
         --------
-        >>> ww.Graph.from_edges(["a", "a"], ["b", "b"], [5, 3], repeats="min").weights
-        array([3.])
+        >>> g = ww.Graph.from_edges(["a", "a"], ["b", "b"], [5, 3])
+        >>> g.weights, ww.shortest_paths(g, "a")["b"]
+        (array([8.]), 3.0)
         """
         options: dict[str, Any] = {"directed": directed, "nodes": nodes, "repeats": repeats}
         return cls(*edges.convert(sources, targets, weights, **options))
@@ -87,7 +97,8 @@ class Graph:
         weight: Hashable | None = None,
         *,
         directed: bool = True,
-        repeats: str = "sum",
+        repeats: str | None = None,
+        bipartite: bool = False,
     ) -> "Graph":
         """Build a graph from a table with one edge in each row.
 
@@ -101,23 +112,28 @@ class Graph:
             The name of a column of weights, none of which may be missing.
         directed : bool
             If False, a-b and b-a are the same edge.
-        repeats : {"sum", "min", "max"}
-            How the weights of a repeated edge merge.
+        repeats : {"sum", "min", "max", "count"}, optional
+            How the weights of a repeated edge merge, as in `from_edges`.
+        bipartite : bool
+            The two columns hold different kinds of node, so card 7 is not merchant 7. Each label
+            is then a pair of the column's name and the id.
 
         Returns
         -------
         Graph
-            Its nodes are those that occur, sorted.
+            Its nodes are those that occur, sorted; if bipartite, the sources come first.
 
         Examples
         --------
         >>> payments = {"payer": ["ann", "ann"], "payee": ["bo", "bo"], "amount": [5, 7]}
         >>> ww.Graph.from_frame(payments, "payer", "payee", "amount").weights
         array([12.])
+        >>> list(ww.Graph.from_frame({"card": [7], "shop": [7]}, "card", "shop", bipartite=True))
+        [('card', 7), ('shop', 7)]
         """
-        return cls(
-            *frames.convert(frame, source, target, weight, directed=directed, repeats=repeats)
-        )
+        options: dict[str, Any] = {"directed": directed, "repeats": repeats}
+        bipartite = scalars.flag(bipartite, "bipartite")
+        return cls(*frames.convert(frame, source, target, weight, bipartite=bipartite, **options))
 
     @classmethod
     def from_csr(
@@ -128,6 +144,7 @@ class Graph:
         *,
         directed: bool = True,
         labels: Any | None = None,
+        repeats: str | None = None,
     ) -> "Graph":
         """Build a graph from a copy of CSR arrays on the host or the GPU.
 
@@ -136,11 +153,13 @@ class Graph:
         indptr, indices : array of int
             Node i's successors are `indices[indptr[i]:indptr[i + 1]]`, in any order.
         weights : array, optional
-            A number for each of `indices`. Those of a repeated edge add up.
+            A number for each of `indices`.
         directed : bool
             If False, the arrays must be symmetric.
         labels : collection, optional
             The name of each node. By default they are 0..n-1.
+        repeats : {"sum", "min", "max", "count"}, optional
+            How the weights of a repeated edge merge, as in `from_edges`.
 
         Returns
         -------
@@ -151,11 +170,18 @@ class Graph:
         >>> ww.Graph.from_csr([0, 2, 2, 2], [2, 1], labels=["x", "y", "z"]).neighbors("x")
         ['y', 'z']
         """
-        successors = compressed.from_arrays(indptr, indices, weights)
+        successors = compressed.from_arrays(indptr, indices, weights, csr.check_repeats(repeats))
         return cls(*compressed.with_labels(successors, directed, labels))
 
     @classmethod
-    def from_scipy(cls, matrix: Any, *, directed: bool = True) -> "Graph":
+    def from_scipy(
+        cls,
+        matrix: Any,
+        *,
+        directed: bool = True,
+        labels: Any | None = None,
+        repeats: str | None = None,
+    ) -> "Graph":
         """Build a graph from an adjacency matrix.
 
         Parameters
@@ -165,11 +191,14 @@ class Graph:
             stored zero too. A matrix of ones is unweighted.
         directed : bool
             If False, the matrix must be symmetric.
+        labels : collection, optional
+            The name of each row's node. By default they are 0..n-1.
+        repeats : {"sum", "min", "max", "count"}, optional
+            How the weights of entries that are stored twice merge, as in `from_edges`.
 
         Returns
         -------
         Graph
-            Its nodes are 0..n-1.
 
         Examples
         --------
@@ -177,11 +206,12 @@ class Graph:
         >>> ww.Graph.from_scipy(csr_array([[0, 2], [2, 0]]), directed=False)
         <Graph: 2 nodes, 1 edge, undirected, weighted>
         """
-        return cls(*compressed.with_labels(matrices.matrix_rows(matrix), directed, None))
+        successors = matrices.matrix_rows(matrix, csr.check_repeats(repeats))
+        return cls(*compressed.with_labels(successors, directed, labels))
 
     @classmethod
     def from_networkx(
-        cls, G: Any, *, weight: Hashable | None = "weight", repeats: str = "sum"
+        cls, G: Any, *, weight: Hashable | None = "weight", repeats: str | None = None
     ) -> "Graph":
         """Build a graph from any NetworkX graph, keeping its node order.
 
@@ -191,8 +221,8 @@ class Graph:
             A graph, digraph, multigraph or view.
         weight : hashable or None
             The edge attribute that holds the weights. An edge without it weighs 1.
-        repeats : {"sum", "min", "max"}
-            How the weights of a multigraph's parallel edges merge.
+        repeats : {"sum", "min", "max", "count"}, optional
+            How the weights of a multigraph's parallel edges merge, as in `from_edges`.
 
         Returns
         -------
@@ -248,6 +278,11 @@ class Graph:
         """The float64 weight of each of `indices`, or None."""
         return self._adjacency.csr.weights
 
+    @property
+    def lengths(self) -> Array | None:
+        """What distances add up: `weights`, but the least of repeats that merged under no rule."""
+        return self._adjacency.by_length().csr.weights
+
     def __len__(self) -> int:
         return self.n_nodes
 
@@ -289,6 +324,34 @@ class Graph:
         """
         return False
 
+    def number_of_nodes(self) -> int:
+        """Give `n_nodes` as NetworkX asks for it.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> ww.generators.grid(2, 3).number_of_nodes()
+        6
+        """
+        return self.n_nodes
+
+    def number_of_edges(self) -> int:
+        """Give `n_edges` as NetworkX asks for it.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> ww.generators.grid(2, 3).number_of_edges()
+        7
+        """
+        return self.n_edges
+
     def positions(self, labels: Iterable[Hashable]) -> HostArray:
         """Find where some nodes stand in `labels` and in every result's arrays.
 
@@ -306,7 +369,8 @@ class Graph:
         >>> ww.Graph.from_edges(["a", "b"], ["b", "c"]).positions(["c", "a"])
         array([2, 0], dtype=int32)
         """
-        return self._labels.positions(labels, "labels")
+        listed = labels.keys() if isinstance(labels, NodeValues) else labels
+        return self._labels.positions(listed, "labels")
 
     def neighbors(self, label: Hashable, *, reverse: bool = False) -> list[Any]:
         """List the nodes that one node's edges lead to.
@@ -353,9 +417,9 @@ class Graph:
         >>> ww.Graph.from_edges(["a", "b"], ["c", "c"], [2, 5]).degrees("in", weighted=True)["c"]
         7.0
         """
-        if not (isinstance(direction, str) and direction in ("out", "in", "all")):
-            raise InputError(f"direction must be 'out', 'in' or 'all', not {direction!r}")
-        totals = self._adjacency.degrees(direction, weighted=scalars.flag(weighted, "weighted"))
+        if (weighted := scalars.flag(weighted, "weighted")) and self._unused.names:
+            raise self._unused.refusal("weighted=True")
+        totals = self._adjacency.degrees(check_direction(direction), weighted=weighted)
         return NodeScores(totals, "cuda" if self.on_device else "numpy", self._labels)
 
     def subgraph(self, labels: Iterable[Hashable]) -> "Graph":
@@ -364,7 +428,7 @@ class Graph:
         Parameters
         ----------
         labels : collection
-            The nodes to keep. Their order and any repeats do not matter.
+            The nodes to keep, in any order; or a search's result, for those that it reached.
 
         Returns
         -------
@@ -376,10 +440,38 @@ class Graph:
         >>> ww.generators.grid(3, 3).subgraph([0, 1, 3, 4])
         <Graph: 4 nodes, 4 edges, undirected>
         """
-        nodes = np.unique(self.positions(labels))
+        return self._induced(np.unique(self.positions(labels)))
+
+    def ego(self, label: Hashable, radius: int = 1, *, direction: str = "out") -> "Graph":
+        """Take the nodes near one node, and the edges among them. The cost follows their number.
+
+        Parameters
+        ----------
+        label : hashable
+            The node at the centre.
+        radius : int
+            The most edges between it and a node that is kept.
+        direction : {"out", "in", "all"}
+            Follow a directed graph's edges forwards, backwards or both ways.
+
+        Returns
+        -------
+        Graph
+            As from `subgraph`.
+
+        Examples
+        --------
+        >>> list(ww.generators.grid(3, 3).ego(0))
+        [0, 1, 3]
+        """
+        centre, radius = self._labels.position(label, "label"), scalars.integer(radius, "radius")
+        return self._induced(self._adjacency.within(centre, radius, check_direction(direction)))
+
+    def _induced(self, nodes: HostArray) -> "Graph":
+        kept = arrays.placed(nodes, device=self.on_device)
         whole = self._adjacency.successors(device=self.on_device)
-        part = whole.induced(arrays.placed(nodes, device=self.on_device))
-        return Graph(Adjacency(part, symmetric=not self.directed), self._labels.taken(nodes))
+        part = whole.carried(lambda rows: rows.induced(kept))
+        return self._with(part, directed=self.directed, labels=self._labels.taken(nodes))
 
     def reverse(self) -> "Graph":
         """Turn every edge round.
@@ -393,15 +485,15 @@ class Graph:
         >>> ww.Graph.from_edges(["a"], ["b"]).reverse().neighbors("b")
         ['a']
         """
-        return Graph(self._adjacency.reversed(), self._labels)
+        return Graph(self._adjacency.reversed(), self._labels, self._unused)
 
-    def to_undirected(self, *, repeats: str = "sum") -> "Graph":
+    def to_undirected(self, *, repeats: str | None = None) -> "Graph":
         """Drop the edges' directions.
 
         Parameters
         ----------
-        repeats : {"sum", "min", "max"}
-            How the weights of a->b and b->a merge.
+        repeats : {"sum", "min", "max", "count"}, optional
+            How the weights of a->b and b->a merge, as in `from_edges`.
 
         Returns
         -------
@@ -412,13 +504,11 @@ class Graph:
         >>> ww.Graph.from_edges([0, 1], [1, 0], [2, 5]).to_undirected(repeats="max").weights
         array([5., 5.])
         """
-        repeats, directed = csr.check_repeats(repeats), self._adjacency.csr
+        repeats = csr.check_repeats(repeats)
         if not self.directed:
             return self
-        pairs = directed.edge_list(room_to_mirror=True)
-        both = csr.from_undirected_edge_list(pairs, self.weights, self.n_nodes, repeats)
-        adjacency = Adjacency(both.noting_sums(directed.summed_repeats), symmetric=True)
-        return Graph(adjacency, self._labels)
+        merged = Adjacency(self._adjacency.csr.undirected(repeats), symmetric=True)
+        return Graph(merged, self._labels, Unused() if repeats == "count" else self._unused)
 
     def to_scipy(self) -> Any:
         """Make the adjacency matrix.
@@ -499,8 +589,8 @@ class Graph:
         return self._placed(device=False)
 
     def _placed(self, *, device: bool) -> "Graph":
-        rows = self._adjacency.csr.placed(device=device)
-        return Graph(Adjacency(rows, symmetric=not self.directed), self._labels)
+        moved = self._adjacency.csr.carried(lambda rows: rows.placed(device=device))
+        return self._with(moved, directed=self.directed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned file that `read_graph` loads without pickle.
@@ -518,7 +608,8 @@ class Graph:
         """
         from warpwood.graphs.storage import save_graph
 
-        save_graph(path, self._adjacency.successors(), self.labels, directed=self.directed)
+        edges = self.to_host()._adjacency.csr
+        save_graph(path, edges, self.labels, self._unused, directed=self.directed)
 
     def __repr__(self) -> str:
         traits = ["directed" if self.directed else "undirected"]

@@ -12,14 +12,25 @@ from warpwood.graphs.building.networkx import is_networkx_graph
 from warpwood.graphs.graph import Graph
 
 
-def as_graph(value: Any, *, weighted: bool, repeats: str = "sum") -> Graph:
-    """What an algorithm was given, as a Graph. `repeats` merges a multigraph's parallel edges."""
+def as_graph(value: Any, *, weighted: bool | None, repeats: str = "sum") -> Graph:
+    """What an algorithm was given, as a Graph. `repeats` merges a multigraph's parallel edges.
+
+    `weighted` is None where an algorithm uses weights by default, and True where the user asked
+    for them. Then a graph is refused whose weights may have been left behind in its source.
+    """
+    graph = _converted(value, "weight" if weighted is not False else None, repeats)
+    if weighted and graph._unused.names:
+        raise graph._unused.refusal("weighted=True (--weighted)")
+    return graph
+
+
+def _converted(value: Any, weight: str | None, repeats: str) -> Graph:
     if isinstance(value, Graph):
         return value
     if is_networkx_graph(value):
-        return Graph.from_networkx(value, weight="weight" if weighted else None, repeats=repeats)
+        return Graph.from_networkx(value, weight=weight, repeats=repeats)
     if hasattr(value, "tocsr"):
-        return Graph.from_scipy(value)
+        return Graph.from_scipy(value, repeats=repeats)
     raise InputError(
         f"g must be a warpwood Graph, a NetworkX graph or a SciPy sparse matrix, "
         f"not {type(value).__name__}"
@@ -28,10 +39,10 @@ def as_graph(value: Any, *, weighted: bool, repeats: str = "sum") -> Graph:
 
 def as_flow_graph(value: Any, weighted: object) -> tuple[Graph, bool]:
     """The Graph, and whether to use its weights, for algorithms in which parallel edges add up."""
-    weighted = scalars.flag(weighted, "weighted")
-    graph = as_graph(value, weighted=weighted)
+    asked = None if weighted is None else scalars.flag(weighted, "weighted")
+    graph = as_graph(value, weighted=asked and None)
     # Read without weights, a NetworkX multigraph still counts its parallel edges.
-    return graph, (weighted or is_networkx_graph(value)) and graph.weights is not None
+    return graph, (asked is not False or is_networkx_graph(value)) and graph.weights is not None
 
 
 def refuse_empty(graph: Graph, measure: str) -> None:

@@ -3,6 +3,7 @@
 import datetime
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +13,7 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.building import compressed
+from warpwood.graphs.building.unused import Unused
 from warpwood.graphs.csr import Csr
 from warpwood.graphs.labels import Labels
 from warpwood.io.archive import Archive, load_archive, save_archive
@@ -34,13 +36,19 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 
 
-def save_graph(path: PathLike, edges: Csr, labels: HostArray, *, directed: bool) -> None:
+def save_graph(
+    path: PathLike, edges: Csr, labels: HostArray, unused: Unused, *, directed: bool
+) -> None:
     metadata: dict[str, Any] = {"directed": directed}
-    if edges.summed_repeats:
+    if edges.lengths_lost or edges.lengths is not None:
         metadata["summed_repeats"] = True
+    if unused.names:
+        metadata["unused"] = unused._asdict()
     arrays = {"indptr": edges.indptr, "indices": edges.indices}
     if edges.weights is not None:
         arrays["weights"] = edges.weights
+    if edges.lengths is not None:
+        arrays["lengths"] = edges.lengths
     if labels.dtype == object:
         metadata["labels"] = [x if type(x) is str else _stored(x) for x in labels.tolist()]
     elif not np.array_equal(labels, np.arange(len(labels))):
@@ -48,20 +56,44 @@ def save_graph(path: PathLike, edges: Csr, labels: HostArray, *, directed: bool)
     save_archive(path, KIND, VERSION, metadata, arrays)
 
 
-def load_graph(path: PathLike) -> tuple[Adjacency, Labels]:
-    """Read the arrays, and check them as a caller's would be."""
+def load_graph(path: PathLike, repeats: str | None) -> tuple[Adjacency, Labels, Unused]:
+    """Read the arrays, and check them as a caller's would be. `repeats` picks sums or lengths."""
     archive = load_archive(path, KIND, VERSION)
     indptr = archive.array("indptr", np.int32, np.int64)
     indices = archive.array("indices", np.int32)
-    weights = archive.array("weights", np.float64) if "weights" in archive.arrays else None
+    weights, lengths = (
+        archive.array(name, np.float64) if name in archive.arrays else None
+        for name in ("weights", "lengths")
+    )
     with within_memory(archive.name):
         labels, directed = _labels(archive), archive.metadata.get("directed")
         try:
             edges = compressed.from_arrays(indptr, indices, weights)
-            summed = archive.metadata.get("summed_repeats") is True
-            return compressed.with_labels(edges.noting_sums(summed), directed, labels)
+            if lengths is not None and weights is not None:
+                edges = edges.with_lengths(compressed.from_arrays(indptr, indices, lengths).weights)
+            elif archive.metadata.get("summed_repeats") is True:
+                edges = replace(edges, lengths_lost=True)
+            adjacency, names = compressed.with_labels(edges, directed, labels)
+            unused = _unused(archive)
         except InputError as error:
             raise InputError(f"{archive.name} is damaged: {error}") from error
+    if repeats == "count" or (repeats == "max" and (edges.lengths_lost or lengths is not None)):
+        raise InputError(
+            f"{archive.name} is a saved graph, whose repeated edges have already merged; "
+            f"repeats={repeats!r} needs the rows that it was built from"
+        )
+    if repeats == "sum":
+        sums = Csr(edges.indptr, edges.indices, edges.weights)
+        adjacency = Adjacency(sums, symmetric=adjacency.symmetric)
+    return adjacency.by_length() if repeats == "min" else adjacency, names, unused
+
+
+def _unused(archive: Archive) -> Unused:
+    stored = archive.metadata.get("unused", {})
+    try:
+        return Unused(**{field: tuple(map(str, names)) for field, names in stored.items()})
+    except (AttributeError, TypeError) as error:
+        raise InputError("its list of unused columns is not one") from error
 
 
 def _labels(archive: Archive) -> Any | None:

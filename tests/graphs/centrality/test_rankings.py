@@ -152,3 +152,14 @@ def test_wiki_vote(public_data):
     assert_scores(ww.katz_centrality(graph, alpha=0.01), nx.katz_centrality(G, 0.01, tol=1e-12))
     with pytest.raises(ww.ConvergenceError, match=r"diverges at alpha=0\.1"):
         ww.katz_centrality(graph)
+
+
+@pytest.mark.parametrize("n_nodes", [3, 40])
+def test_a_graph_with_no_cycle_has_no_eigenvector_centrality(engine, n_nodes):
+    G = nx.path_graph(n_nodes, nx.DiGraph)
+    with pytest.raises(ww.ConvergenceError, match="no cycle"):
+        ww.eigenvector_centrality(G, engine=engine)
+    G.add_edge(n_nodes - 1, n_nodes - 1, weight=0)
+    with pytest.raises(ww.ConvergenceError, match="no cycle"):
+        ww.eigenvector_centrality(G, weighted=True, engine=engine)
+    assert ww.eigenvector_centrality(G, engine=engine)[n_nodes - 1] == pytest.approx(1)

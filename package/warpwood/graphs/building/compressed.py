@@ -16,7 +16,7 @@ from warpwood.graphs.labels import Labels
 
 def with_labels(edges: Csr, directed: object, labels: object | None) -> tuple[Adjacency, Labels]:
     if not scalars.flag(directed, "directed"):
-        check_symmetric(edges)
+        edges = as_symmetric(edges)
     names = Labels(edges.n_nodes)
     if labels is not None:
         names = Labels.checked(labels, "labels")
@@ -24,7 +24,9 @@ def with_labels(edges: Csr, directed: object, labels: object | None) -> tuple[Ad
     return Adjacency(edges, symmetric=not directed), names
 
 
-def from_arrays(indptr: object, indices: object, weights: object | None) -> Csr:
+def from_arrays(
+    indptr: object, indices: object, weights: object | None, repeats: str | None = "sum"
+) -> Csr:
     """Check and copy a caller's arrays. Rows may be unsorted and hold repeats."""
     targets = arrays.integer_array(indices, "indices")
     device = arrays.on_device(targets)
@@ -36,7 +38,9 @@ def from_arrays(indptr: object, indices: object, weights: object | None) -> Csr:
         arrays.contiguous(targets, np.int32, copy=True),
         edge_weights(weights, len(targets), device=device, copy=True),
     )
-    return csr if _rows_ascend(csr) else from_edge_list(csr.edge_list(), csr.weights, csr.n_nodes)
+    if repeats != "count" and _rows_ascend(csr):
+        return csr
+    return from_edge_list(csr.edge_list(), csr.weights, csr.n_nodes, repeats)
 
 
 def edge_weights(
@@ -79,6 +83,15 @@ def _rows_ascend(csr: Csr) -> bool:
     in_order[1:-1] = csr.indices[1:] > csr.indices[:-1]
     in_order[csr.indptr] = True  # where a row starts or ends
     return bool(in_order.all())
+
+
+def as_symmetric(csr: Csr) -> Csr:
+    """Rows that must be symmetric. An edge's length is the least that either of its ends lists."""
+    check_symmetric(csr)
+    if csr.lengths is None:
+        return csr
+    mirrored = csr.by_length().transposed().weights
+    return csr.with_lengths(arrays.namespace(mirrored).minimum(csr.lengths, mirrored))
 
 
 def check_symmetric(csr: Csr) -> None:

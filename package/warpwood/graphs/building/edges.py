@@ -1,7 +1,8 @@
 """Turn two columns of node ids into labels and edges between their positions."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,15 @@ def convert(
     *,
     directed: bool,
     nodes: object | None,
-    repeats: str,
+    repeats: str | None,
     names: Sequence[str] = ("sources", "targets", "weights"),
+    kinds: Sequence[Hashable] | None = None,
 ) -> tuple[Adjacency, Labels]:
-    """`names` are what errors call the three columns."""
+    """`names` are what errors call the three columns. Two `kinds` make the graph bipartite."""
     directed, repeats = scalars.flag(directed, "directed"), csr.check_repeats(repeats)
-    labels, edges = _encode_edges(sources, targets, nodes, names, room_to_mirror=not directed)
+    labels, edges = _encode_edges(
+        sources, targets, nodes, names, kinds, room_to_mirror=not directed
+    )
     n_edges, device = len(edges) if directed else len(edges) // 2, arrays.on_device(edges)
     values = edge_weights(weights, n_edges, device=device, copy=False, name=names[2])
     build = csr.from_edge_list if directed else csr.from_undirected_edge_list
@@ -47,6 +51,7 @@ def _encode_edges(
     targets: object,
     nodes: object | None,
     names: Sequence[str],
+    kinds: Sequence[Hashable] | None,
     *,
     room_to_mirror: bool,
 ) -> tuple[Labels, Array]:
@@ -60,7 +65,12 @@ def _encode_edges(
     xp = arrays.namespace(columns[0])
     edges = csr.new_edge_list(xp, n_edges, room_to_mirror)
     outputs = [edges[:n_edges, end] for end in (csr.SOURCE, csr.TARGET)]
-    labels = _encode(columns, outputs) if n_edges else Labels(0)
+    if not n_edges:
+        labels = Labels(0)
+    elif kinds is None:
+        labels = _encode(columns, outputs)
+    else:
+        labels = _encode_apart(columns, outputs, kinds)
     if nodes is not None:
         listed = Labels.checked(nodes, "nodes")
         _refuse_null_and_float(listed.array, "nodes")
@@ -152,6 +162,19 @@ def _encode(columns: Sequence[Column], outputs: Sequence[Array]) -> Labels:
     return _encode_objects([as_list(column, "ids") for column in columns], outputs)
 
 
+def _encode_apart(
+    columns: Sequence[Column], outputs: Sequence[Array], kinds: Sequence[Hashable]
+) -> Labels:
+    """Each column has nodes of its own, labelled (kind, id). The sources' come first."""
+    pairs: list[tuple[Hashable, Hashable]] = []
+    for column, output, kind in zip(columns, outputs, kinds, strict=True):
+        ids = _encode([column], [output])
+        csr.check_node_count(len(pairs) + ids.size)
+        output[:] = output + np.int32(len(pairs))
+        pairs += zip(repeat(kind), ids.at(slice(None)))
+    return Labels(len(pairs), label_array(pairs))
+
+
 def _encode_integers(
     columns: Sequence[Array], outputs: Sequence[Array], low: int, high: int
 ) -> Labels:
@@ -228,7 +251,7 @@ def _encode_by_hashing(columns: Sequence[Any], outputs: Sequence[HostArray]) -> 
 
 def _encode_objects(columns: Sequence[list[Any]], outputs: Sequence[HostArray]) -> Labels:
     try:
-        distinct = list(dict.fromkeys([*columns[0], *columns[1]]))
+        distinct = list(dict.fromkeys(chain.from_iterable(columns)))
     except TypeError as error:
         raise InputError(f"node ids must be hashable: {error}") from error
     try:

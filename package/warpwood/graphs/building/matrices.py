@@ -10,7 +10,7 @@ from warpwood.graphs import csr
 from warpwood.graphs.building import compressed
 
 
-def matrix_rows(matrix: Any) -> csr.Csr:
+def matrix_rows(matrix: Any, repeats: str | None) -> csr.Csr:
     """The matrix's arrays are checked here: SciPy's own conversions trust them, and can crash."""
     if not hasattr(matrix, "tocsr"):
         raise InputError(
@@ -23,20 +23,21 @@ def matrix_rows(matrix: Any) -> csr.Csr:
     csr.check_node_count(n_nodes)
     if matrix.format in ("csr", "csc"):
         arrays.check_length(matrix.indptr, "indptr", n_nodes + 1, per="row, and one more")
-        rows = compressed.from_arrays(matrix.indptr, matrix.indices, _values(matrix))
-        rows = rows.transposed() if matrix.format == "csc" else rows
+        rows = compressed.from_arrays(matrix.indptr, matrix.indices, _values(matrix), repeats)
+        rows = rows.carried(csr.Csr.transposed) if matrix.format == "csc" else rows
     else:
-        rows = _from_coordinates(matrix if matrix.format == "coo" else matrix.tocoo(), n_nodes)
-    if rows.weights is not None and bool((rows.weights == 1).all()):
-        return csr.Csr(rows.indptr, rows.indices, None)
-    return rows
+        listed = matrix if matrix.format == "coo" else matrix.tocoo()
+        rows = _from_coordinates(listed, n_nodes, repeats)
+    if repeats == "count" or rows.weights is None or rows.lengths is not None:
+        return rows
+    return csr.Csr(rows.indptr, rows.indices, None) if bool((rows.weights == 1).all()) else rows
 
 
 def _values(matrix: Any) -> Any | None:
     return None if matrix.dtype == np.bool_ and bool(matrix.data.all()) else matrix.data
 
 
-def _from_coordinates(matrix: Any, n_nodes: int) -> csr.Csr:
+def _from_coordinates(matrix: Any, n_nodes: int, repeats: str | None) -> csr.Csr:
     device = arrays.on_device(matrix.data)
     edges = csr.new_edge_list(arrays.namespace(matrix.data), len(matrix.data), room_to_mirror=False)
     for end, name in ((csr.SOURCE, "row"), (csr.TARGET, "col")):
@@ -45,4 +46,4 @@ def _from_coordinates(matrix: Any, n_nodes: int) -> csr.Csr:
         arrays.check_range(ids, f"matrix.{name}", n_nodes)
         edges[:, end] = ids
     weights = compressed.edge_weights(_values(matrix), len(edges), device=device, copy=False)
-    return csr.from_edge_list(edges, weights, n_nodes)
+    return csr.from_edge_list(edges, weights, n_nodes, repeats)

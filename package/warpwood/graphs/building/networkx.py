@@ -6,12 +6,11 @@ and `array`, which are C. Rows go in blocks, whose objects stay in cache between
 
 import math
 import sys
-import warnings
 from array import array
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from operator import contains
 from typing import Any, NoReturn, TypeAlias
 
@@ -21,7 +20,8 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.building import compressed
-from warpwood.graphs.csr import REPEATS
+from warpwood.graphs.building.unused import EDGES_SAMPLED, Unused
+from warpwood.graphs.csr import MERGES
 from warpwood.graphs.labels import Labels, label_array
 from warpwood.support.wording import listed
 
@@ -38,34 +38,43 @@ def is_networkx_graph(value: object) -> bool:
     return networkx is not None and isinstance(value, networkx.Graph)
 
 
-def convert(G: Any, weight: Hashable | None, repeats: str) -> tuple[Adjacency, Labels]:
+def convert(
+    G: Any, weight: Hashable | None, repeats: str | None
+) -> tuple[Adjacency, Labels, Unused]:
     if not is_networkx_graph(G):
         raise InputError(f"G must be a NetworkX graph, not {type(G).__name__}")
     if callable(weight):
         raise InputError("weight must name an edge attribute or be None, not be a function")
-    nodes, indptr, indices, weights = adjacency_arrays(G, weight, repeats)
-    if weight not in (None, "weight"):
-        _warn_if_absent(G, weight)
+    is_counted = repeats == "count"
+    weight, rule = (None, "sum") if is_counted else (weight, repeats or "sum")
+    nodes, indptr, indices, weights = adjacency_arrays(G, weight, rule)
+    if is_counted and weights is None:
+        weights = np.ones(len(indices))
     edges = compressed.from_arrays(indptr, indices, weights)
     if not G.is_directed() and hasattr(G, "_graph"):
         compressed.check_symmetric(edges)  # an undirected view of a digraph may have two weights
-    if repeats == "sum" and G.is_multigraph():
-        bundles = chain.from_iterable(row.values() for row in G._adj.values())
-        edges = edges.noting_sums(max(map(len, bundles), default=0) > 1)
-    return Adjacency(edges, symmetric=not G.is_directed()), Labels(len(nodes), label_array(nodes))
+    if repeats is None and weights is not None and G.is_multigraph():
+        least = edge_weights(G, rows_of(G._adj, nodes), indptr, weight, "min")
+        least = np.ones(len(indices)) if least is None else least
+        edges = edges.with_lengths(compressed.from_arrays(indptr, indices, least).weights)
+    labels = Labels(len(nodes), label_array(nodes))
+    unused = Unused() if is_counted or not len(indices) else _unused(G, weight, weights)
+    return Adjacency(edges, symmetric=not G.is_directed()), labels, unused
 
 
-def _warn_if_absent(G: Any, weight: Hashable) -> None:
-    names: dict[Hashable, None] = {}
-    attributes = None
-    for _, _, attributes in G.edges(data=True):
-        if weight in attributes:
-            return
-        names.update(dict.fromkeys(attributes))
-    if attributes is not None:
-        found = f"the attributes {listed(list(map(str, names)))}" if names else "no attributes"
-        message = f"no edge has the attribute {weight!r}, so each weighs 1; the edges have {found}"
-        warnings.warn(message, stacklevel=4)
+def _unused(G: Any, weight: Hashable | None, weights: HostArray | None) -> Unused:
+    """The edges' other attributes, if none has `weight`. Only "weight" itself may be absent."""
+    # A multigraph's weights may be no more than its numbers of parallel edges.
+    may_have_it = weight is not None and weights is not None
+    if may_have_it and (not G.is_multigraph() or any(weight in e[2] for e in G.edges(data=True))):
+        return Unused()
+    sample: dict[Hashable, object] = {}
+    for _, _, attributes in islice(G.edges(data=True), EDGES_SAMPLED):
+        sample.update(attributes)
+    if weight not in (None, "weight"):
+        found = f"the attributes {listed(list(map(str, sample)))}" if sample else "no attributes"
+        raise InputError(f"no edge has the attribute {weight!r}; the edges have {found}")
+    return Unused.among(sample, sought=weight is not None)
 
 
 def adjacency_arrays(
@@ -195,7 +204,7 @@ def _parallel_weights(
         each = _single_weights(all_values(plain_dicts(bundles)), weight)
     if repeats != "sum":
         starts = multiplicities.cumsum(dtype=np.int64) - multiplicities
-        return None if each is None else REPEATS[repeats].reduceat(each, starts)
+        return None if each is None else MERGES[repeats].reduceat(each, starts)
     if each is None:
         return multiplicities if (multiplicities != 1).any() else None
     return np.bincount(np.repeat(np.arange(len(bundles)), multiplicities), each, len(bundles))

@@ -51,7 +51,7 @@ def read_graph(
     target_column: str | int | None = None,
     weight_column: str | int | None = None,
     weighted: bool = True,
-    repeats: str = "sum",
+    repeats: str | None = None,
     delimiter: str | None = None,
     header: bool | None = None,
     skip_rows: int | None = None,
@@ -81,8 +81,8 @@ def read_graph(
         The column of weights, or the edge attribute in NetworkX's formats; by default `weight`.
     weighted : bool
         False leaves weights unread.
-    repeats : {"sum", "min", "max"}
-        How the weights of a repeated edge merge. Use "min" for lengths.
+    repeats : {"sum", "min", "max", "count"}, optional
+        How a repeated edge's weights merge. By default distances take the least, all else the sum.
     delimiter : str, optional
         One character, "tab" or "space".
     header : bool, optional
@@ -106,7 +106,7 @@ def read_graph(
     --------
     >>> from pathlib import Path
     >>> _ = Path("roads.csv").write_text("from,to,km\\nOslo,Bergen,463\\nBergen,Oslo,478\\n")
-    >>> ww.read_graph("roads.csv", weight_column="km", directed=False, repeats="min").weights
+    >>> ww.read_graph("roads.csv", weight_column="km", directed=False).lengths
     array([463., 463.])
     """
     request = Request(
@@ -124,13 +124,14 @@ def read_graph(
 
 def read(path: Paths, request: Request) -> Reading:
     """The graph, with an account of how the file was understood."""
-    csr.check_repeats(request.repeats)
+    if csr.check_repeats(request.repeats) == "count":
+        request = replace(request, weighted=False)
     check_format(request.table, (*formats.FORMATS, *formats.OTHER_NAMES))
     with open_parts(path) as parts, within_memory(parts.name):
         source = parts.lead
         if source.signature == "ZIP" and archive_kind(parts.paths[parts.lead_index]) is not None:
             _check_single(parts, "a saved graph", request, COLUMNS)
-            saved = Graph(*storage.load_graph(parts.paths[0]))
+            saved = Graph(*storage.load_graph(parts.paths[0], request.repeats))
             return Reading(as_requested(saved, request), ["a saved graph"])
         name = formats.stated_format(source, request.table)
         if name is None:

@@ -76,7 +76,9 @@ def read_adjacency(source: Source, request: Request) -> Reading:
         rows = _places(source.name, left, names)[rows]
     labels = np.arange(n_nodes) if names is None else as_labels(names)
     weights = None if (values == 1).all() else values
-    graph = Graph.from_edges(labels[rows], labels[columns], weights, nodes=labels)
+    graph = Graph.from_edges(
+        labels[rows], labels[columns], weights, nodes=labels, repeats=request.repeats
+    )
     notes = [f"an adjacency matrix {'without' if names is None else 'with'} labels"]
     return Reading(matrix_as_requested(graph, request), notes)
 

@@ -129,7 +129,9 @@ def read_adjlist(source: Source, request: Request) -> Reading:
             stacklevel=2,
         )
     arcs = Graph.from_networkx(G, weight=None)
-    graph = Graph.from_csr(arcs.indptr, arcs.indices, labels=as_labels(list(G)))
+    graph = Graph.from_csr(
+        arcs.indptr, arcs.indices, labels=as_labels(list(G)), repeats=request.repeats
+    )
     graph = as_requested(graph, replace(request, directed=bool(request.directed)))
     return Reading(graph, ["an adjacency list", "no weights"])
 
@@ -154,7 +156,7 @@ def read_npz(source: Source, request: Request) -> Reading:
         matrix = load_npz(source.file)
         checked_sizes(source.name, max(matrix.shape), 0)
         try:
-            graph = Graph.from_scipy(matrix)
+            graph = Graph.from_scipy(matrix, repeats=request.repeats)
         except InputError as error:
             raise InputError(f"{source.name}: {error}") from error
     return Reading(matrix_as_requested(graph, request), [f"a SciPy {matrix.format} matrix"])

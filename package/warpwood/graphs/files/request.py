@@ -1,12 +1,12 @@
 """What the graph readers are asked, and what they answer."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 from warpwood.errors import InputError
-from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.building.compressed import check_symmetric
+from warpwood.graphs.building.compressed import as_symmetric
 from warpwood.graphs.csr import Csr
 from warpwood.graphs.graph import Graph
 from warpwood.io.files import Source
@@ -28,7 +28,7 @@ class Request:
     weighted: bool = True
     table: TableOptions = field(default_factory=TableOptions)
     progress: bool = False
-    repeats: str = "sum"
+    repeats: str | None = None
 
     def refuse_columns(self, why: str, arguments: tuple[str, ...] = COLUMNS) -> None:
         for argument in arguments:
@@ -51,12 +51,13 @@ def top_lines(source: Source, request: Request) -> Iterator[tuple[int, str]]:
 
 def as_requested(graph: Graph, request: Request) -> Graph:
     """A graph whose file gave it a direction and weights, with those that the caller asks for."""
-    edges = graph._adjacency.csr
-    if not request.weighted:
+    edges, is_counted = graph._adjacency.csr, request.repeats == "count"
+    if not (request.weighted or is_counted):
+        graph = Graph(graph._adjacency, graph._labels)
         edges = Csr(edges.indptr, edges.indices, None)
-    directed = graph.directed or bool(request.directed)
-    graph = Graph(Adjacency(edges, symmetric=not directed), graph._labels)
-    return graph.to_undirected(repeats=request.repeats) if request.directed is False else graph
+    graph = graph._with(edges, directed=graph.directed or bool(request.directed))
+    repeats = "sum" if is_counted else request.repeats
+    return graph.to_undirected(repeats=repeats) if request.directed is False else graph
 
 
 def matrix_as_requested(graph: Graph, request: Request) -> Graph:
@@ -67,8 +68,6 @@ def matrix_as_requested(graph: Graph, request: Request) -> Graph:
 
 def symmetric_as_undirected(graph: Graph) -> Graph:
     """The same matrix, which is undirected if it is symmetric."""
-    try:
-        check_symmetric(graph._adjacency.csr)
-    except InputError:
-        return graph
-    return Graph(Adjacency(graph._adjacency.csr, symmetric=True), graph._labels)
+    with suppress(InputError):
+        return graph._with(as_symmetric(graph._adjacency.csr), directed=False)
+    return graph

@@ -1,6 +1,6 @@
 """A score for each edge."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +15,12 @@ from warpwood.graphs import exports
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.labels import Labels, UnknownNodeError
 from warpwood.graphs.results.node_scores import highest
-from warpwood.graphs.results.tables import ROWS_SHOWN, Preview, Tabular
+from warpwood.graphs.results.tables import ROWS_SHOWN, LabelledResult, Preview
 from warpwood.support.wording import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EdgeScores(Tabular):
+class EdgeScores(LabelledResult):
     """A score for each edge of a graph. Index it by two labels, in either order if undirected.
 
     Attributes
@@ -46,9 +46,6 @@ class EdgeScores(Tabular):
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __iter__(self) -> Iterator[tuple[tuple[Any, Any], float]]:
-        return zip(self._ends(np.arange(len(self))), self.scores.tolist(), strict=True)
-
     def __getitem__(self, edge: tuple[Hashable, Hashable]) -> float:
         if not (isinstance(edge, tuple) and len(edge) == 2):
             raise InputError(f"an edge is a pair of labels, not {edge!r}")
@@ -60,13 +57,6 @@ class EdgeScores(Tabular):
         if number == stop or edges.indices[number] != target:
             raise UnknownNodeError(f"the graph has no edge from {edge[0]!r} to {edge[1]!r}")
         return float(self.scores[number])
-
-    def __contains__(self, edge: Any) -> bool:
-        try:
-            self[edge]
-        except InputError:
-            return False
-        return True
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         return np.array(arrays.to_host(self.scores), dtype=dtype, copy=copy)
@@ -105,7 +95,7 @@ class EdgeScores(Tabular):
         >>> ww.edge_betweenness_centrality(ww.Graph.from_edges(["a"], ["b"])).to_dict()
         {('a', 'b'): 0.5}
         """
-        return dict(iter(self))
+        return dict(zip(self._ends(np.arange(len(self))), self.scores.tolist(), strict=True))
 
     def to_arrow(self) -> Any:
         """Make a table of the edges and their scores.

@@ -1,11 +1,7 @@
-"""A result with one value for each node.
-
-Like NetworkX's degree view, it is indexed by label and iterates as (label, value) pairs. It is no
-Mapping, since Polars would then read it as a row of columns rather than through Arrow.
-"""
+"""A result with one value for each node."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, ItemsView, Iterator
+from collections.abc import Hashable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,12 +9,11 @@ from numpy.typing import DTypeLike
 
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
-from warpwood.errors import InputError
 from warpwood.graphs.labels import Labels, UnknownNodeError
-from warpwood.graphs.results.tables import Tabular
+from warpwood.graphs.results.tables import LabelledResult
 
 
-class NodeValues(Tabular):
+class NodeValues(LabelledResult):
     _COLUMN: ClassVar[str]  # what tables call the value
     _labels: Labels
 
@@ -53,31 +48,8 @@ class NodeValues(Tabular):
         is_listed = self._is_listed(self._values)
         return len(self._values) if is_listed is None else int(is_listed.sum())
 
-    def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        return iter(self.items())
-
-    def __contains__(self, label: object) -> bool:
-        try:
-            return self[label] is not None
-        except InputError:
-            return False
-
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         return np.array(arrays.to_host(self._values), dtype=dtype, copy=copy)
-
-    def items(self) -> ItemsView[Any, Any]:
-        """The (label, value) pairs, in order of position.
-
-        Returns
-        -------
-        ItemsView
-
-        Examples
-        --------
-        >>> list(ww.Graph.from_edges(["a"], ["b"]).degrees().items())
-        [('a', 1), ('b', 0)]
-        """
-        return self.to_dict().items()
 
     def to_dict(self) -> dict[Any, Any]:
         """Map each label to its value. A search lists only the nodes that it reached.

@@ -1,10 +1,11 @@
 """What every graph result does as a table: go to Arrow, and show its first rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
 from html import escape
 from typing import Any, NamedTuple
 
+from warpwood.errors import InputError
 from warpwood.support.wording import printable
 
 ROWS_SHOWN = 10
@@ -48,6 +49,92 @@ class Tabular(ABC):
         rest = [f"and {n_rows - len(rows):,} more"] if n_rows > len(rows) else []
         lines = [list(map(_cell, row)) for row in (headers, *rows)]
         return f"{type(self).__name__}: {title}", lines, rest
+
+
+@Mapping.register
+class LabelledResult(Tabular):
+    """A result that is indexed by label. As a Mapping, it is aligned by label in pandas.
+
+    It iterates over (label, value) pairs, as NetworkX's degree view does.
+    """
+
+    @abstractmethod
+    def __getitem__(self, label: Any) -> Any: ...
+
+    @abstractmethod
+    def to_dict(self) -> dict[Any, Any]: ...
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return iter(self.items())
+
+    def __contains__(self, label: Hashable) -> bool:
+        return self.get(label) is not None
+
+    def get(self, label: Hashable, default: Any = None) -> Any:
+        """Look up one value, which may be absent.
+
+        Parameters
+        ----------
+        label : hashable
+            A node's label, or an edge's pair of them.
+        default : object
+            What to return if it has no value.
+
+        Returns
+        -------
+        number, or `default`
+
+        Examples
+        --------
+        >>> ww.bfs(ww.Graph.from_edges(["a"], ["b"]), "b").get("a", -1)
+        -1
+        """
+        try:
+            return self[label]
+        except InputError:
+            return default
+
+    def keys(self) -> KeysView[Any]:
+        """The labels, in order of position.
+
+        Returns
+        -------
+        KeysView
+
+        Examples
+        --------
+        >>> list(ww.Graph.from_edges(["a"], ["b"]).degrees().keys())
+        ['a', 'b']
+        """
+        return self.to_dict().keys()
+
+    def values(self) -> ValuesView[Any]:
+        """The values, in order of position.
+
+        Returns
+        -------
+        ValuesView
+
+        Examples
+        --------
+        >>> list(ww.Graph.from_edges(["a"], ["b"]).degrees().values())
+        [1, 0]
+        """
+        return self.to_dict().values()
+
+    def items(self) -> ItemsView[Any, Any]:
+        """The (label, value) pairs, in order of position.
+
+        Returns
+        -------
+        ItemsView
+
+        Examples
+        --------
+        >>> list(ww.Graph.from_edges(["a"], ["b"]).degrees().items())
+        [('a', 1), ('b', 0)]
+        """
+        return self.to_dict().items()
 
 
 def _cell(value: object) -> str:
