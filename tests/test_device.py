@@ -19,7 +19,7 @@ from tests import emulator
 from tests.emulator.stand_in import cupy as stand_in
 from warpwood import device
 from warpwood.errors import EngineUnavailableError, InputError
-from warpwood.runtime import cuda
+from warpwood.runtime import cuda, verdicts
 
 SMALL, GPU_FROM = 10, 100_000
 CUDAError = stand_in.cuda.runtime.CUDARuntimeError
@@ -74,7 +74,6 @@ class TestNoGpu:
     def test_no_cupy(self, monkeypatch):
         monkeypatch.setitem(sys.modules, "cupy", None)
         assert_no_gpu("CuPy is not installed", "cuda13")
-        assert not cuda.is_out_of_memory(MemoryError())
 
     @pytest.mark.parametrize(
         "failure",
@@ -117,9 +116,10 @@ class TestNoGpu:
         monkeypatch.setattr(stand_in, "RawKernel", mock.Mock(side_effect=error))
         assert_no_gpu(*phrases)
 
-    def test_a_cupy_that_is_too_old(self, monkeypatch):
-        monkeypatch.setattr(stand_in, "__version__", "12.3.0")
-        assert_no_gpu("CuPy 12.3.0 is older than 13.2", "reinstall")
+    @pytest.mark.parametrize("version", ["13.6.0", "14.0.1"])
+    def test_a_cupy_that_is_too_old(self, monkeypatch, version):
+        monkeypatch.setattr(stand_in, "__version__", version)
+        assert_no_gpu(f"CuPy {version} is older than 14.1", "reinstall")
 
     def test_auto_carries_on_without_one(self, monkeypatch, operation):
         monkeypatch.setitem(sys.modules, "cupy", None)
@@ -267,10 +267,17 @@ class TestAuto:
         operation.run(None, 1, first_call)
         assert operation.choose(None, 1) == "numpy"
 
-    def test_input_that_is_already_on_the_card_needs_less_work(self, operation, lasting):
-        assert operation.run(None, 2 * SMALL, lasting(0)) == "numpy"
-        assert operation.run(None, 2 * SMALL, lasting(0), resident=True) == "cuda"
-        assert operation.run(None, SMALL, lasting(0), resident=True) == "numpy"
+    def test_no_clock_chooses_between_engines_that_round_differently(self, operation, lasting):
+        switches = []
+        for seconds in (0, 10):
+            fresh = device.Operation("somewhere", small=SMALL, gpu_from=GPU_FROM, same_bits=False)
+            switches.append(
+                [fresh.run(None, 1, lasting(seconds)) for _ in range(400)].index("numba")
+            )
+        assert switches[0] == switches[1] > 100
+
+    def test_being_resident_does_not_lower_the_least_work(self, operation):
+        assert operation.choose(None, GPU_FROM - 1, resident=True) == "numba"
 
     def test_a_loaded_engine_takes_small_jobs_too(self, operation):
         assert operation.module("numba") == "somewhere._numba"
@@ -312,7 +319,31 @@ class TestOutOfMemory:
             operation.run(engine, GPU_FROM, job.compute, on_device=demand == "device input")
         assert len(job.calls) == 1
 
-    @pytest.mark.parametrize("error", [MemoryError, RuntimeError])
-    def test_no_other_failure_falls_back(self, operation, job, error):
-        with pytest.raises(error):
-            operation.run(None, GPU_FROM, mock.Mock(side_effect=[error, "hidden"]))
+    def test_a_sort_with_no_room_for_its_workspace(self, operation, job, emulated):
+        def compute(engine):
+            return emulated.zeros(100).sort() if engine == "cuda" else "the answer"
+
+        with pytest.warns(RuntimeWarning, match="ran out of memory"):
+            assert operation.run(None, GPU_FROM, compute) == "the answer"
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("error", [CUDAError(700), emulator.compiler.CompileException("no")])
+def test_a_card_that_fails_after_its_check_is_left_alone(
+    emulated, operation, trusted_card, monkeypatch, error
+):
+    trusted_card(monkeypatch)
+    compute = mock.Mock(side_effect=[error, "the answer", "the answer"])
+    with emulator.card():
+        verdicts.keep(verdicts.Report("somewhere", verdicts.AGREES, is_lasting=False))
+        with pytest.warns(RuntimeWarning, match="somewhere failed") as caught:
+            assert [operation.run(None, GPU_FROM, compute) for _ in range(2)] == ["the answer"] * 2
+    engines = [call.args[0] for call in compute.call_args_list]
+    assert (len(caught), engines) == (1, ["cuda", "numba", "numba"])
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize(("error", "work"), [(InputError, GPU_FROM), (MemoryError, 1)])
+def test_no_other_failure_falls_back(emulated, operation, error, work):
+    with pytest.raises(error):
+        operation.run(None, work, mock.Mock(side_effect=[error, "hidden"]))

@@ -1,17 +1,21 @@
 """Detect the GPU on first use, and choose the engine for each piece of work."""
 
+import math
 import os
 import sys
+import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 from warpwood.errors import EngineUnavailableError, InputError
-from warpwood.runtime import cuda
+from warpwood.runtime import costs, cpu, cuda, probe, verdicts
+from warpwood.runtime.costs import Call, Cost
 from warpwood.runtime.loading import load
 
 Engine: TypeAlias = Literal["cuda", "numba", "numpy"]
@@ -20,6 +24,10 @@ ENGINES: tuple[Engine, ...] = ("cuda", "numba", "numpy")
 SMALL_SECONDS = 0.001  # NumPy's time for an operation's `small` work
 LOAD_SECONDS = 0.3  # about what loading a compiled engine from its cache takes
 FURTHER_LOAD_SECONDS = 0.05  # and each one after the first, which has started Numba
+NUMBA_SPEEDUP = 4  # over NumPy, for an operation that states no cost
+
+_PLAIN_CALL = Call()
+_SEE_CHECK = "`warpwood device --check` checks the card again."
 
 _Result = TypeVar("_Result")
 if TYPE_CHECKING:
@@ -126,44 +134,75 @@ def named_engine(engine: str | None) -> Engine | None:
 class Operation(Generic[_Engines]):
     """The engines of one operation, in `_numpy`, `_numba` and `_cuda` under `package`.
 
-    The type parameter is the `Protocol` that each of those modules meets.
+    The type parameter is the `Protocol` that each of those modules meets. Work is counted in the
+    operation's own unit, such as edges or cells.
 
-    Work is counted in the operation's own unit, such as edges or cells. `small` is what NumPy
-    does in about a millisecond; `gpu_from` is where the GPU, transfers included, beats Numba.
+    - `small` is the work that NumPy does in about a millisecond.
+    - `cost` tells where a card beats the CPU. Work below `gpu_from` never goes there. With no
+      cost, the card is taken to halve the time of any more.
+    - `checks` names the rows of the table of operations that a card must pass first. By default
+      that is the row named as the package is.
+    - `same_bits` is False if the CPU's two engines round differently. No clock then has a say in
+      which of them runs, so that a program prints the same digits every time.
     """
 
-    def __init__(self, package: str, *, small: int, gpu_from: int) -> None:
+    def __init__(
+        self,
+        package: str,
+        *,
+        small: int,
+        gpu_from: int = 0,
+        cost: Cost | None = None,
+        checks: Sequence[str] = (),
+        same_bits: bool = True,
+    ) -> None:
         self.package = package
         self.small = small
         self.gpu_from = gpu_from
+        self.cost = cost
+        self.checks = tuple(checks) or (package.rpartition(".")[2],)
+        self.same_bits = same_bits
         self._loaded: dict[Engine, _Engines] = {}
         self._seconds_on_numpy = 0.0
+        self._seconds_missed = 0.0  # that a card would have saved, had it been ready
 
     def module(self, engine: Engine) -> _Engines:
-        """The engine's module, imported on first use."""
+        """The engine's module, imported on first use. The card must have passed its check."""
+        if engine == "cuda":
+            self._require_gpu()
         if engine not in self._loaded:
             self._loaded[engine] = cast("_Engines", load(f"{self.package}._{engine}"))
         return self._loaded[engine]
 
     def choose(
-        self, engine: str | None, work: int, *, on_device: bool = False, resident: bool = False
+        self,
+        engine: str | None,
+        work: int,
+        *,
+        on_device: bool = False,
+        resident: bool = False,
+        call: Call = _PLAIN_CALL,
     ) -> Engine:
         """The engine for `work`, which should then be done inside `timed`.
 
         The main input is on the GPU if `on_device`. It is `resident` if it is on the host, but an
         earlier call left a copy on the GPU, so that there is no upload to pay for.
         """
-        named = named_engine(engine)
-        if named is not None:
-            return named
-        if on_device:
-            require("cuda")
-            return "cuda"
-        worth_loading = self._worth_loading(work)
-        gpu_pays = work >= self.gpu_from and (worth_loading or "cuda" in self._loaded)
-        if (gpu_pays or (resident and work > self.small)) and why_unavailable("cuda") is None:
-            return "cuda"
-        return best_host_engine() if worth_loading or "numba" in self._loaded else "numpy"
+        chosen = named_engine(engine) or ("cuda" if on_device else None)
+        if chosen == "cuda":
+            self._require_gpu()
+        if chosen is not None:
+            return chosen
+        if self._gpu_pays(work, call._replace(upload_bytes=0) if resident else call):
+            failure = verdicts.first_failure(self.checks)
+            if failure is None:
+                return "cuda"
+            _warn_once(f"{failure}, so it runs on the CPU. {_SEE_CHECK}")
+        if "numba" in self._loaded or self._numpy_seconds(work) > self._numba_load_seconds():
+            return best_host_engine()
+        if not self.same_bits and work:
+            self._seconds_on_numpy += max(self._numpy_seconds(work), SMALL_SECONDS)
+        return "numpy"
 
     def run(
         self,
@@ -173,17 +212,40 @@ class Operation(Generic[_Engines]):
         *,
         on_device: bool = False,
         resident: bool = False,
+        call: Call = _PLAIN_CALL,
     ) -> _Result:
-        """Call `compute` with the chosen engine, and again on the CPU if `may_fall_back`."""
-        chosen = self.choose(engine, work, on_device=on_device, resident=resident)
+        """Call `compute` with the chosen engine, and again on the CPU if the card fails `auto`."""
+        chosen = self.choose(engine, work, on_device=on_device, resident=resident, call=call)
+        return self.run_on(chosen, engine, compute, on_device=on_device)
+
+    def run_on(
+        self,
+        chosen: Engine,
+        engine: str | None,
+        compute: Callable[[Engine], _Result],
+        *,
+        on_device: bool,
+    ) -> _Result:
+        """As `run`, for a caller that has called `choose` already."""
         try:
             with self.timed(engine, chosen):
                 return compute(chosen)
-        except MemoryError as error:
-            if not self.may_fall_back(engine, error, on_device=on_device):
+        except Exception as error:
+            is_demanded = on_device or named_engine(engine) is not None
+            if chosen != "cuda" or is_demanded or not cuda.may_be_to_blame(error):
                 raise
+            if isinstance(error, MemoryError):
+                message = (
+                    f"the GPU ran out of memory, so this runs on the {best_host_engine()} engine"
+                )
+                warnings.warn(message, RuntimeWarning, stacklevel=_users_level())
+            else:
+                verdict = f"FAILS: {type(error).__name__}: {probe.gist(error)}"
+                verdicts.keep(verdicts.Report(self.checks[0], verdict, is_lasting=False))
+                failure = verdicts.first_failure(self.checks)
+                _warn_once(f"{failure}, so it runs on the CPU. {_SEE_CHECK}")
         # Outside the handler, so that the traceback no longer holds the failed attempt's buffers.
-        return compute(self.fall_back())
+        return compute(best_host_engine())
 
     @contextmanager
     def timed(self, engine: str | None, chosen: Engine) -> Iterator[None]:
@@ -191,22 +253,63 @@ class Operation(Generic[_Engines]):
         began, n_modules = perf_counter(), len(sys.modules)
         yield
         # An import, such as SciPy's, is paid for once and says nothing about the calls to come.
-        if chosen == "numpy" and named_engine(engine) is None and len(sys.modules) == n_modules:
+        counts = self.same_bits and chosen == "numpy" and len(sys.modules) == n_modules
+        if counts and named_engine(engine) is None:
             self._seconds_on_numpy += perf_counter() - began
 
-    @staticmethod
-    def may_fall_back(engine: str | None, error: MemoryError, *, on_device: bool) -> bool:
-        """Only `auto` falls back, and only when GPU memory ran out on host input."""
-        return cuda.is_out_of_memory(error) and not on_device and named_engine(engine) is None
+    def _require_gpu(self) -> None:
+        require("cuda")
+        if (failure := verdicts.first_failure(self.checks)) is not None:
+            raise EngineUnavailableError(
+                f"{failure}. Give it input on the host, with another engine. {_SEE_CHECK}"
+            )
 
-    def fall_back(self) -> Engine:
-        """Warn that GPU memory ran out, and return the engine to carry on with."""
-        engine = best_host_engine()
-        message = f"the GPU ran out of memory, so this runs on the {engine} engine"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
-        return engine
+    def _numpy_seconds(self, work: int) -> float:
+        return work * SMALL_SECONDS / self.small if self.small else math.inf
 
-    def _worth_loading(self, work: int) -> bool:
-        """One large job pays for loading a compiled engine, and so do many small ones."""
+    def _numba_load_seconds(self) -> float:
+        """What is still to pay. One large job pays for the load, and so do many small ones."""
         loading = FURTHER_LOAD_SECONDS if "warpwood.runtime.jit" in sys.modules else LOAD_SECONDS
-        return work * SMALL_SECONDS > (loading - self._seconds_on_numpy) * self.small
+        return loading - self._seconds_on_numpy
+
+    def _gpu_pays(self, work: int, call: Call) -> bool:
+        """Whether the card would finish sooner, and has earned what getting it ready costs.
+
+        Until there is reason to start CUDA, the card is taken to be an H100.
+        """
+        if call.stays_on_host or work < max(self.gpu_from, 1):
+            return False
+        cost, is_started = call.cost or self.cost, cuda.session.probed
+        if is_started and why_unavailable("cuda") is not None:
+            return False
+        saved = self._numpy_seconds(work) / NUMBA_SPEEDUP / 2
+        if cost is not None:
+            card = cuda.card() if is_started else costs.H100
+            saved = costs.seconds_saved(cost, call, work, card, cpu.n_threads())
+        if saved <= 0:
+            return False
+        n_modules = cost.modules if cost else Cost._field_defaults["modules"]
+        price = 0.0 if "cuda" in self._loaded else n_modules * costs.LOAD_SECONDS
+        if not is_started:
+            price += costs.START_SECONDS
+        elif not verdicts.are_settled(self.checks):
+            price += costs.CHECK_SECONDS + n_modules * costs.COMPILE_SECONDS
+        if "numba" not in self._loaded:  # the CPU is not ready either
+            price -= min(self._numpy_seconds(work), LOAD_SECONDS)
+        if self._seconds_missed + saved < price:
+            self._seconds_missed += saved
+            return False
+        return is_started or (why_unavailable("cuda") is None and self._gpu_pays(work, call))
+
+
+def _warn_once(message: str) -> None:
+    if message not in cuda.session.warnings:
+        cuda.session.warnings.add(message)
+        warnings.warn(message, RuntimeWarning, stacklevel=_users_level())
+
+
+def _users_level() -> int:
+    """The `stacklevel`, for this function's caller, of the first frame outside warpwood."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    modules = (frame.f_globals.get("__name__", "") for frame in frames)
+    return 1 + len(list(takewhile(lambda name: name.startswith("warpwood."), modules)))

@@ -4,8 +4,9 @@ A kernel is compiled for the dtypes and memory layouts of its arguments, so the 
 each that users' arrays ordinarily have.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 from itertools import product
 
@@ -14,10 +15,10 @@ import numpy as np
 import warpwood as ww
 from warpwood import device, scalars
 from warpwood.arrays import Array, HostArray
+from warpwood.errors import EngineUnavailableError
 from warpwood.forests.explain.tables import MAX_WIDTH
-from warpwood.forests.forest import Forest
-from warpwood.forests.nodes import Kind
-from warpwood.operations import OPERATIONS, Samples
+from warpwood.operations import OPERATIONS, Samples, Variant
+from warpwood.runtime import verdicts
 from warpwood.support.progress import progress_bar
 
 SMALL_SCALE = 4
@@ -29,7 +30,8 @@ LAYOUTS = tuple(product(FLOATS, ("C", "F", "strided"), ("writable", "read-only")
 def warm_up(*, engine: str | None = None, progress: bool = False) -> tuple[str, ...]:
     """Load every operation, and compile what is not yet on disk, so that no later call waits.
 
-    Afterwards `auto` gives even small work to a compiled engine.
+    Afterwards `auto` gives even small work to a compiled engine. On a GPU, every operation is
+    also checked against NumPy, unless its verdict is on disk already.
 
     Parameters
     ----------
@@ -53,6 +55,8 @@ def warm_up(*, engine: str | None = None, progress: bool = False) -> tuple[str, 
     engines = [named or device.best_host_engine()]
     if named is None and device.why_unavailable("cuda") is None:
         engines.insert(0, "cuda")
+    if "cuda" in engines:
+        _check_card(is_demanded=named == "cuda")
     operations = [*(entry.call for entry in OPERATIONS.values()), _other_options]
     samples = list(_samples())
     calls: list[Callable[[], object]] = [
@@ -61,9 +65,21 @@ def warm_up(*, engine: str | None = None, progress: bool = False) -> tuple[str, 
     ]
     with progress_bar("Warming up", len(calls), enabled=progress) as advance:
         for call in calls:
-            call()
+            with suppress(EngineUnavailableError):  # it failed its check, which has been told
+                call()
             advance(1)
     return tuple(engines)
+
+
+def _check_card(*, is_demanded: bool) -> None:
+    """Record the card's missing verdicts."""
+    dict(verdicts.check_again([name for name in OPERATIONS if verdicts.kept(name) is None]))
+    failure = verdicts.first_failure(list(OPERATIONS))
+    if failure is not None and is_demanded:
+        raise EngineUnavailableError(f"{failure}. `warpwood device` lists every failure.")
+    if failure is not None:
+        message = f"{failure}, so it will run on the CPU. `warpwood device` lists every failure."
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 def _other_options(samples: Samples, engine: str | None) -> list[Array]:
@@ -94,9 +110,8 @@ def _samples() -> Iterator[Samples]:
     for layout in LAYOUTS:
         yield Samples(SMALL_SCALE, put=partial(_laid_out, *layout))
     for dtype in FLOATS:
-        samples = Samples(SMALL_SCALE, put=partial(_laid_out, dtype, "C", "writable"))
-        samples.forest = _with_a_categorical_split(samples.forest)
-        yield samples
+        put = partial(_laid_out, dtype, "C", "writable")
+        yield Samples(SMALL_SCALE, put=put, variant=Variant(has_categories=True))
 
 
 def _laid_out(dtype: type, order: str, access: str, array: HostArray) -> HostArray:
@@ -107,10 +122,3 @@ def _laid_out(dtype: type, order: str, access: str, array: HostArray) -> HostArr
         array = np.repeat(array, 2, axis=0)[::2]
     array.flags.writeable = access == "writable"
     return array
-
-
-def _with_a_categorical_split(forest: Forest) -> Forest:
-    kind, set_size = forest.nodes.kind.copy(), forest.nodes.set_size.copy()
-    kind[0], set_size[0] = Kind.SET, 1
-    nodes = replace(forest.nodes, kind=kind, set_size=set_size, members=np.zeros(1))
-    return replace(forest, nodes=nodes)

@@ -21,11 +21,13 @@ def _within(value, kind):
 
 
 @cache
-def _declared(kind):
+def declared(kind):
     """The objects of `kind` among the globals of each module that makes one."""
     found = {}
     for path in sorted(PACKAGE.rglob("*.py")):
-        if re.search(rf"(?<!class )\b{kind.__name__}\(", path.read_text(encoding="utf-8")):
+        if re.search(
+            rf"(?<!class )\b{kind.__name__}(\[[\w.]+\])?\(", path.read_text(encoding="utf-8")
+        ):
             name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
             members = vars(import_module(name.removesuffix(".__init__")))
             values = [value for key, value in members.items() if not key.startswith("__")]
@@ -36,11 +38,11 @@ def _declared(kind):
 
 
 def kernel_files():
-    return _declared(KernelFile)
+    return declared(KernelFile)
 
 
 def elementwise_kernels():
-    return _declared(Elementwise)
+    return declared(Elementwise)
 
 
 def instances():

@@ -36,6 +36,7 @@ class Machine:
         self.shared_bytes = 227 * 1024  # per block, as on an H100
         self.capability = (9, 0)
         self.nvrtc = (13, 0)
+        self.driver = 13000
         self.null_stream = None  # the stand-in's
         self.memory_limit = CARD_MEMORY
         self.memory_used = 0

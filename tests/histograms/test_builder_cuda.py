@@ -145,7 +145,8 @@ def test_a_node_moves_nothing_but_the_size_of_its_left_side():
 @pytest.mark.emulated
 @needs_emulator
 def test_auto_falls_back_when_the_bins_do_not_fit(monkeypatch):
-    monkeypatch.setattr(OPERATION, "small", 1)
+    monkeypatch.setattr(OPERATION, "small", 0)
+    monkeypatch.setattr(OPERATION, "cost", None)
     monkeypatch.setattr(OPERATION, "gpu_from", 1)
     with emulator.emulate(), emulator.memory_limit(100_000), pytest.warns(match="out of memory"):
         builder = ww.HistogramBuilder(*problem(1000, 200), n_bins=16)

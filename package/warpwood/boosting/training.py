@@ -17,6 +17,7 @@ from warpwood.histograms.bin_matrix import BinMatrix
 from warpwood.histograms.binning import column_names, fit_bins, read_matrix
 from warpwood.histograms.layout import BinLayout
 from warpwood.histograms.scatter_add import sum_by_slot
+from warpwood.runtime.costs import Call, Cost
 
 # In rows of average weight. It keeps a Newton step finite where the loss is nearly flat.
 MIN_LEAF_HESSIAN = 1e-3
@@ -24,10 +25,11 @@ MIN_LEAF_HESSIAN = 1e-3
 # Work is counted in cells of the bin matrix read.
 PASSES_PER_TREE = 3
 WORK_PER_LEAF = 200_000
+OPERATION = device.Operation[growth.Engines](
+    growth.__name__, small=150_000, checks=["boost", "binning", "histograms", "build_many"]
+)
 # Whether the GPU pays depends on the size of one tree's work, however many trees there are.
 GPU_FROM_CELLS = 2_000_000
-_LARGE_TABLES = device.Operation[growth.Engines](growth.__name__, small=150_000, gpu_from=0)
-_SMALL_TABLES = device.Operation[growth.Engines](growth.__name__, small=150_000, gpu_from=1 << 62)
 
 
 class _Settings(NamedTuple):
@@ -108,17 +110,18 @@ def boost(
     settings = _Settings(loss, base, learning_rate, min_leaf_rows, min_leaf_hessian, l2)
     n_lanes = 2 if loss == "squared" and weights is None else 4
     max_splits = max(min(max_leaves, n_rows // min_leaf_rows) - 1, 1)
-    operation = _LARGE_TABLES if matrix.size >= GPU_FROM_CELLS else _SMALL_TABLES
 
     def train(chosen: device.Engine) -> list[BinnedTree]:
         binned = BinMatrix(bins.transform(matrix, engine=chosen), layout, device=chosen == "cuda")
-        grower = operation.module(chosen).Grower(binned, layout, n_lanes, max_splits)
+        grower = OPERATION.module(chosen).Grower(binned, layout, n_lanes, max_splits)
         trees = _trees(grower, chosen, targets, weights, bins.missing_bin, settings)
         with np.errstate(under="ignore"):
             return [next(trees) for _ in range(n_trees)]
 
     work = n_trees * (matrix.size * PASSES_PER_TREE + max_splits * WORK_PER_LEAF)
-    trees = operation.run(engine, work, train, on_device=arrays.on_device(matrix))
+    cost = Cost(0.5, 0.01, launches=n_trees * (10 + max_splits), waits=3 * n_trees, modules=25)
+    call = Call(matrix.nbytes, stays_on_host=matrix.size < GPU_FROM_CELLS, cost=cost)
+    trees = OPERATION.run(engine, work, train, on_device=arrays.on_device(matrix), call=call)
     link = "sigmoid" if loss == "logistic" else "identity"
     return assemble(trees, bins, column_names(X), Outputs(base=(base,), link=link))
 

@@ -18,6 +18,7 @@ def command(
     """Show the GPU, or why there is none, and the engines that can run."""
     from warpwood import device
     from warpwood.runtime import cpu
+    from warpwood.runtime.verdicts import AGREES
 
     info = device.info()
     named = None if engine is None else device.named_engine(engine)
@@ -28,15 +29,30 @@ def command(
         output.say(f"Threads: {cpu.n_threads()}")
     verdicts: dict[str, dict[str, str]] = {}
     if check:
-        from warpwood.cli.self_check import AGREES, compare_with_numpy
+        from warpwood.cli.self_check import compare_with_numpy
 
         engines = [named] if named else [name for name in info.engines if name != "numpy"]
         verdicts = compare_with_numpy(engines or ["numpy"])
+    kept = _kept_verdicts() if info.gpu_available else {}
     if as_json:
-        output.print_json(asdict(info) | {"threads": cpu.n_threads(), "checks": verdicts})
+        facts = {"threads": cpu.n_threads(), "checks": verdicts, "gpu_verdicts": kept}
+        output.print_json(asdict(info) | facts)
+    elif kept and not check:
+        n_passed, n_open = (list(kept.values()).count(each) for each in (AGREES, None))
+        output.say(f"Checks:  {n_passed} operations passed on this GPU, and {n_open} are unchecked")
+        for name, verdict in kept.items():
+            if verdict not in (AGREES, None):
+                output.say(f"         {name} stays on the CPU. {verdict}")
     elif check:
         output.say()
         headers = ["against NumPy", *next(iter(verdicts.values()))]
         output.print_table(headers, [[name, *row.values()] for name, row in verdicts.items()])
     if any(verdict != AGREES for row in verdicts.values() for verdict in row.values()):
         raise typer.Exit(1)
+
+
+def _kept_verdicts() -> dict[str, str | None]:
+    from warpwood.operations import OPERATIONS
+    from warpwood.runtime import verdicts
+
+    return {name: verdicts.kept(name) for name in OPERATIONS}

@@ -1,29 +1,33 @@
 """Run every operation on seeded input, and compare each engine's answers with NumPy's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from warpwood.arrays import Array
-from warpwood.operations import OPERATIONS, Entry, Samples
+from warpwood.operations import OPERATIONS, Samples
+from warpwood.operations.checking import failure
+from warpwood.runtime import verdicts
 from warpwood.support.progress import progress_bar
 
-AGREES = "agrees"
 SCALE = 11
 
 
 def compare_with_numpy(engines: Sequence[str]) -> dict[str, dict[str, str]]:
-    """The verdict for each operation and engine."""
-    samples, verdicts = Samples(SCALE), {}
-    with progress_bar("Checking", len(OPERATIONS), enabled=True) as advance:
-        for name, entry in OPERATIONS.items():
-            expected = entry.call(samples, "numpy")
-            verdicts[name] = {each: _verdict(entry, samples, each, expected) for each in engines}
-            advance(1)
-    return verdicts
+    """The verdict for each operation and engine. Those of the card are kept."""
+    found: dict[str, dict[str, str]] = {name: {} for name in OPERATIONS}
+    with progress_bar("Checking", len(found) * len(engines), enabled=True) as advance:
+        for engine in engines:
+            checks = verdicts.check_again(list(found)) if engine == "cuda" else _on_cpu(engine)
+            for name, verdict in checks:
+                found[name][engine] = verdict
+                advance(1)
+    return found
 
 
-def _verdict(entry: Entry, samples: Samples, engine: str, expected: Sequence[Array]) -> str:
-    try:
-        found = entry.call(samples, engine)
-    except Exception as error:  # a failing card is what this command is for
-        return f"FAILS: {type(error).__name__}: {str(error).partition(chr(10))[0]}"
-    return AGREES if entry.agree(found, expected) else "DIFFERS"
+def _on_cpu(engine: str) -> Iterator[tuple[str, str]]:
+    samples = Samples(SCALE)
+    for name, entry in OPERATIONS.items():
+        try:
+            agrees = entry.agree(entry.call(samples, engine), entry.call(samples, "numpy"))
+        except Exception as error:  # a failing engine is what this command is for
+            yield name, failure(error)
+        else:
+            yield name, verdicts.AGREES if agrees else verdicts.DIFFERS

@@ -25,6 +25,7 @@ class Card:
     multiprocessors: int
     shared_bytes_per_block: int  # the most that one block can opt in to
     shared_bytes_per_multiprocessor: int
+    capability: tuple[int, int]
 
 
 class _Session:
@@ -37,6 +38,9 @@ class _Session:
         self.cards: dict[int, Card] = {}
         self.compiled: dict[Hashable, Any] = {}
         self.lock = threading.RLock()
+        self.verdicts: dict[tuple[int, str], str | None] = {}  # by device and operation
+        self.warnings: set[str] = set()  # of failed checks, each given once
+        self.checking = threading.Lock()
 
 
 session = _Session()
@@ -68,11 +72,12 @@ def why_unavailable() -> str | None:
     if not session.probed:
         with session.lock:
             if not session.probed:
-                session.reason, session.probed = _why_no_cuda(), True
+                session.reason, session.probed = why_no_cuda(), True
     return session.reason or _why_unfit(sys.modules["cupy"])
 
 
-def _why_no_cuda() -> str | None:
+def why_no_cuda() -> str | None:
+    """Why no card at all can be used. Unlike `why_unavailable`, it runs nothing on any."""
     try:
         with loading.importing:
             import cupy
@@ -91,10 +96,14 @@ def _why_unfit(cp: Any) -> str | None:
     return session.unfit[device]
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Whether `error` is the GPU's memory running out, as opposed to the host's."""
-    cp = sys.modules.get("cupy")
-    return cp is not None and isinstance(error, cp.cuda.memory.OutOfMemoryError)
+def may_be_to_blame(error: Exception) -> bool:
+    """Whether `error`, raised by work on the card, may come of the card, its driver or CuPy.
+
+    Thrust's sorts raise a plain MemoryError or RuntimeError, so those count too.
+    """
+    if isinstance(error, MemoryError | RuntimeError | EngineUnavailableError):
+        return True
+    return type(error).__name__ == "CompileException"
 
 
 def current_device() -> int:
@@ -112,6 +121,7 @@ def card() -> Card:
             properties["multiProcessorCount"],
             properties["sharedMemPerBlockOptin"],
             properties["sharedMemPerMultiprocessor"],
+            (properties["major"], properties["minor"]),
         )
     return session.cards[device]
 

@@ -5,7 +5,10 @@ from typing import Any
 from warpwood.runtime.signatures import COMPILER_OPTIONS, read_source
 
 # `make test-oldest-cuda` compiles every kernel with these.
-OLDEST_CUPY = (13, 2)  # the first that works with NumPy 2
+OLDEST_CUPY = (
+    14,
+    1,
+)  # older ones pass None as a stray pointer, or sort wrongly when memory is short
 OLDEST_NVRTC = (12, 0)
 OLDEST_CARD = (7, 0)  # the kernels' warps rely on independent thread scheduling
 OLDEST_CARD_OF_NVRTC_13 = (7, 5)
@@ -26,7 +29,7 @@ _KERNEL = 'extern "C" __global__ void probe(int* answer) { *answer = 1; }'
 def why_no_import(error: Exception) -> str:
     if isinstance(error, ImportError) and error.name == "cupy":
         return f"CuPy is not installed. To use a GPU, {INSTALL}."
-    return f"CuPy is installed but does not load ({_gist(error)}). To mend it, {INSTALL}."
+    return f"CuPy is installed but does not load ({gist(error)}). To mend it, {INSTALL}."
 
 
 def why_too_old(cp: Any) -> str | None:
@@ -42,10 +45,10 @@ def why_no_device(cp: Any) -> str | None:
     except RuntimeError as error:
         status = getattr(error, "status", None)
         if status == _NOT_INITIALISED:
-            return f"CUDA did not start ({_gist(error)}). {FORKED}"
+            return f"CUDA did not start ({gist(error)}). {FORKED}"
         if status != _NO_DEVICE:
             return (
-                f"No NVIDIA driver was found, or it is too old for this CuPy ({_gist(error)}). "
+                f"No NVIDIA driver was found, or it is too old for this CuPy ({gist(error)}). "
                 "Install or update the driver, until `nvidia-smi` lists the card."
             )
     return (
@@ -64,8 +67,8 @@ def why_unfit(cp: Any, device: int) -> str | None:
         if isinstance(error, MemoryError) or getattr(error, "status", None) == _OUT_OF_MEMORY:
             return FULL
         if hasattr(error, "status"):
-            return f"The GPU runs no kernel ({_gist(error)}). Check the card with `nvidia-smi`."
-        return f"The CUDA compiler, NVRTC, does not work ({_gist(error)}). To get it, {INSTALL}."
+            return f"The GPU runs no kernel ({gist(error)}). Check the card with `nvidia-smi`."
+        return f"The CUDA compiler, NVRTC, does not work ({gist(error)}). To get it, {INSTALL}."
     return reason
 
 
@@ -94,17 +97,16 @@ def _launch(cp: Any) -> None:
 
 
 def elementwise_kernel(cp: Any, inputs: str, outputs: str, operation: str, name: str) -> Any:
-    """A kernel that may call common.cuh's helpers. CuPy 13 would compile it as C++11."""
+    """A kernel that may call common.cuh's helpers."""
     preamble = read_source("common.cuh")
-    return cp.ElementwiseKernel(
-        inputs, outputs, operation, name, preamble=preamble, options=COMPILER_OPTIONS
-    )
+    return cp.ElementwiseKernel(inputs, outputs, operation, name, preamble=preamble)
 
 
 def _dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 
-def _gist(error: BaseException) -> str:
+def gist(error: BaseException) -> str:
+    """The first line of the message that says anything."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip("= \t")]
     return lines[0] if lines else type(error).__name__

@@ -27,6 +27,7 @@ _runtime = _module(
     streams.CUDARuntimeError,
     streams.getDeviceCount,
     streams.getDevice,
+    streams.driverGetVersion,
     streams.getDeviceProperties,
     memory.pointerGetAttributes,
     memoryTypeHost=memory.HOST,

@@ -244,6 +244,7 @@ class ndarray:
     def sort(self, axis=-1):
         if not self._values.flags.c_contiguous:
             raise NotImplementedError("Sorting non-contiguous array is not supported.")
+        needs_workspace(self)
         values_of(self).sort(axis)
 
     def copy(self, order="C"):
@@ -305,3 +306,10 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
     _add_arithmetic(_name, getattr(operator, _name))
 for _name in ("and", "or", "xor", "lshift", "rshift"):
     _add_arithmetic(_name, getattr(operator, f"__{_name}__"))
+
+
+def needs_workspace(array):
+    """Thrust sorts through a second buffer and waits. If none fits, its MemoryError is plain."""
+    if machine.memory_used + array.nbytes > machine.memory_limit:
+        raise MemoryError("std::bad_alloc")
+    machine.synchronised()

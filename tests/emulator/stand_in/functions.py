@@ -8,6 +8,7 @@ from tests.emulator.stand_in.array import (
     allocate,
     compute,
     ndarray,
+    needs_workspace,
     operand,
     stored,
     upload,
@@ -117,6 +118,7 @@ def cumsum(a, axis=None, dtype=None, out=None):
 def argsort(a, axis=-1, kind=None):
     if kind not in (None, "stable"):
         raise ValueError("kind can only be None or 'stable'")
+    needs_workspace(a)
     return compute(np.argsort, a, axis=axis, kind="stable")
 
 

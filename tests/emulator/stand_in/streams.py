@@ -39,6 +39,10 @@ def getDeviceProperties(device):
     }
 
 
+def driverGetVersion():
+    return machine.driver
+
+
 def getVersion():
     return machine.nvrtc
 

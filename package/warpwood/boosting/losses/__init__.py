@@ -27,7 +27,7 @@ class Engines(Protocol):
         """Add `values[leaves[row]]` to each row's margin."""
 
 
-OPERATION = device.Operation[Engines](__name__, small=100_000, gpu_from=1 << 62)
+OPERATION = device.Operation[Engines](__name__, small=100_000, gpu_from=1 << 62, checks=["boost"])
 
 LOSSES = ("squared", "logistic")
 MAX_TARGET = 1e150  # its square must be finite

@@ -24,7 +24,7 @@ class Engines(Protocol):
 
 
 # It runs where the histograms are, so it never chooses an engine.
-OPERATION = device.Operation[Engines](__name__, small=0, gpu_from=0)
+OPERATION = device.Operation[Engines](__name__, small=0, checks=["histograms", "build_many"])
 
 
 class Sums(NamedTuple):

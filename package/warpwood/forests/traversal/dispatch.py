@@ -9,6 +9,7 @@ from warpwood import arrays, device
 from warpwood.arrays import Array
 from warpwood.forests import rows
 from warpwood.forests.forest import Forest
+from warpwood.runtime.costs import Call, Cost
 
 
 class Engines(Protocol):
@@ -29,7 +30,11 @@ Job: TypeAlias = Callable[[Engines, Forest, Array], _Result]
 
 # Work is counted in steps: one row going down one level of one tree.
 TRAVERSAL: device.Operation[Engines] = device.Operation(
-    "warpwood.forests.traversal", small=60_000, gpu_from=2_000_000
+    "warpwood.forests.traversal",
+    small=60_000,
+    gpu_from=2_000_000,
+    cost=Cost(cpu_ns=1, gpu_ns=0.004, launches=60, waits=10, modules=6),
+    checks=("apply", "predict", "branch_counts"),
 )
 
 # A stream of unknown length is read this far ahead. One that goes on counts as large.
@@ -54,7 +59,9 @@ class Stream:
             work = self._look_ahead(steps_per_row(forest))
         else:
             work = (self.n_rows or 0) * steps_per_row(forest)
-        self.engine = TRAVERSAL.choose(engine, work, on_device=self.on_device)
+        row_bytes = first.values[:1].nbytes if first else 0
+        call = Call(upload_bytes=work / max(steps_per_row(forest), 1) * row_bytes)
+        self.engine = TRAVERSAL.choose(engine, work, on_device=self.on_device, call=call)
 
     def _look_ahead(self, row_steps: int) -> int:
         work = size = 0
@@ -82,22 +89,17 @@ class Stream:
                     yield batch
 
     def run(self, job: Job[_Result], batch: rows.Batch) -> _Result:
-        """`job(module, forest, rows)`, repeated on the CPU if `auto` runs out of GPU memory.
+        """`job(module, forest, rows)`, repeated on the CPU if the card fails `auto`.
 
         The job must leave nothing behind that a second call would add to.
         """
-        try:
-            return self._run(job, batch)
-        except MemoryError as error:
-            if not TRAVERSAL.may_fall_back(self._asked, error, on_device=self.on_device):
-                raise
-        self.engine = TRAVERSAL.fall_back()
-        return self._run(job, batch)
 
-    def _run(self, job: Job[_Result], batch: rows.Batch) -> _Result:
-        values = arrays.placed(batch.values, device=self.works_on_device)
-        with TRAVERSAL.timed(self._asked, self.engine):
-            return job(TRAVERSAL.module(self.engine), batch.forest, values)
+        def compute(chosen: device.Engine) -> _Result:
+            self.engine = chosen
+            values = arrays.placed(batch.values, device=self.works_on_device)
+            return job(TRAVERSAL.module(chosen), batch.forest, values)
+
+        return TRAVERSAL.run_on(self.engine, self._asked, compute, on_device=self.on_device)
 
     @property
     def works_on_device(self) -> bool:

@@ -12,6 +12,7 @@ from warpwood.graphs.communities.result import Communities
 from warpwood.graphs.communities.search import Search
 from warpwood.graphs.communities.steps import OPERATION
 from warpwood.graphs.primitives.groups import largest_first
+from warpwood.graphs.primitives.placement import graph_call
 from warpwood.support.progress import progress_bar
 
 TYPICAL_PASSES = 20  # over the edges, on all levels together
@@ -124,4 +125,6 @@ def _detect(
         return Communities(groups, sizes, chosen, graph._labels, modularity)
 
     work = (adjacency.n_nodes + adjacency.n_entries) * TYPICAL_PASSES
-    return OPERATION.run(engine, work, compute, **adjacency.placement)
+    return OPERATION.run(
+        engine, work, compute, call=graph_call(adjacency, 4), **adjacency.placement
+    )

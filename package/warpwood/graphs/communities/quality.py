@@ -14,6 +14,7 @@ from warpwood.graphs.communities.levels import first_level, modularity_of_nodes
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import as_flow_graph, check_weights_not_negative
 from warpwood.graphs.labels import as_list
+from warpwood.graphs.primitives.placement import graph_call
 from warpwood.graphs.results.node_values import NodeValues
 
 
@@ -64,7 +65,9 @@ def modularity(
         return modularity_of_nodes(top, resolution)
 
     work = adjacency.n_nodes + adjacency.n_entries
-    return steps.OPERATION.run(engine, work, compute, **adjacency.placement)
+    return steps.OPERATION.run(
+        engine, work, compute, call=graph_call(adjacency, 4), **adjacency.placement
+    )
 
 
 def checked_inputs(

@@ -12,6 +12,7 @@ from warpwood.errors import InputError
 from warpwood.histograms.binning.thresholds import fit_thresholds
 from warpwood.histograms.layout import MAX_BINS
 from warpwood.runtime import cuda
+from warpwood.runtime.costs import Call, Cost
 
 
 class Engines(Protocol):
@@ -19,7 +20,9 @@ class Engines(Protocol):
         """Fill `binned`, which is where `X` is."""
 
 
-OPERATION = device.Operation[Engines](__name__, small=25_000, gpu_from=200_000_000)
+OPERATION = device.Operation[Engines](
+    __name__, small=25_000, cost=Cost(cpu_ns=8, gpu_ns=0.05, launches=20, waits=4, modules=4)
+)
 
 
 def fit_bins(
@@ -142,7 +145,8 @@ class Bins:
             OPERATION.module(chosen).transform(self, rows, binned)
             return arrays.placed(binned, device=on_device)
 
-        return OPERATION.run(engine, matrix.size, compute, on_device=on_device)
+        call = Call(matrix.nbytes, matrix.size * np.dtype(dtype).itemsize)
+        return OPERATION.run(engine, matrix.size, compute, on_device=on_device, call=call)
 
     @cached_property
     def _search_trees(self) -> HostArray:

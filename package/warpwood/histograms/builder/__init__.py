@@ -12,6 +12,7 @@ from warpwood.histograms.layout import BinLayout
 from warpwood.histograms.partition.rules import read_missing_bin, read_rule
 from warpwood.histograms.row_lists import RowSet
 from warpwood.runtime import cuda
+from warpwood.runtime.costs import Call
 
 
 class HistogramBuilder(ManyNodes):
@@ -69,7 +70,8 @@ class HistogramBuilder(ManyNodes):
             self._bins = BinMatrix(matrix, self._layout, device=chosen == "cuda")
             self.set_gradients(gradients, hessians)
 
-        OPERATION.run(engine, matrix.size * EXPECTED_PASSES, load, on_device=self._on_device)
+        work, call = matrix.size * EXPECTED_PASSES, Call(matrix.nbytes + 16 * self.n_rows)
+        OPERATION.run(engine, work, load, on_device=self._on_device, call=call)
 
     @property
     def scale(self) -> Scale:

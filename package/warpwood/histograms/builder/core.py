@@ -16,6 +16,7 @@ from warpwood.histograms.partition import partition
 from warpwood.histograms.partition.rules import Rule
 from warpwood.histograms.row_lists import Lineage, RowSet, read_rows, sizes_of
 from warpwood.runtime import cuda
+from warpwood.runtime.costs import Cost
 
 NodeRows = tuple[Array | None, Lineage]  # checked, and on the engine's side
 
@@ -35,7 +36,11 @@ class Engines(Protocol):
 # A builder is used again and again, so it chooses its engine as if for this many passes.
 EXPECTED_PASSES = 16
 OPERATION = device.Operation[Engines](
-    "warpwood.histograms.builder", small=150_000, gpu_from=EXPECTED_PASSES * 2_000_000
+    "warpwood.histograms.builder",
+    small=150_000,
+    gpu_from=EXPECTED_PASSES * 2_000_000,
+    checks=["histograms", "build_many"],
+    cost=Cost(cpu_ns=1.3, gpu_ns=0.01, launches=200, waits=40, modules=25),
 )
 
 

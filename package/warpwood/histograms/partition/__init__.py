@@ -21,7 +21,7 @@ class Engines(Protocol):
 
 
 # It runs on its builder's engine, so it never chooses one.
-OPERATION = device.Operation[Engines](__name__, small=0, gpu_from=0)
+OPERATION = device.Operation[Engines](__name__, small=0, checks=["histograms", "build_many"])
 
 
 def partition(

@@ -22,8 +22,10 @@ from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import check_weights, source_positions
 from warpwood.graphs.paths.lengths import as_length_graph
 from warpwood.graphs.primitives.multi_source import Advance
+from warpwood.graphs.primitives.placement import searches_call
 from warpwood.graphs.results.edge_scores import EdgeScores
 from warpwood.graphs.results.node_scores import NodeScores
+from warpwood.runtime.costs import Cost
 from warpwood.support.progress import progress_bar
 
 
@@ -35,7 +37,13 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges, times sources.
-OPERATION: Operation[Engines] = Operation(__name__, small=20_000, gpu_from=500_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=20_000,
+    cost=Cost(cpu_ns=1.5, gpu_ns=0.05, launches=15, waits=4, modules=15),
+    checks=["betweenness_centrality", "edge_betweenness_centrality"],
+    same_bits=False,
+)
 
 
 def betweenness_centrality(
@@ -194,7 +202,8 @@ def total_dependencies(
         return arrays.placed(wanted, device=graph.on_device), chosen
 
     work = (graph.n_nodes + graph.n_entries) * len(sources)
-    return OPERATION.run(engine, work, compute, **graph.placement)
+    call = searches_call(graph, len(sources), rounds_per_level=7 if counting.weighted else 4)
+    return OPERATION.run(engine, work, compute, call=call, **graph.placement)
 
 
 def _choose_sources(

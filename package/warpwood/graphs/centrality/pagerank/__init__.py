@@ -15,8 +15,10 @@ from warpwood.graphs.centrality.pagerank.problem import Problem, check_weights, 
 from warpwood.graphs.centrality.pagerank.result import PageRankResult
 from warpwood.graphs.inputs import as_flow_graph
 from warpwood.graphs.primitives.iteration import not_converged
+from warpwood.graphs.primitives.placement import graph_call
 from warpwood.graphs.primitives.spmv import TYPICAL_STEPS
 from warpwood.graphs.primitives.vectors import distribution
+from warpwood.runtime.costs import Cost
 
 __all__ = ["PageRankResult", "pagerank"]
 
@@ -27,7 +29,12 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges, times steps.
-OPERATION: Operation[Engines] = Operation(__name__, small=400_000, gpu_from=1_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=400_000,
+    cost=Cost(cpu_ns=2, gpu_ns=0.007, launches=50, waits=4, modules=30),
+    same_bits=False,
+)
 
 
 def pagerank(
@@ -106,7 +113,8 @@ def pagerank(
 
     expected_steps = min(max_steps, TYPICAL_STEPS) if iterations is None else max_steps
     work = (graph.n_nodes + problem.graph.n_entries) * expected_steps
-    return OPERATION.run(engine, work, compute, **graph._adjacency.placement)
+    call = graph_call(graph._adjacency)
+    return OPERATION.run(engine, work, compute, call=call, **graph._adjacency.placement)
 
 
 def _step_limit(alpha: float, tol: float, max_iter: int | None, iterations: int | None) -> int:

@@ -22,9 +22,11 @@ from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import as_flow_graph, refuse_empty
 from warpwood.graphs.labels import as_list
 from warpwood.graphs.primitives.iteration import not_converged
+from warpwood.graphs.primitives.placement import graph_call
 from warpwood.graphs.primitives.spmv import TYPICAL_STEPS
 from warpwood.graphs.primitives.vectors import entries_by_label, summing_to_one
 from warpwood.graphs.results.node_scores import highest
+from warpwood.runtime.costs import Cost
 from warpwood.support.memory import check_fits
 from warpwood.support.progress import progress_bar
 
@@ -42,7 +44,13 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges, times steps, times seeds.
-OPERATION: Operation[Engines] = Operation(__name__, small=400_000, gpu_from=20_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=400_000,
+    cost=Cost(cpu_ns=0.3, gpu_ns=0.005, launches=200, waits=40, modules=40),
+    checks=["personalized_pagerank"],
+    same_bits=False,
+)
 
 
 def personalized_pagerank(
@@ -119,8 +127,9 @@ def personalized_pagerank(
         return PersonalizedPageRank(chosen, scores, nodes, graph._labels)
 
     work = (graph.n_nodes + graph._adjacency.n_entries) * TYPICAL_STEPS * len(starts)
+    call = graph_call(graph._adjacency, 8 * len(starts) if top_k is None else 0)
     with bar as advance:
-        return OPERATION.run(engine, work, compute, **graph._adjacency.placement)
+        return OPERATION.run(engine, work, compute, call=call, **graph._adjacency.placement)
 
 
 def _top(scores: Array, k: int) -> tuple[HostArray, HostArray]:

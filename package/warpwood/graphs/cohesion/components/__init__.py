@@ -13,7 +13,9 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.cohesion.components._numpy import strong_component_ids
 from warpwood.graphs.inputs import as_graph
 from warpwood.graphs.primitives.groups import largest_first
+from warpwood.graphs.primitives.placement import graph_call
 from warpwood.graphs.results.node_groups import NodeGroups
+from warpwood.runtime.costs import Cost
 
 __all__ = ["connected_components"]
 
@@ -24,7 +26,12 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges.
-OPERATION: Operation[Engines] = Operation(__name__, small=60_000, gpu_from=50_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=60_000,
+    cost=Cost(cpu_ns=2, gpu_ns=0.02, launches=25, waits=5, modules=20),
+    checks=["connected_components"],
+)
 
 
 def connected_components(g: Any, *, strong: bool = False, engine: str | None = None) -> NodeGroups:
@@ -66,4 +73,6 @@ def connected_components(g: Any, *, strong: bool = False, engine: str | None = N
         named_engine(engine)
         return grouped(strong_component_ids(adjacency), "numpy")
     work = adjacency.n_nodes + adjacency.n_entries
-    return OPERATION.run(engine, work, compute, **adjacency.placement)
+    return OPERATION.run(
+        engine, work, compute, call=graph_call(adjacency, 4), **adjacency.placement
+    )

@@ -12,7 +12,9 @@ from warpwood.arrays import Array
 from warpwood.device import Engine, Operation
 from warpwood.graphs.inputs import as_graph
 from warpwood.graphs.primitives.both_ways import both_ways
+from warpwood.graphs.primitives.placement import graph_call
 from warpwood.graphs.results.node_scores import NodeScores
+from warpwood.runtime.costs import Cost
 
 __all__ = ["core_number"]
 
@@ -23,7 +25,12 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges.
-OPERATION: Operation[Engines] = Operation(__name__, small=20_000, gpu_from=20_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=20_000,
+    cost=Cost(cpu_ns=5, gpu_ns=0.1, launches=1000, waits=30),
+    checks=["core_number"],
+)
 
 
 def core_number(g: Any, *, engine: str | None = None) -> NodeScores:
@@ -58,4 +65,5 @@ def core_number(g: Any, *, engine: str | None = None) -> NodeScores:
         return NodeScores(arrays.placed(cores, device=graph.on_device), chosen, graph._labels)
 
     work = adjacency.n_nodes + adjacency.n_entries
-    return OPERATION.run(engine, work, compute, **adjacency.placement)
+    call = graph_call(adjacency, rounds_per_level=1)  # peeling eats inwards from the ends
+    return OPERATION.run(engine, work, compute, call=call, **adjacency.placement)

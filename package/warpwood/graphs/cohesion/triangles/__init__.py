@@ -19,7 +19,9 @@ from warpwood.graphs.csr import Csr, from_undirected_edge_list
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import as_graph, check_weights
 from warpwood.graphs.primitives.occurrences import occurrences
+from warpwood.graphs.primitives.placement import graph_call
 from warpwood.graphs.results.node_scores import NodeScores
+from warpwood.runtime.costs import Cost
 from warpwood.support.progress import progress_bar
 
 __all__ = ["clustering", "triangles"]
@@ -38,7 +40,14 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges.
-OPERATION: Operation[Engines] = Operation(__name__, small=4_000, gpu_from=500_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=4_000,
+    gpu_from=500_000,
+    cost=Cost(cpu_ns=40, gpu_ns=0.5, launches=40, waits=6, modules=25),
+    checks=["triangles", "clustering"],
+    same_bits=False,
+)
 
 
 def triangles(g: Any, *, progress: bool = False, engine: str | None = None) -> NodeScores:
@@ -135,7 +144,7 @@ def _scores(
         return NodeScores(arrays.placed(scores, device=graph.on_device), chosen, graph._labels)
 
     work = adjacency.n_nodes + adjacency.n_entries
-    return OPERATION.run(engine, work, compute, **adjacency.placement)
+    return OPERATION.run(engine, work, compute, call=graph_call(adjacency), **adjacency.placement)
 
 
 def _undirected(edges: Csr, values: Array | None) -> Csr:

@@ -17,6 +17,7 @@ from typing import Protocol
 from warpwood.arrays import Array
 from warpwood.device import Operation
 from warpwood.graphs.communities.levels import Level, Partition, new_level
+from warpwood.runtime.costs import Cost
 
 
 class Engines(Protocol):
@@ -35,7 +36,12 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges, times the passes over them.
-OPERATION: Operation[Engines] = Operation(__name__, small=10_000, gpu_from=50_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=10_000,
+    cost=Cost(cpu_ns=12, gpu_ns=0.4, launches=5000, waits=400, modules=20),
+    checks=["leiden", "louvain", "modularity"],
+)
 
 
 def contracted(engines: Engines, level: Level, groups: Array, n_groups: int) -> Level:

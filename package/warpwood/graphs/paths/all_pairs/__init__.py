@@ -13,7 +13,9 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.paths.lengths import as_length_graph
 from warpwood.graphs.primitives.multi_source import Advance
+from warpwood.graphs.primitives.placement import searches_call
 from warpwood.runtime import cuda
+from warpwood.runtime.costs import Cost
 from warpwood.support.memory import check_fits
 from warpwood.support.progress import progress_bar
 
@@ -38,7 +40,15 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges, times sources.
-OPERATION: Operation[Engines] = Operation(__name__, small=100_000, gpu_from=2_000_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=100_000,
+    cost=Cost(cpu_ns=2, gpu_ns=0.05, launches=30, waits=5, modules=25),
+    checks=["distance_matrix", "closeness_centrality", "harmonic_centrality", "eccentricity"],
+    same_bits=False,
+)
+# Totals without weights, where one bit stands for a source.
+BY_LEVEL_COST = Cost(cpu_ns=0.02, gpu_ns=0.0005, launches=40, waits=6, modules=25)
 
 
 class Totals(NamedTuple):
@@ -72,7 +82,9 @@ def source_totals(
 
     progress = scalars.flag(progress, "progress")
     work = (graph.n_nodes + adjacency.n_entries) * len(starts)
-    return OPERATION.run(engine, work, compute, **adjacency.placement)
+    call = searches_call(adjacency, len(starts), rounds_per_level=3 if weighted else 0.5)
+    call = call._replace(cost=None if weighted else BY_LEVEL_COST)
+    return OPERATION.run(engine, work, compute, call=call, **adjacency.placement)
 
 
 def distance_matrix(
@@ -133,7 +145,10 @@ def distance_matrix(
         return arrays.placed(matrix, device=graph.on_device)
 
     work = (graph.n_nodes + adjacency.n_entries) * len(starts)
-    matrix = OPERATION.run(engine, work, compute, **adjacency.placement)
+    call = searches_call(adjacency, len(starts), rounds_per_level=3)._replace(
+        download_bytes=n_bytes
+    )
+    matrix = OPERATION.run(engine, work, compute, call=call, **adjacency.placement)
     return matrix[xp.asarray(row_of[:, None]), xp.asarray(column_of)] if has_repeats else matrix
 
 

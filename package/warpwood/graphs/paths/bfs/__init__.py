@@ -14,6 +14,8 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.inputs import as_graph, source_positions
 from warpwood.graphs.paths.bfs.result import BfsResult
 from warpwood.graphs.paths.reached import NO_TARGET, Reached
+from warpwood.graphs.primitives.placement import graph_call
+from warpwood.runtime.costs import Cost
 
 __all__ = ["BfsResult", "bfs"]
 
@@ -27,8 +29,10 @@ class Engines(Protocol):
     def parents(self, graph: Adjacency, distance: Array, reverse: bool) -> Array: ...
 
 
-# Work is nodes plus edges. The thresholds come from the benchmarks on small scale-free graphs.
-OPERATION: Operation[Engines] = Operation(__name__, small=150_000, gpu_from=2_000_000)
+# Work is nodes plus edges.
+OPERATION: Operation[Engines] = Operation(
+    __name__, small=150_000, cost=Cost(cpu_ns=1.5, gpu_ns=0.002, launches=20, waits=4, modules=6)
+)
 
 
 def bfs(
@@ -95,4 +99,6 @@ def bfs(
         )
 
     work = adjacency.n_nodes + adjacency.n_entries
-    return OPERATION.run(engine, work, compute, **graph._adjacency.placement)
+    call = graph_call(adjacency, 8 if parents else 4, rounds_per_level=1)
+    call = call._replace(stays_on_host=goal != NO_TARGET or limit < graph.n_nodes)
+    return OPERATION.run(engine, work, compute, call=call, **graph._adjacency.placement)

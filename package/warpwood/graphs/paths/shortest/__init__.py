@@ -18,6 +18,8 @@ from warpwood.graphs.paths import bfs
 from warpwood.graphs.paths.lengths import as_length_graph
 from warpwood.graphs.paths.reached import NO_TARGET, Reached
 from warpwood.graphs.paths.search_result import SearchResult
+from warpwood.graphs.primitives.placement import graph_call
+from warpwood.runtime.costs import Cost
 
 
 class Engines(Protocol):
@@ -27,8 +29,15 @@ class Engines(Protocol):
         """Reach the nodes that are no farther than `cutoff`, nor than `target` if there is one."""
 
 
+ROUNDS_PER_LEVEL = 4  # on the GPU: a round selects and then relaxes, and some nodes take two
+
 # Work is nodes plus edges.
-OPERATION: Operation[Engines] = Operation(__name__, small=50_000, gpu_from=8_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=50_000,
+    cost=Cost(cpu_ns=12, gpu_ns=0.1, launches=40, waits=6),
+    checks=["shortest_paths"],
+)
 
 
 class ShortestPaths(SearchResult):
@@ -120,4 +129,7 @@ def search(
         return levels.as_lengths(), chosen
 
     operation = OPERATION if weighted else bfs.OPERATION
-    return operation.run(engine, graph.n_nodes + graph.n_entries, compute, **graph.placement)
+    call = graph_call(graph, rounds_per_level=ROUNDS_PER_LEVEL if weighted else 1)
+    call = call._replace(stays_on_host=target != NO_TARGET or cutoff < math.inf)
+    work = graph.n_nodes + graph.n_entries
+    return operation.run(engine, work, compute, call=call, **graph.placement)

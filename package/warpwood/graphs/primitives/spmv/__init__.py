@@ -17,8 +17,10 @@ from warpwood.device import Engine, Operation
 from warpwood.graphs import inputs
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.graph import Graph
+from warpwood.graphs.primitives.placement import graph_call
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.runtime import cuda
+from warpwood.runtime.costs import Cost
 
 TYPICAL_STEPS = 30
 _PRUNING_ROUNDS = 8
@@ -31,7 +33,13 @@ class Engines(Protocol):
 
 
 # Work is nodes plus edges, times steps.
-OPERATION: Operation[Engines] = Operation(__name__, small=400_000, gpu_from=10_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__,
+    small=400_000,
+    cost=Cost(cpu_ns=1.5, gpu_ns=0.01, launches=400, waits=60, modules=40),
+    checks=["eigenvector_centrality", "katz_centrality", "hits"],
+    same_bits=False,
+)
 
 
 @dataclass(frozen=True)
@@ -93,5 +101,6 @@ def solve(
         engine,
         work,
         lambda chosen: method(Matrix(graph, weighted, chosen)),
+        call=graph_call(graph._adjacency),
         **graph._adjacency.placement,
     )

@@ -1,10 +1,11 @@
 """The table of operations, each with a sample call and a tolerance.
 
-It drives `warpwood device --check` and the cross-engine, device-input and concurrency tests, so an
-operation is registered once.
+It drives the check of a card, `warm_up`, and the cross-engine, device-input and concurrency tests,
+so an operation is registered once.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,19 @@ import warpwood as ww
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.boosting import best_splits
+from warpwood.forests.nodes import Kind
+
+
+class Variant(NamedTuple):
+    """The properties of a table and its forest that select other kernels."""
+
+    dtype: type = np.float32
+    max_bins: int = 255
+    has_hessians: bool = True
+    has_categories: bool = False
+
+
+_USUAL = Variant()
 
 
 class Samples:
@@ -23,13 +37,17 @@ class Samples:
     """
 
     def __init__(
-        self, scale: int, density: int = 16, put: Callable[[HostArray], Any] = np.asarray
+        self,
+        scale: int,
+        density: int = 16,
+        put: Callable[[HostArray], Any] = np.asarray,
+        variant: Variant = _USUAL,
     ) -> None:
         random = np.random.default_rng(0)
         sources, targets = ww.generators.rmat_edges(scale, density)
         self.hub = int(np.bincount(sources).argmax())
         weights = 0.1 + random.random(len(sources))
-        self.directed = ww.Graph.from_edges(put(sources), put(targets), put(weights))
+        self.directed = ww.Graph.from_edges(put(sources), put(targets), put(weights), repeats="min")
         self.undirected = self.directed.to_undirected()
         # Connected, weighted and small enough for a search from every node.
         grid = ww.generators.grid(scale, scale + 1).to_scipy().tocoo()
@@ -42,8 +60,15 @@ class Samples:
         rows[:, 1] *= np.float32(1e-39)  # denormals, which a GPU would rather flush to zero
         target = rows[:, 0] * rows[:, 2] + (rows[:, 1] > 0)
         rows[random.random(rows.shape) < 0.05] = np.nan
+        rows, target = rows.astype(variant.dtype), target.astype(variant.dtype)
+        self.variant = variant
         self.forest = ww.boost(rows[:500], target[:500], n_trees=4, max_leaves=8, engine="numpy")
-        self.bins = ww.fit_bins(rows[:500])
+        if variant.has_categories:  # the first split becomes a test for the category 0
+            kind, set_size = self.forest.nodes.kind.copy(), self.forest.nodes.set_size.copy()
+            kind[0], set_size[0] = Kind.SET, 1
+            nodes = replace(self.forest.nodes, kind=kind, set_size=set_size, members=np.zeros(1))
+            self.forest = replace(self.forest, nodes=nodes)
+        self.bins = ww.fit_bins(rows[:500], max_bins=variant.max_bins)
         self.binned = put(self.bins.transform(rows, engine="numpy"))
         self.rows, self.target = put(rows), put(target)
         self.few_rows, self.other_rows = put(rows[:100]), put(rows[50:250])
@@ -53,7 +78,11 @@ class Samples:
     def builder(self, engine: str | None) -> ww.HistogramBuilder:
         """One for each engine, which every thread shares."""
         if engine not in self._builders:
-            new = ww.HistogramBuilder(self.binned, self.target, self.hessians, engine=engine)
+            hessians = self.hessians if self.variant.has_hessians else None
+            n_bins = self.variant.max_bins + 1
+            new = ww.HistogramBuilder(
+                self.binned, self.target, hessians, n_bins=n_bins, engine=engine
+            )
             self._builders.setdefault(engine, new)
         return self._builders[engine]
 
@@ -82,11 +111,27 @@ def _bfs(s: Samples, engine: str | None) -> list[Array]:
     return [array for search in searches for array in (search.distances, search.parents)]
 
 
-def _on_roads(function: str, **options: Any) -> Callable[..., list[Array]]:
-    """A function's scores on the roads, by edges and by weight."""
+def _shortest_paths(s: Samples, engine: str | None) -> list[Array]:
+    starts = [(s.roads, 0), (s.directed, s.hub)]
+    return [ww.shortest_paths(*start, engine=engine).distances for start in starts]
+
+
+def _distance_matrix(s: Samples, engine: str | None) -> list[Array]:
+    starts = [(s.roads, [3, 0]), (s.directed, [s.hub])]
+    return [ww.distance_matrix(*start, engine=engine) for start in starts]
+
+
+def _on_roads(
+    function: str, hubs_too: Sequence[bool] = (), **options: Any
+) -> Callable[..., list[Array]]:
+    """A function's scores on the roads, by edges and by weight.
+
+    `hubs_too` lists the values of `weighted` to take on the directed graph as well.
+    """
     return lambda s, engine: [
-        getattr(ww, function)(s.roads, weighted=weighted, engine=engine, **options).scores
-        for weighted in (False, True)
+        getattr(ww, function)(graph, weighted=weighted, engine=engine, **options).scores
+        for graph, choices in ((s.roads, (False, True)), (s.directed, hubs_too))
+        for weighted in choices
     ]
 
 
@@ -122,7 +167,10 @@ def _many_nodes(s: Samples, engine: str | None) -> list[Array]:
 
 
 def _boost(s: Samples, engine: str | None) -> list[Array]:
-    nodes = ww.boost(s.rows, s.target, n_trees=2, max_leaves=4, engine=engine).nodes
+    is_squared = s.variant.has_hessians  # so that one variant or another takes each loss
+    target, loss = (s.target, "squared") if is_squared else (s.target > 0, "logistic")
+    options: dict[str, Any] = {"loss": loss, "max_bins": s.variant.max_bins, "engine": engine}
+    nodes = ww.boost(s.rows, target, n_trees=2, max_leaves=4, **options).nodes
     return [nodes.feature, nodes.value]
 
 
@@ -160,9 +208,9 @@ def _number_for_roads(function: str) -> Callable[..., list[Array]]:
 
 OPERATIONS = {
     "bfs": Entry(_bfs),
-    "shortest_paths": Entry(lambda s, e: [ww.shortest_paths(s.roads, 0, engine=e).distances]),
-    "distance_matrix": Entry(lambda s, e: [ww.distance_matrix(s.roads, [3, 0], engine=e)]),
-    "closeness_centrality": Entry(_on_roads("closeness_centrality"), 1e-12),
+    "shortest_paths": Entry(_shortest_paths),
+    "distance_matrix": Entry(_distance_matrix),
+    "closeness_centrality": Entry(_on_roads("closeness_centrality", [False]), 1e-12),
     "harmonic_centrality": Entry(_on_roads("harmonic_centrality"), 1e-12),
     "eccentricity": Entry(_on_roads("eccentricity")),
     "diameter": Entry(_number_for_roads("diameter"), stays_on_gpu=False),
@@ -170,7 +218,7 @@ OPERATIONS = {
         _number_for_roads("average_shortest_path_length"), 1e-12, stays_on_gpu=False
     ),
     "edge_betweenness_centrality": Entry(_on_roads("edge_betweenness_centrality", k=2), 1e-12),
-    "betweenness_centrality": Entry(_on_roads("betweenness_centrality", k=2), 1e-12),
+    "betweenness_centrality": Entry(_on_roads("betweenness_centrality", [False, True], k=2), 1e-12),
     "pagerank": Entry(_pagerank, 1e-13),
     "personalized_pagerank": Entry(_personalized_pagerank, 1e-12),
     "eigenvector_centrality": Entry(
@@ -185,10 +233,14 @@ OPERATIONS = {
     "triangles": Entry(lambda s, e: [ww.triangles(s.undirected, engine=e).scores]),
     "clustering": Entry(_on_both("clustering", "scores", weighted=True), 1e-12),
     "leiden": Entry(lambda s, e: [ww.leiden(s.roads, engine=e).groups], stays_on_gpu=False),
-    "louvain": Entry(lambda s, e: [ww.louvain(s.directed, engine=e).groups], stays_on_gpu=False),
+    "louvain": Entry(
+        lambda s, e: [ww.louvain(s.directed, weighted=False, engine=e).groups], stays_on_gpu=False
+    ),
     "modularity": Entry(_modularity, 1e-12, stays_on_gpu=False),
     "binning": Entry(lambda s, e: [s.bins.transform(s.rows, engine=e)]),
-    "scatter_add": Entry(lambda s, e: [ww.scatter_add(s.slots, s.target, 256, engine=e)]),
+    "scatter_add": Entry(
+        lambda s, e: [ww.scatter_add(s.slots, s.target, n, engine=e) for n in (256, 5000)]
+    ),
     "histograms": Entry(_histograms),
     "build_many": Entry(_many_nodes),
     "boost": Entry(_boost, stays_on_gpu=False),
