@@ -11,7 +11,12 @@ from warpwood import arrays, scalars
 from warpwood.arrays import Array
 from warpwood.device import Engine, Operation
 from warpwood.errors import InputError
-from warpwood.graphs.centrality.pagerank.problem import Problem, check_weights, steps_that_suffice
+from warpwood.graphs.centrality.pagerank.problem import (
+    Problem,
+    check_weights,
+    converge,
+    steps_that_suffice,
+)
 from warpwood.graphs.centrality.pagerank.result import PageRankResult
 from warpwood.graphs.inputs import as_flow_graph
 from warpwood.graphs.primitives.iteration import not_converged
@@ -70,7 +75,7 @@ def pagerank(
     max_iter : int, optional
         Raise `ConvergenceError` after this many steps. By default, enough for `alpha` and `tol`.
     iterations : int, optional
-        Run exactly this many steps instead.
+        Run exactly this many plain steps instead, with no extrapolation between them.
     engine : {"auto", "cuda", "numba", "numpy"}, optional
 
     Returns
@@ -105,7 +110,8 @@ def pagerank(
         if graph.n_nodes == 0:
             scores, steps, residual = arrays.namespace(graph.indptr).zeros(0), 0, 0.0
         else:
-            scores, steps, residual = OPERATION.module(chosen).iterate(problem)
+            iterate = OPERATION.module(chosen).iterate
+            scores, steps, residual = converge(problem, iterate, device=chosen == "cuda")
             if iterations is None and not residual < tol:
                 raise not_converged("PageRank", residual, steps, tol)
         scores = arrays.placed(scores, device=graph.on_device)

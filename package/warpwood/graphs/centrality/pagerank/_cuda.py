@@ -65,6 +65,8 @@ def iterate(problem: Problem) -> tuple[Array, int, float]:
         for _ in range(min(STEPS_PER_LOOK, problem.max_steps - steps)):
             for launch in step:
                 launch()
+            if problem.trail is not None:
+                problem.trail.append(scores.copy())
         seen = state.get()
         steps, residual = int(seen[_STEPS]), float(seen[_RESIDUAL])
     return scores, steps, residual
