@@ -194,6 +194,22 @@ def _modularity(s: Samples, engine: str | None) -> list[Array]:
     return [np.array([ww.modularity(s.directed, groups, resolution=0.5, engine=engine)])]
 
 
+def _similarity(s: Samples, engine: str | None) -> list[Array]:
+    return [
+        ww.similarity(graph, graph.labels[:12], graph.labels[:12][::-1], measure, engine=engine)
+        for graph in (s.directed, s.roads)
+        for measure in ("jaccard", "resource_allocation")
+    ]
+
+
+def _most_similar(s: Samples, engine: str | None) -> list[Array]:
+    nodes = s.undirected.labels[:4]
+    return [
+        ww.most_similar(s.undirected, 3, nodes=nodes, measure=measure, engine=engine).scores
+        for measure in ("jaccard", "adamic_adar")
+    ]
+
+
 def _monitor(samples: Samples, engine: str | None) -> list[Array]:
     monitor = ww.Monitor(samples.forest)
     monitor.record(samples.rows[::2], "day 1", engine=engine)
@@ -237,6 +253,8 @@ OPERATIONS = {
         lambda s, e: [ww.louvain(s.directed, weighted=False, engine=e).groups], stays_on_gpu=False
     ),
     "modularity": Entry(_modularity, 1e-12, stays_on_gpu=False),
+    "similarity": Entry(_similarity),
+    "most_similar": Entry(_most_similar, stays_on_gpu=False),
     "binning": Entry(lambda s, e: [s.bins.transform(s.rows, engine=e)]),
     "scatter_add": Entry(
         lambda s, e: [ww.scatter_add(s.slots, s.target, n, engine=e) for n in (256, 5000)]
