@@ -33,7 +33,9 @@ class Engines(Protocol):
         """The columns side by side, each rounded to whole steps."""
 
 
-OPERATION = device.Operation[Engines](__name__, small=300_000, gpu_from=1 << 62)
+OPERATION = device.Operation[Engines](
+    __name__, small=300_000, gpu_from=1 << 62, checks=["histograms"]
+)
 
 
 class Scale(NamedTuple):
