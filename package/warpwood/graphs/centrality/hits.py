@@ -12,7 +12,7 @@ from warpwood.graphs.results.node_scores import NodeScores
 def hits(
     g: Any,
     *,
-    weighted: bool = True,
+    weighted: bool | None = None,
     tol: float = 1e-8,
     max_iter: int | None = None,
     engine: str | None = None,
@@ -23,8 +23,9 @@ def hits(
     Parameters
     ----------
     g : Graph, NetworkX graph or sparse matrix
-    weighted : bool
+    weighted : bool, optional
         Multiply each neighbour's score by the edge's weight.
+        By default, weights count if the graph has any.
     tol : float
         Stop at the first step that moves the authorities by less than this in L1.
     max_iter : int, optional
