@@ -1,7 +1,8 @@
 """Triangles by marking one row and reading its neighbours' rows.
 
 Nodes are ranked from the highest degree down. Nearly all upward edges then lead to the first few
-ranks, whose marks stay in the nearest cache.
+ranks, whose marks stay in the nearest cache. Where no row is long, as in a road map, ranking would
+cost more than it saves, and each node reads its neighbours' whole rows.
 """
 
 from collections.abc import Callable
@@ -13,9 +14,10 @@ from numpy import int64, uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.csr import Csr, running_totals
 from warpwood.runtime import cpu
-from warpwood.runtime.jit import inlined, kernel, prefetch
+from warpwood.runtime.jit import inlined, kernel, prefetch, uncounted_kernel
 
 EDGES_PER_TASK = 1 << 14
+SHORT_ROW = 10
 _ONE = uint64(1)
 
 
@@ -36,12 +38,23 @@ class Upward(NamedTuple):
 
 
 def count(edges: Csr, advance: Callable[[int], None]) -> HostArray:
+    if edges.degrees().max(initial=0) <= SHORT_ROW:
+        return _count_unranked(edges, advance)
     graph, up, bounds, workers = _prepare(edges, np.empty(0))
     marks = np.zeros((workers, edges.n_nodes), dtype=np.uint32)
     counts = np.zeros((workers, edges.n_nodes), dtype=np.int64)
     _run(lambda span, w: _count(up, *span, marks[w], counts[w]), bounds, workers, advance)
     by_node: HostArray = counts.sum(axis=0)[graph.ranks]
     return by_node
+
+
+def _count_unranked(edges: Csr, advance: Callable[[int], None]) -> HostArray:
+    rows, n_nodes = edges.unsigned(), edges.n_nodes
+    bounds = [*range(0, n_nodes, EDGES_PER_TASK), n_nodes]
+    workers = cpu.workers_for(len(bounds) - 1)
+    marks, counts = np.zeros((workers, n_nodes), np.uint8), np.empty(n_nodes, np.int64)
+    _run(lambda span, w: _count_own(*rows, *span, marks[w], counts), bounds, workers, advance)
+    return counts
 
 
 def weigh(edges: Csr, advance: Callable[[int], None]) -> HostArray:
@@ -135,6 +148,31 @@ def _count(up: Upward, start: int, stop: int, marks: HostArray, counts: HostArra
         for entry in _row(indptr, uint64(low)):
             counts[ranks[entry]] += marks[ranks[entry]] - 1
             marks[ranks[entry]] = 0
+
+
+@uncounted_kernel
+def _count_own(
+    indptr: HostArray,
+    indices: HostArray,
+    start: int,
+    stop: int,
+    marks: HostArray,
+    counts: HostArray,
+) -> None:
+    """Each neighbour is looked for in the rows of those that come after it."""
+    for node in range(uint64(start), uint64(stop)):
+        found = 0
+        for entry in _row(indptr, node):
+            middle = indices[entry]
+            if middle != node:
+                for further in _row(indptr, middle):
+                    if indices[further] >= middle:  # rows ascend, so no later one is marked
+                        break
+                    found += marks[indices[further]]
+                marks[middle] = 1
+        for entry in _row(indptr, node):
+            marks[indices[entry]] = 0
+        counts[node] = found
 
 
 @kernel
