@@ -10,11 +10,13 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.communities.levels import Level, Partition
 from warpwood.graphs.csr import running_totals
 from warpwood.runtime import cpu
-from warpwood.runtime.jit import inlined, kernel, prefetch
+from warpwood.runtime.jit import inlined, kernel, prefetch, uncounted_kernel
 
 EDGES_PER_TASK = 1 << 15
 EDGES_PER_NODE = 8  # a node's own cost, in edges
 ROWS_AHEAD = 4
+GATHERED_EDGES = 128
+CONTRACTING_ROUNDS = 16  # a round's rows are held twice
 _ONE = uint64(1)
 
 
@@ -23,13 +25,20 @@ class Links(NamedTuple):
 
     weights: HostArray  # by group
     groups: HostArray  # those with weight
+    gathered_groups: HostArray  # of a piece of a row
+    gathered_weights: HostArray
 
 
 def _links_for(level: Level, n_groups: int, most_listed: int, n_edges: int) -> list[Links]:
     """One for each worker, and no more than fit in the memory of the level's edges."""
     fitting = max(2, len(level.indices) // max(n_groups, 1))
     return [
-        Links(np.zeros(n_groups, level.weights.dtype), np.empty(most_listed + 1, np.uint32))
+        Links(
+            np.zeros(n_groups, level.weights.dtype),
+            np.empty(most_listed + 1, np.uint32),
+            np.empty(GATHERED_EDGES, np.uint32),
+            np.empty(GATHERED_EDGES, level.weights.dtype),
+        )
         for _ in range(min(cpu.workers_for(n_edges // EDGES_PER_TASK), fitting))
     ]
 
@@ -51,25 +60,47 @@ def sweep(level: Level, partition: Partition, turns: HostArray) -> HostArray:
 
 
 def edges_between(level: Level, groups: HostArray, n_groups: int) -> tuple[HostArray, ...]:
-    """Measures the rows and then fills them, so as to allocate no more than they need."""
+    """One pass, a round of tasks at a time. The rows so far give an estimate of the room needed."""
     members, offsets, costs, _ = _sorted_by(groups, n_groups, level.indptr, 0)
-    links = _links_for(level, n_groups, n_groups, int(costs.sum()))
+    total_cost = int(costs.sum())
+    links = _links_for(level, n_groups, n_groups, total_cost // CONTRACTING_ROUNDS)
     bounds = [*np.flatnonzero(np.diff(costs.cumsum() // EDGES_PER_TASK, prepend=-1)), n_groups]
+    cost_before = running_totals(costs)[bounds].tolist()
+    lengths, dtypes = costs, (np.int32, level.weights.dtype)  # whose memory is free now
+    whole, filled = [np.empty(0, dtype) for dtype in dtypes], 0
+    pieces: dict[int, list[HostArray]] = {}
 
-    def run(*rows: HostArray) -> None:
-        def task(index: int, worker: int) -> None:
-            start, stop = bounds[index : index + 2]
-            _contract(level, groups, members, offsets, start, stop, links[worker], *rows)
+    def task(first: int, index: int, worker: int) -> None:
+        start, stop = bounds[first + index : first + index + 2]
+        room = min(
+            cost_before[first + index + 1] - cost_before[first + index],
+            int(stop - start) * n_groups,
+        )
+        rows = [np.empty(room, dtype) for dtype in dtypes]
+        size = _contract(
+            level, groups, members, offsets, start, stop, links[worker], lengths, *rows
+        )
+        pieces[index] = [row[:size] for row in rows]
 
-        cpu.run_tasks(task, len(bounds) - 1, len(links))
-
-    lengths = costs  # whose memory is free now
-    run(lengths, np.empty(0, np.int32), np.empty(0, level.weights.dtype))
-    indptr = running_totals(lengths)
-    rows = indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], level.weights.dtype)
-    if indptr[-1]:
-        run(*rows)
-    return rows
+    n_tasks = len(bounds) - 1
+    per_round = max(n_tasks // CONTRACTING_ROUNDS, 1)
+    for first in range(0, n_tasks, per_round):
+        count = min(per_round, n_tasks - first)
+        cpu.run_tasks(partial(task, first), count, len(links))
+        start, filled = filled, filled + sum(len(piece[0]) for piece in pieces.values())
+        expected = filled * total_cost // cost_before[first + count]
+        # An early estimate is rough, and too much room would raise the peak.
+        room = max(filled, expected if start else expected * 3 // 4)
+        for kind, dtype in enumerate(dtypes):
+            if not start:
+                whole[kind] = np.empty(room, dtype)
+            elif filled > len(whole[kind]):
+                whole[kind].resize(room, refcheck=False)
+            np.concatenate([pieces[i][kind] for i in range(count)], out=whole[kind][start:filled])
+        pieces.clear()
+    for array in whole:
+        array.resize(filled, refcheck=False)
+    return running_totals(lengths), *whole
 
 
 @kernel
@@ -117,16 +148,43 @@ def _prefetch_row(level: Level, nodes: HostArray, place: int) -> None:
     prefetch(level.weights, start if len(level.weights) else 0)
 
 
-@inlined
-def _add(links: Links, n_listed: uint64, group: uint32, weight: int64) -> uint64:
-    """Lists a group when it first gains weight, with no branch to mispredict."""
-    before = links.weights[group]
-    links.weights[group] = before + weight
-    links.groups[n_listed] = group
-    return n_listed + uint64((before == 0) & (weight != 0))
+@uncounted_kernel
+def _add_row(
+    level: Level,
+    groups: HostArray,
+    walls: HostArray,
+    node: uint32,
+    left_out: int,
+    links: Links,
+    n_listed: uint64,
+) -> uint64:
+    """Add a node's weights to `links`, less those across a wall or to the group `left_out`.
+
+    A piece of the row is gathered first, so that its reads wait for memory all at once. A group is
+    listed when it first gains weight, with no branch to mispredict.
+    """
+    indptr, indices, weights, _ = level
+    sums, listed, gathered_groups, gathered_weights = links
+    wall, end = walls[node] if len(walls) else 0, int64(indptr[uint64(node) + _ONE])
+    for first in range(int64(indptr[node]), end, GATHERED_EDGES):
+        n_gathered = uint64(0)
+        for entry in range(uint64(first), uint64(min(first + GATHERED_EDGES, end))):
+            other, weight = uint32(indices[entry]), weights[entry] if len(weights) else 1
+            gathered_groups[n_gathered], gathered_weights[n_gathered] = other, weight
+            inside = walls[other] == wall if len(walls) else True
+            n_gathered += uint64(inside & (other != node) & (weight != 0))
+        for place in range(n_gathered):
+            gathered_groups[place] = groups[gathered_groups[place]]
+            prefetch(sums, int64(gathered_groups[place]))
+        for place in range(n_gathered):
+            group = gathered_groups[place]
+            before, counts = sums[group], group != left_out
+            sums[group], listed[n_listed] = before + gathered_weights[place] * counts, group
+            n_listed += uint64((before == 0) & counts)
+    return n_listed
 
 
-@kernel
+@uncounted_kernel
 def _choose(
     level: Level,
     partition: Partition,
@@ -136,7 +194,7 @@ def _choose(
     woken: HostArray,
     turn: int,
 ) -> None:
-    _, indices, weights, strengths = level
+    _, indices, _, strengths = level
     groups, group_totals, scale, walls = partition
     last = strengths.shape[1] - 1
     for place in range(len(nodes)):
@@ -148,16 +206,18 @@ def _choose(
         if len(walls) and (others_out or others_in):
             continue
 
-        n_listed, wall = uint64(0), walls[node] if len(walls) else 0
-        for entry in _row(level, node):
-            other = uint32(indices[entry])
-            counts = (other != node) & (walls[other] == wall if len(walls) else True)
-            weight = weights[entry] if len(weights) else 1
-            n_listed = _add(links, n_listed, uint32(groups[other]), weight * counts)
-
+        n_listed = _add_row(level, groups, walls, node, -1, links, uint64(0))
         expected = float64(out) * float64(others_in) + float64(into) * float64(others_out)
         choice, best = own, float64(links.weights[own]) - scale * expected
-        for listed in range(n_listed):
+        n_rivals = uint64(0)
+        for listed in range(n_listed):  # no group scores above its weight
+            group = links.groups[listed]
+            is_rival = float64(links.weights[group]) > best
+            links.groups[n_rivals] = group
+            links.weights[group] *= is_rival
+            prefetch(group_totals, int64(group if is_rival else own) * (last + 1))
+            n_rivals += uint64(is_rival)
+        for listed in range(n_rivals):
             group = links.groups[listed]
             expected = float64(out) * float64(group_totals[group, last])
             expected += float64(into) * float64(group_totals[group, 0])
@@ -199,7 +259,7 @@ def _move(
             group_totals[target, side] += strengths[node, side]
 
 
-@kernel
+@uncounted_kernel
 def _contract(
     level: Level,
     groups: HostArray,
@@ -208,24 +268,21 @@ def _contract(
     start: int,
     stop: int,
     links: Links,
-    indptr: HostArray,
+    lengths: HostArray,
     indices: HostArray,
     weights: HostArray,
-) -> None:
-    """Fill some groups' rows; or, if there are no `indices` yet, put their lengths in `indptr`."""
+) -> int:
+    """Write some groups' rows one after another, and give their total length."""
+    size = uint64(0)
     for group in range(start, stop):
         n_listed = uint64(0)
         for place in range(int64(offsets[group]), int64(offsets[group + 1])):
             _prefetch_row(level, members, place)
-            for entry in _row(level, members[place]):
-                other = uint32(groups[uint32(level.indices[entry])])
-                weight = level.weights[entry] if len(level.weights) else 1
-                n_listed = _add(links, n_listed, other, weight * (other != group))
-        if not len(indices):
-            indptr[group] = n_listed
-        first = uint64(indptr[group])
+            n_listed = _add_row(level, groups, groups[:0], members[place], group, links, n_listed)
         for listed in range(n_listed):
             other = links.groups[listed]
-            if len(indices):
-                indices[first + listed], weights[first + listed] = other, links.weights[other]
+            indices[size + listed], weights[size + listed] = other, links.weights[other]
             links.weights[other] = 0
+        lengths[group] = n_listed
+        size += n_listed
+    return int(int64(size))
