@@ -10,6 +10,7 @@ import warpwood as ww
 from warpwood.runtime import cpu
 
 SMALL = [f"scale-free {n_nodes:,}" for n_nodes in (100, 500, 1_000, 5_000, 10_000)]
+COMMUNITIES = "500,000 nodes in communities"
 
 
 def workload(name, tiny):
@@ -21,6 +22,13 @@ def workload(name, tiny):
         sources, targets = ww.generators.rmat_edges(7 if tiny else int(number))
         weights = np.random.default_rng(0).random(len(sources))
         return ww.Graph.from_edges(sources, targets, weights, nodes=np.arange(len(sources) // 16))
+    if name == COMMUNITIES:  # of 100 nodes each, which one edge in twenty leaves
+        n_nodes, rng = 200 if tiny else 500_000, np.random.default_rng(0)
+        sources, anywhere = rng.integers(n_nodes, size=(2, 5 * n_nodes))
+        near = sources // 100 * 100 + anywhere % 100
+        targets = np.where(rng.random(len(sources)) < 0.95, near, anywhere)
+        ids = rng.permutation(n_nodes)
+        return ww.Graph.from_edges(ids[sources], ids[targets], directed=False, nodes=np.sort(ids))
     if kind == "scale-free":
         return ww.generators.barabasi_albert(50 if tiny else int(number.replace(",", "")))
     shape = {"1000 x 1000 grid": (1000, 1000), "path of 1M nodes": (1, 1_000_000)}[name]

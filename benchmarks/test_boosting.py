@@ -96,6 +96,20 @@ def test_boost(measure, size, table, shape, by):
     )
 
 
+@pytest.mark.parametrize("by", ["numba", "LightGBM"])
+def test_boost_on_california_housing(measure, size, public_data, by):
+    housing = public_data / "forests/california/housing.csv"
+    cells = np.genfromtxt(housing, delimiter=",", skip_header=1, usecols=range(9))
+    X, y = cells[:, :8], cells[:, 8]
+    measure(
+        "boost, California housing, 100 trees",
+        by,
+        trainer(by, X, y, size(100, tiny=2)),
+        check=checker(X, y, size(0.15, tiny=0.98)),
+        target=1.5 if by == "LightGBM" else None,
+    )
+
+
 @pytest.mark.parametrize("by", [*ENGINES, "LightGBM"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_depth_wise_example(measure, size, table, shape, by):

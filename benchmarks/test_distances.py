@@ -14,7 +14,7 @@ from benchmarks import graphs
 from warpwood import arrays
 from warpwood.runtime import cpu
 
-ROADS, GRID, BIG_GRID = "Minnesota's roads", "80 x 80 grid", "weighted 1000 x 1000 grid"
+ROADS, GRID, BIG_GRID = "Minnesota's roads", "70 x 70 grid", "weighted 1000 x 1000 grid"
 PEERS = ("igraph", "NetworKit", "rustworkx")
 
 

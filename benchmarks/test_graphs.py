@@ -8,7 +8,7 @@ from scipy.sparse import csgraph
 
 import warpwood as ww
 from benchmarks import graphs
-from benchmarks.graphs import SMALL
+from benchmarks.graphs import COMMUNITIES, SMALL
 from warpwood import arrays, device
 
 STEPS = 20
@@ -129,9 +129,9 @@ SMALL_ON_GPU = dict.fromkeys(SMALL, untargeted("cuda", UPLOADING, "numba", "auto
     cases(
         {
             "R-MAT 16": HOST | {"auto": None, "NetworkX": 250, "SciPy": None},
-            "R-MAT 20": HOST | {"SciPy": 10, "graphblas-algorithms": 5},
+            "R-MAT 20": HOST | {"SciPy": 15, "graphblas-algorithms": 5},
             DIRECTED: HOST | {"SciPy": None},
-            GRID: HOST | {"SciPy": 1, "SciPy distances": 1 / 3},
+            GRID: HOST | {"SciPy": 1.3, "SciPy distances": 1 / 3},
             PATH: HOST | {"SciPy": None, "SciPy distances": 1 / 3},
             "wiki-Vote": HOST | untargeted("auto", "NetworkX", "SciPy"),
         }
@@ -170,7 +170,7 @@ def test_bfs(measure, load, name, by, target):
     )
 
 
-def power_loop(xp, inflow, out_weights, steps):
+def power_loop(xp, inflow, out_weights, steps, tol=0):
     """The plain way with SciPy, or with cuSPARSE if `xp` is CuPy."""
     n_nodes = len(out_weights)
     sinks = xp.flatnonzero(out_weights == 0)
@@ -180,7 +180,9 @@ def power_loop(xp, inflow, out_weights, steps):
         scores = xp.full(n_nodes, 1 / n_nodes)
         for _ in range(steps):
             jumps = (0.85 * scores[sinks].sum() + 0.15) / n_nodes
-            scores = 0.85 * (inflow @ (scores * share)) + jumps
+            scores, previous = 0.85 * (inflow @ (scores * share)) + jumps, scores
+            if tol and abs(scores - previous).sum() < tol:
+                break
         return scores
 
     return run
@@ -274,12 +276,18 @@ def test_pagerank_steps(measure, load, name, by, target):
     measure(work, by, run, check=check, slow=is_slow(graph, by), **reported)
 
 
-@pytest.mark.parametrize(("name", "by", "target"), cases({"R-MAT 16": HOST | {"NetworkX": 100}}))
+@pytest.mark.parametrize(
+    ("name", "by", "target"),
+    cases({"R-MAT 16": HOST | {"NetworkX": 100}, COMMUNITIES: {"numba": None, "SciPy loop": 5}}),
+)
 def test_pagerank_converged(measure, load, name, by, target):
     graph, tol = load(name), 1e-6
     exact = ww.pagerank(graph, tol=1e-13, engine="numpy").scores
     if by == "NetworkX":
         run, scores_of = converger(graph, by, tol / graph.n_nodes)
+    elif by == "SciPy loop":
+        matrix, scores_of = graphs.as_scipy(graph), np.asarray
+        run = power_loop(np, matrix.T.tocsr(), matrix.sum(axis=1), 200, tol)
     else:
         run, scores_of = lambda: ww.pagerank(graph, tol=tol, engine=by), lambda ranks: ranks.scores
 

@@ -193,7 +193,7 @@ def test_scatter_add(measure, size, n_slots, by):
         by,
         run,
         check=lambda found: assert_allclose(arrays.to_host(found), expected, atol=1e-9),
-        **({"against": "numpy", "target": 1 / 3} if by == "np.bincount" else {}),
+        target=1 if by == "np.bincount" and n_slots == 256 else None,
         note=None if by in device.ENGINES else "its sums depend on the order of the values",
     )
 

@@ -13,7 +13,7 @@ from warpwood import device
 from warpwood.runtime import cpu
 
 RMAT, LARGER = "R-MAT 18", "R-MAT 21 with ten times the edges"
-ROADS, STREETS = "Minnesota's roads", "700 x 700 street grid"
+ROADS, STREETS, GRID = "Minnesota's roads", "700 x 700 street grid", "1000 x 1000 grid"
 FUNCTIONS = {
     "Components": ww.connected_components,
     "Core number": ww.core_number,
@@ -26,7 +26,7 @@ TARGETS = {
     "Components": {"SciPy": 4, "NetworKit": None, "igraph": None},
     "Core number": {"NetworKit": 1.5, "igraph": 1.5},
     "Clustering": {"NetworKit": 3, "igraph": 3},
-    "Leiden": {"NetworKit": 2, "igraph": 2},
+    "Leiden": {"NetworKit": 3, "igraph": 3},
     "Louvain": {"NetworKit": 1},
 }
 
@@ -144,9 +144,15 @@ def check_by_definition(work, graph, result):
 
 
 @pytest.mark.parametrize(
-    ("work", "by"), [(work, by) for work, peers in TARGETS.items() for by in ("numba", *peers)]
+    ("name", "work", "by"),
+    [
+        (name, work, by)
+        for name in (RMAT, ROADS, STREETS)
+        for work, peers in TARGETS.items()
+        for by in ("numba", *peers)
+    ]
+    + [(GRID, "Clustering", "numba"), (GRID, "Clustering", "NetworKit")],
 )
-@pytest.mark.parametrize("name", [RMAT, ROADS, STREETS])
 def test_against_peers(measure, benchmark, load, name, work, by):
     device.require("numba")
     graph, title = load(name), f"{work}, {name}"
@@ -165,8 +171,8 @@ def test_against_peers(measure, benchmark, load, name, work, by):
             run,
             setup=setup,
             check=lambda result: check_peer(work, graph, to_array(result)),
-            target=TARGETS[work][by] if name == RMAT else None,
-            slow=name != ROADS and work in ("Clustering", "Leiden"),
+            target={RMAT: TARGETS[work][by], GRID: 1}.get(name),
+            slow=name in (RMAT, STREETS) and work in ("Clustering", "Leiden"),
         )
     if work in ("Leiden", "Louvain"):
         values = np.asarray(result) if by == "numba" else to_array(result)
