@@ -36,7 +36,26 @@ def objects():
         "builder": builder,
         "rows": left,
         "histogram": builder.build(left),
+        "predictor": ww.Predictor(forest, engine="numpy"),
+        "explainer": ww.Explainer(forest, engine="numpy"),
+        "explainer with background": ww.Explainer(forest, background=X[:9], engine="numpy"),
     }
+
+
+PERIODS = [f"2030-01-{day:02}" for day in range(1, 9)]
+
+
+def write_files(held, folder):
+    """Each saved format, and a monitor's history."""
+    for name in ("graph", "forest", "counts"):
+        held[name].save(folder / f"saved.{name}")
+    monitor = ww.Monitor(held["forest"], folder / "history")
+    for day, period in enumerate(PERIODS):
+        monitor.record(rows_of_day(day), period)
+
+
+def rows_of_day(day):
+    return rows()[np.random.RandomState(day).randint(80, size=400)]
 
 
 def answers(held):
@@ -57,6 +76,10 @@ def answers(held):
     }
     for name, histogram in histograms.items():
         found[name] = [histogram.sum_gradients, histogram.sum_hessians, histogram.count]
+    if "predictor" in held:
+        found["predictor"] = [held["predictor"](rows()), held["predictor"](rows()[1])]
+        for name in ("explainer", "explainer with background"):  # last bits depend on the machine
+            found[name] = [held[name](rows()[:5]).values.round(7)]
     return {name: [np.asarray(part).tolist() for part in parts] for name, parts in found.items()}
 
 
@@ -70,6 +93,7 @@ if __name__ == "__main__":
     folder.mkdir()
     held = objects()
     (folder / "objects.pickle").write_bytes(pickle.dumps(held))
+    write_files(held, folder)
     _write_json(folder / "answers.json", answers(held))
     _write_json(folder / "signatures.json", interface.signatures())
     _write_json(folder / "flags.json", interface.flags())

@@ -2,10 +2,13 @@
 
 import json
 import pickle
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import warpwood as ww
 from tests.released import interface, record
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
@@ -54,13 +57,36 @@ def test_objects_made_today_combine_with_pickled_ones(release):
     assert not (held["histogram"] - fresh["histogram"]).sum_gradients.any()
 
 
+@pytest.mark.parametrize(
+    "history", sorted(Path(__file__).parent.glob("*/history")), ids=lambda p: p.parts[-2]
+)
+def test_saved_files_and_a_monitor_s_history_open_whole(history, tmp_path):
+    folder = shutil.copytree(history.parent, tmp_path / "release")
+    forest = ww.load_forest(folder / "saved.forest")
+    held = pickle.loads((folder / "objects.pickle").read_bytes()) | {
+        "graph": ww.read_graph(folder / "saved.graph"),
+        "forest": forest,
+        "counts": ww.load_counts(folder / "saved.counts"),
+    }
+    assert record.answers(held) == read(folder / "answers.json")
+
+    monitor = ww.Monitor(forest, folder / "history")
+    assert dict(monitor.periods) == dict.fromkeys(record.PERIODS, True)
+    verdict = monitor.check(record.rows_of_day(20), "2030-01-09")
+    assert (verdict.alarms, verdict.n_periods) == ([], len(record.PERIODS))
+    faulty = record.rows_of_day(21)
+    faulty[:, 0] = np.nan
+    assert monitor.check(faulty, "2030-01-10").alarms[0].kind == "missing"
+
+
 def test_every_signature_accepts_its_old_calls(release):
     pytest.importorskip("dask")
     now = interface.signatures()
     broken = [
         name
         for name, old in read(release / "signatures.json").items()
-        if name not in now or not accepts_old_calls(old, now[name])
+        # An operator's arguments have no names to keep.
+        if name not in now or not (name.endswith("__") or accepts_old_calls(old, now[name]))
     ]
     assert broken == []
 
