@@ -29,23 +29,30 @@ def dependencies(
     totals = np.zeros(graph.n_nodes), np.zeros(n_edges)
     slots: dict[int, tuple[HostArray, HostArray]] = {}
 
-    def search(task: HostArray, space: Any, slot: int) -> None:
+    def search(task: HostArray, scratch: Any, slot: int) -> None:
         if slot not in slots:
             slots[slot] = np.zeros(graph.n_nodes), np.zeros(n_edges)
         if lengths is None:
             levels.add_sources(
-                outgoing, incoming, task, space, levels.PULL_RATIO, endpoints, numbers, *slots[slot]
+                outgoing,
+                incoming,
+                task,
+                scratch,
+                levels.PULL_RATIO,
+                endpoints,
+                numbers,
+                *slots[slot],
             )
         elif not weighted.add_sources(
-            *outgoing, lengths, task, space, endpoints, numbers, *slots[slot]
+            *outgoing, lengths, task, scratch, endpoints, numbers, *slots[slot]
         ):
             raise weight_vanishes()
 
     grouped = in_groups(rows, sources, LANES)
     advance(len(sources) - len(grouped))
-    new_space = partial((weighted if counting.weighted else levels).new_space, graph.n_nodes)
+    new_scratch = partial((weighted if counting.weighted else levels).new_scratch, graph.n_nodes)
     per_worker = 1 if n_edges else TASKS_PER_WORKER
-    for n_slots in in_rounds(rows, grouped, LANES, new_space, search, per_worker, advance):
+    for n_slots in in_rounds(rows, grouped, LANES, new_scratch, search, per_worker, advance):
         for slot in range(n_slots):
             for total, part in zip(totals, slots[slot], strict=True):
                 total += part

@@ -24,7 +24,7 @@ PULL_RATIO = 2
 _ONE, _TWO = uint64(1), uint64(2)
 
 
-class Space(NamedTuple):
+class LevelScratch(NamedTuple):
     """One thread's memory. A search leaves it as it found it."""
 
     values: HostArray
@@ -35,11 +35,11 @@ class Space(NamedTuple):
     level_starts: HostArray
 
 
-def new_space(n_nodes: int) -> Space:
+def new_scratch(n_nodes: int) -> LevelScratch:
     seen, arriving = np.zeros((2, n_nodes), dtype=np.uint8)
     visits, visit_lanes = (np.empty(LANES * n_nodes + 1, kind) for kind in (np.uint32, np.uint8))
     level_starts = np.empty(n_nodes + 1, dtype=np.uint64)
-    return Space(aligned_zeros(n_nodes), seen, arriving, visits, visit_lanes, level_starts)
+    return LevelScratch(aligned_zeros(n_nodes), seen, arriving, visits, visit_lanes, level_starts)
 
 
 @uncounted_kernel
@@ -47,7 +47,7 @@ def add_sources(
     outgoing: tuple[HostArray, HostArray],
     incoming: tuple[HostArray, HostArray],
     sources: HostArray,
-    space: Space,
+    scratch: LevelScratch,
     pull_ratio: int,
     endpoints: float,
     edge_numbers: HostArray | None,
@@ -55,11 +55,11 @@ def add_sources(
     of_edges: HostArray,
 ) -> None:
     indptr, indices = outgoing
-    values, seen, _, visits, visit_lanes, level_starts = space
+    values, seen, _, visits, visit_lanes, level_starts = scratch
     zero = spread(0.0)
     for first in range(0, len(sources), LANES):
         n_levels = _count_paths(
-            outgoing, incoming, sources[first : first + LANES], space, pull_ratio
+            outgoing, incoming, sources[first : first + LANES], scratch, pull_ratio
         )
         for level in range(n_levels - 1, -1, -1):
             # Of a successor's lanes, those that are no longer `seen` are one level deeper.
@@ -120,13 +120,13 @@ def _count_paths(
     outgoing: tuple[HostArray, HostArray],
     incoming: tuple[HostArray, HostArray],
     sources: HostArray,
-    space: Space,
+    scratch: LevelScratch,
     pull_ratio: int,
 ) -> int:
     """Search from up to LANES sources. Gives the number of levels."""
     indptr, indices = outgoing
     in_indptr, in_indices = incoming
-    values, seen, arriving, visits, visit_lanes, level_starts = space
+    values, seen, arriving, visits, visit_lanes, level_starts = scratch
     for lane, source in enumerate(sources):
         visits[lane], arriving[source], values[source, lane] = source, 1 << lane, ONE_PATH
     zero, every_lane, open_edges = spread(0.0), (1 << len(sources)) - 1, len(indices)

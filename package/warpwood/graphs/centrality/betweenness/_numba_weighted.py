@@ -22,13 +22,13 @@ from warpwood.runtime.simd import equal, select
 _ONE = uint64(1)
 
 
-class Space(NamedTuple):
-    search: dijkstra.Space
+class WeightedScratch(NamedTuple):
+    search: dijkstra.DijkstraScratch
     values: HostArray  # path counts on the way out, and loads on the way back
 
 
-def new_space(n_nodes: int) -> Space:
-    return Space(dijkstra.new_space(n_nodes), aligned_zeros(n_nodes))
+def new_scratch(n_nodes: int) -> WeightedScratch:
+    return WeightedScratch(dijkstra.new_scratch(n_nodes), aligned_zeros(n_nodes))
 
 
 @uncounted_kernel
@@ -37,14 +37,14 @@ def add_sources(
     indices: HostArray,
     weights: HostArray,
     sources: HostArray,
-    space: Space,
+    scratch: WeightedScratch,
     endpoints: float,
     edge_numbers: HostArray | None,
     of_nodes: HostArray,
     of_edges: HostArray,
 ) -> bool:
     """False if some edge on a shortest path is too short to change a distance."""
-    search, values = space
+    search, values = scratch
     distance, flags, _, reached, scanned, scanned_lanes = search
     zero, vanished = spread(0.0), 0
     for first in range(0, len(sources), LANES):

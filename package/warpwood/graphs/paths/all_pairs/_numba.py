@@ -58,17 +58,17 @@ def _search(
         both = sources[column_of[sources] >= 0]
         matrix[row_of[both], column_of[both]] = 0
 
-    def by_weight(group: HostArray, space: dijkstra.Space, _slot: int) -> None:
+    def by_weight(group: HostArray, scratch: dijkstra.DijkstraScratch, _slot: int) -> None:
         assert edges.weights is not None
         rows = row_of[group]
-        _weighted(*edges.unsigned(), edges.weights, group, space, found, matrix, rows, column_of)
+        _weighted(*edges.unsigned(), edges.weights, group, scratch, found, matrix, rows, column_of)
 
-    def by_level(task: HostArray, space: bits.Space, _slot: int) -> None:
+    def by_level(task: HostArray, scratch: bits.BitSearchScratch, _slot: int) -> None:
         for start in range(0, len(task), size):
             group = task[start : start + size]
             rows, part = row_of[group], np.zeros((4, len(group)))
             bits.search(
-                edges.unsigned(), incoming, group, space, bits.PULL_RATIO,
+                edges.unsigned(), incoming, group, scratch, bits.PULL_RATIO,
                 part, matrix, rows, column_of,
             )  # fmt: skip
             found[:, rows] = part
@@ -80,10 +80,10 @@ def _search(
         in_rounds, edges, grouped, size, tasks_per_worker=TASKS_PER_WORKER, advance=advance
     )
     if weighted:
-        sum(run(partial(dijkstra.new_space, graph.n_nodes), by_weight))
+        sum(run(partial(dijkstra.new_scratch, graph.n_nodes), by_weight))
     else:
         incoming = graph.predecessors(reverse=reverse).unsigned()
-        sum(run(partial(bits.new_space, graph.n_nodes), by_level))
+        sum(run(partial(bits.new_scratch, graph.n_nodes), by_level))
     return found
 
 
@@ -93,19 +93,19 @@ def _weighted(
     indices: HostArray,
     weights: HostArray,
     sources: HostArray,
-    space: dijkstra.Space,
+    scratch: dijkstra.DijkstraScratch,
     found: HostArray,
     matrix: HostArray,
     rows: HostArray,
     column_of: HostArray,
 ) -> None:
     zero, one, far = spread(0.0), spread(1.0), spread(np.inf)
-    distance, group_totals = space.distance, np.empty((4, LANES))
+    distance, group_totals = scratch.distance, np.empty((4, LANES))
     for first in range(0, len(sources), LANES):
         group = sources[first : first + LANES]
-        n_reached, _ = dijkstra.search(indptr, indices, weights, group, space, False)
+        n_reached, _ = dijkstra.search(indptr, indices, weights, group, scratch, False)
         count = total = reciprocals = greatest = zero
-        for node in space.reached[:n_reached]:
+        for node in scratch.reached[:n_reached]:
             if matrix.size and column_of[node] >= 0:
                 for lane in range(len(group)):
                     matrix[rows[first + lane], column_of[node]] = distance[node, lane]

@@ -33,13 +33,13 @@ def distances(
 ) -> Reached:
     rows = graph.successors(reverse=reverse)
     if target == NO_TARGET and depth_limit >= graph.n_nodes:
-        search = _Search(rows, sources, _Space(graph.n_nodes))
+        search = _Search(rows, sources, _BfsScratch(graph.n_nodes))
         search.run(graph, depth_limit, target, reverse)
         return Reached(graph.n_nodes, search.distance)
-    with borrowed(graph, _Space) as space:
-        search = _Search(rows, sources, space)
+    with borrowed(graph, _BfsScratch) as scratch:
+        search = _Search(rows, sources, scratch)
         search.run(graph, depth_limit, target, reverse)
-        return space.take(search.tail if search.stayed_narrow else graph.n_nodes)
+        return scratch.take(search.tail if search.stayed_narrow else graph.n_nodes)
 
 
 def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
@@ -53,7 +53,7 @@ def parents(graph: Adjacency, distance: HostArray, reverse: bool) -> HostArray:
     return parent
 
 
-class _Space:
+class _BfsScratch:
     def __init__(self, n_nodes: int) -> None:
         self.distance = np.full(n_nodes, -1, dtype=np.int32)
         self.visited = np.zeros(-(-n_nodes // 64), dtype=np.uint64)
@@ -75,9 +75,9 @@ class _Space:
 class _Search:
     """The frontier is `queue[head:tail]` after a narrow level, and `frontier` after a wide one."""
 
-    def __init__(self, rows: Csr, sources: HostArray, space: _Space) -> None:
+    def __init__(self, rows: Csr, sources: HostArray, scratch: _BfsScratch) -> None:
         self.indptr, self.indices = rows.unsigned()
-        self.distance, self.visited, self.queue = space.distance, space.visited, space.queue
+        self.distance, self.visited, self.queue = scratch.distance, scratch.visited, scratch.queue
         self.n_words = len(self.visited)
         self.stayed_narrow = True
         self.queue[: len(sources)] = sources

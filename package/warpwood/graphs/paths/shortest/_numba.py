@@ -31,7 +31,7 @@ _LAST_BUCKET = 2.0**62
 _ONE, _LOOK_AHEAD = uint64(1), uint64(6)
 
 
-class _Space(NamedTuple):
+class _SearchScratch(NamedTuple):
     distance: HostArray
     state: HostArray
     touched: HostArray  # the nodes that are not unseen
@@ -57,16 +57,16 @@ def distances(
     rows = graph.successors(reverse=reverse)
     assert rows.weights is not None
     per_width = graph.kept("buckets per length", lambda: _buckets_per_length(rows))
-    with borrowed(graph, _new_space) as space:
-        space.distance[sources], space.improved[: len(sources)] = 0, sources
+    with borrowed(graph, _new_scratch) as scratch:
+        scratch.distance[sources], scratch.improved[: len(sources)] = 0, sources
         cursor, is_done = _Cursor(len(sources)), False
         while not is_done:
             cursor, is_done = _search(
-                *rows.unsigned(), rows.weights, space, cursor, per_width, cutoff, target,
+                *rows.unsigned(), rows.weights, scratch, cursor, per_width, cutoff, target,
                 EDGES_PER_CALL,
             )  # fmt: skip
-        limit = cutoff if target == NO_TARGET else min(cutoff, space.distance[target])
-        return _take(space, cursor, limit)
+        limit = cutoff if target == NO_TARGET else min(cutoff, scratch.distance[target])
+        return _take(scratch, cursor, limit)
 
 
 def _buckets_per_length(rows: Csr) -> float:
@@ -79,8 +79,8 @@ def _buckets_per_length(rows: Csr) -> float:
     return 1 / max(float(np.quantile(sample, share)), 1e-300)
 
 
-def _new_space(n_nodes: int) -> _Space:
-    return _Space(
+def _new_scratch(n_nodes: int) -> _SearchScratch:
+    return _SearchScratch(
         np.full(n_nodes, np.inf),
         np.zeros(n_nodes, dtype=np.uint8),
         np.empty(n_nodes + 1, dtype=np.uint32),
@@ -91,21 +91,21 @@ def _new_space(n_nodes: int) -> _Space:
     )
 
 
-def _take(space: _Space, cursor: _Cursor, limit: float) -> Reached:
-    """Move the distances up to `limit` out of the space, and leave it clean."""
-    n_nodes, heap = len(space.distance), space.heap
+def _take(scratch: _SearchScratch, cursor: _Cursor, limit: float) -> Reached:
+    """Move the distances up to `limit` out of the scratch, and leave it clean."""
+    n_nodes, heap = len(scratch.distance), scratch.heap
     touched: HostArray | slice = slice(None)
     if cursor.n_touched * NODES_PER_LISTED_NODE < n_nodes:
-        touched = space.touched[: cursor.n_touched].view(np.int32)
-        nodes = np.sort(touched[space.distance[touched] <= limit])
-        reached = Reached(n_nodes, space.distance[nodes], nodes)
+        touched = scratch.touched[: cursor.n_touched].view(np.int32)
+        nodes = np.sort(touched[scratch.distance[touched] <= limit])
+        reached = Reached(n_nodes, scratch.distance[nodes], nodes)
     else:
-        reached = Reached(n_nodes, space.distance.copy())
+        reached = Reached(n_nodes, scratch.distance.copy())
         if limit < np.inf:
             reached.values[reached.values > limit] = np.inf
-    space.distance[touched], space.state[touched] = np.inf, UNSEEN
+    scratch.distance[touched], scratch.state[touched] = np.inf, UNSEEN
     heap.places[heap.nodes[: cursor.heap_size]], heap.keys[: cursor.heap_size] = 0, np.inf
-    ring.clear(space.buckets)
+    ring.clear(scratch.buckets)
     return reached
 
 
@@ -114,14 +114,14 @@ def _search(
     indptr: HostArray,
     indices: HostArray,
     weights: HostArray,
-    space: _Space,
+    scratch: _SearchScratch,
     cursor: _Cursor,
     per_width: float,
     cutoff: float,
     target: int,
     budget: int,
 ) -> tuple[_Cursor, bool]:
-    distance, state, touched, batch, improved, (keys, nodes, places), buckets = space
+    distance, state, touched, batch, improved, (keys, nodes, places), buckets = scratch
     ends, filled, chunks = buckets
     n_improved, n_touched, size = uint64(cursor[0]), uint64(cursor[1]), uint64(cursor[2])
     bucket, n_chunks = cursor.bucket, cursor.n_chunks

@@ -21,7 +21,7 @@ WORK_PER_TASK, FEWEST_TASKS = 1 << 20, 64
 MOST_TASKS = 256
 QUICK_SECONDS = 0.01  # after a call this quick, a task passes twice as many groups to the next
 
-_Space = TypeVar("_Space")
+_Scratch = TypeVar("_Scratch")
 
 
 def in_groups(rows: Csr, sources: HostArray, size: int) -> HostArray:
@@ -37,14 +37,14 @@ def in_rounds(
     rows: Csr,
     grouped: HostArray,
     size: int,
-    new_space: Callable[[], _Space],
-    search: Callable[[HostArray, _Space, int], object],
+    new_scratch: Callable[[], _Scratch],
+    search: Callable[[HostArray, _Scratch, int], object],
     tasks_per_worker: int,
     advance: Advance,
 ) -> Iterator[int]:
-    """Call `search(sources, space, slot)` on whole groups, and yield each round's number of slots.
+    """Call `search(sources, scratch, slot)` on whole groups; yield each round's number of slots.
 
-    A thread has one space. The tasks do not depend on the threads, and each round's are numbered
+    Scratch is per thread. The tasks do not depend on the threads, and each round's are numbered
     from slot 0, so adding up the slots in order gives the same bits on any number of threads.
     A task may take several calls, which go through its groups in order.
     """
@@ -53,7 +53,7 @@ def in_rounds(
     per_call = size * max(1, min(WORK_PER_TASK // max(work, 1), n_groups // FEWEST_TASKS))
     step = max(per_call, size * -(-n_groups // MOST_TASKS))
     workers = cpu.workers_for(work * n_groups >> 14)
-    space_of = cache(lambda worker: new_space())
+    scratch_of = cache(lambda worker: new_scratch())
     abandoned, reporting = threading.Event(), threading.Lock()
 
     def run(sources: HostArray) -> None:
@@ -61,7 +61,7 @@ def in_rounds(
             slot, count = start // step, per_call
             while start < stop and not abandoned.is_set():
                 began, some = time.perf_counter(), sources[start : min(start + count, stop)]
-                search(some, space_of(worker), slot)
+                search(some, scratch_of(worker), slot)
                 with reporting:
                     advance(len(some))
                 start += count

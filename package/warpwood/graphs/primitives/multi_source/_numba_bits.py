@@ -27,7 +27,7 @@ _BYTE_MAX = 255
 _LOOK_AHEAD = uint64(16)
 
 
-class Space(NamedTuple):
+class BitSearchScratch(NamedTuple):
     """One thread's memory. A search leaves it as it found it."""
 
     seen: HostArray  # the sources that have reached each node
@@ -40,11 +40,13 @@ class Space(NamedTuple):
     counts: HostArray  # and the level's whole count
 
 
-def new_space(n_nodes: int) -> Space:
+def new_scratch(n_nodes: int) -> BitSearchScratch:
     seen, arriving, byte_counts = (aligned_zeros(n, uint64) for n in (n_nodes, n_nodes, 8))
     touched, frontier, visited = np.empty((3, n_nodes + 1), dtype=np.uint32)
     is_touched, counts = np.zeros(n_nodes, np.uint8), np.zeros(SOURCES_PER_PASS, np.int32)
-    return Space(seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts)
+    return BitSearchScratch(
+        seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts
+    )
 
 
 @uncounted_kernel
@@ -52,7 +54,7 @@ def search(
     outgoing: tuple[HostArray, HostArray],
     incoming: tuple[HostArray, HostArray],
     sources: HostArray,
-    space: Space,
+    scratch: BitSearchScratch,
     pull_ratio: int,
     totals: HostArray,
     matrix: HostArray,
@@ -65,7 +67,7 @@ def search(
     unless that column is -1.
     """
     indptr, indices = outgoing
-    seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts = space
+    seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts = scratch
     for k, source in enumerate(sources):
         arriving[source, k % 64 // 8] = _ONE << uint64(k % 8 * 8 + k // 64)
         touched[k] = source

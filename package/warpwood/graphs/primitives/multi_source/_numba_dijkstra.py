@@ -24,7 +24,7 @@ SHARED_SCANS, FIRST_SCANS = 4, 256
 _ONE = uint64(1)
 
 
-class Space(NamedTuple):
+class DijkstraScratch(NamedTuple):
     """One thread's memory. Whoever reads a search's distances makes them infinite again."""
 
     distance: HostArray
@@ -35,11 +35,11 @@ class Space(NamedTuple):
     scanned_lanes: HostArray  # and the lanes that had changed
 
 
-def new_space(n_nodes: int) -> Space:
+def new_scratch(n_nodes: int) -> DijkstraScratch:
     distance = aligned_zeros(n_nodes)
     distance.fill(np.inf)
     most_scans = (SHARED_SCANS + 1 + LANES) * n_nodes + FIRST_SCANS + 2
-    return Space(
+    return DijkstraScratch(
         distance,
         np.zeros(n_nodes, dtype=np.uint8),
         new_heap(n_nodes),
@@ -55,7 +55,7 @@ def search(
     indices: HostArray,
     weights: HostArray,
     sources: HostArray,
-    space: Space,
+    scratch: DijkstraScratch,
     rescan_ties: bool,
 ) -> tuple[int, int]:
     """Search from up to LANES distinct sources. Gives the numbers of nodes reached and of scans.
@@ -63,7 +63,7 @@ def search(
     With `rescan_ties`, a node's last scan in a lane follows those of all that precede it on any
     shortest path.
     """
-    distance, changed, (keys, nodes, places), reached, scanned, scanned_lanes = space
+    distance, changed, (keys, nodes, places), reached, scanned, scanned_lanes = scratch
     far, size = spread(np.inf), uint64(0)
     for lane, source in enumerate(sources):
         distance[source, lane], changed[source], reached[lane] = 0, 1 << lane, source

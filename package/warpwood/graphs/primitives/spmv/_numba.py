@@ -28,7 +28,7 @@ _EDGES_PER_ROW_COST = 8  # what a row's update costs, in edges
 _ONE, _TWO, _THREE, _FOUR = map(uint64, range(1, 5))
 
 
-class Plan(NamedTuple):
+class SpmvPlan(NamedTuple):
     indptr: HostArray
     rows: HostArray  # in the order in which they are taken
     source_slots: HostArray  # for each of their edges, where its source's entry is; then padding
@@ -60,17 +60,17 @@ def multiply(graph: Adjacency, vector: HostArray, weighted: bool, reverse: bool)
     return product
 
 
-def plan_of(graph: Adjacency, reverse: bool = False) -> Plan:
+def plan_of(graph: Adjacency, reverse: bool = False) -> SpmvPlan:
     reverse = reverse and not graph.symmetric
     return graph.kept(("spmv plan", reverse), lambda: _make_plan(graph, reverse))
 
 
-def _make_plan(graph: Adjacency, reverse: bool) -> Plan:
+def _make_plan(graph: Adjacency, reverse: bool) -> SpmvPlan:
     incoming = graph.predecessors(reverse=reverse)
     cost = incoming.indptr + _EDGES_PER_ROW_COST * np.arange(graph.n_nodes + 1)
     cuts = np.linspace(0, cost[-1], 2 + cost[-1] // EDGES_PER_CHUNK).astype(np.int64)
     indptr, sources = incoming.unsigned()
-    plan = Plan(
+    plan = SpmvPlan(
         indptr,
         np.empty(graph.n_nodes, dtype=np.uint32),
         np.zeros(graph.n_entries + LOOK_AHEAD, dtype=np.uint32),
