@@ -12,6 +12,7 @@ from warpwood import arrays, scalars
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests import structure
+from warpwood.forests.category_statistics import CategoryStatistics
 from warpwood.forests.cut_names import CutNames
 from warpwood.forests.final_steps import InverseTransform
 from warpwood.forests.fingerprint import fingerprint_of
@@ -96,7 +97,7 @@ class Forest:
         if sum(member.n_trees for member in self.outputs.members) not in (0, self.n_trees):
             raise InputError(f"the members must have {self.n_trees:,} trees between them")
 
-    def _with(self, **changes: Outputs | Preprocessing) -> "Forest":
+    def _with(self, **changes: Outputs | Preprocessing | None) -> "Forest":
         """The same trees, not checked again, with other steps or as many other outputs."""
         changed = object.__new__(Forest)
         vars(changed).update({f.name: getattr(self, f.name) for f in fields(self)}, **changes)
@@ -292,9 +293,10 @@ class Forest:
         >>> ww.load_forest("model.forest").fingerprint == forest.fingerprint
         True
         """
-        if self.preprocessing is not None:
+        if self.preprocessing is not None and self._statistics is None:
             raise InputError(
-                "a Pipeline's transforms cannot be saved. Save load_forest(pipeline[-1]) instead, "
+                "a Pipeline's transforms cannot be saved, nor can calibrated members that each "
+                "encode their own categories. Pickle the forest, or save load_forest(pipeline[-1]) "
                 "and give that forest rows that are already transformed"
             )
         if isinstance(self.outputs.final_step, InverseTransform):
@@ -303,6 +305,12 @@ class Forest:
                 "save load_forest(model.regressor_), which predicts on the transformed scale"
             )
         save_archive(path, ARCHIVE_KIND, self._format_version, *self._to_parts())
+
+    @property
+    def _statistics(self) -> CategoryStatistics | None:
+        """The first step, if it is CatBoost's: then it is the only one, and can be saved."""
+        first = next(iter((self.preprocessing and self.preprocessing.steps) or ()), None)
+        return first if isinstance(first, CategoryStatistics) else None
 
     @property
     def _format_version(self) -> int:
@@ -323,7 +331,10 @@ class Forest:
             "transformed_names": self.preprocessing and self.preprocessing.transformed_names,
         }
         trees = {"tree_offsets": self.tree_offsets, "tree_output": self.tree_output}
-        return description, trees | self.nodes.to_arrays()
+        tables: dict[str, HostArray] = {}
+        if self._statistics is not None:
+            description["statistics"], tables = self._statistics.to_parts()
+        return description, trees | self.nodes.to_arrays() | tables
 
     @classmethod
     def _from_parts(cls, metadata: Mapping[str, Any], columns: Mapping[str, HostArray]) -> "Forest":
@@ -335,6 +346,9 @@ class Forest:
             columns = {"cover": np.full(len(columns["kind"]), np.nan), **columns}  # it is optional
             names = checked_feature_names(metadata.get("transformed_names"), inputs["n_features"])
             steps = Preprocessing(None, transformed_names=names)
+            if "statistics" in metadata:
+                step = CategoryStatistics.from_parts(metadata["statistics"], columns)
+                steps = Preprocessing((step,), step.n_features_in_, step.feature_names_in_, names)
             classes = metadata.get("classes")
             return cls(
                 nodes=Nodes(**{name: columns[name] for name in ARRAY_NAMES}),

@@ -12,6 +12,7 @@ from warpwood import scalars
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import (
+    catboost,
     formats,
     lightgbm,
     pipelines,
@@ -30,6 +31,7 @@ _OBJECTS: tuple[tuple[str, str, str | None, _Reader], ...] = (
     ("xgboost", "Booster", None, xgboost.from_object),
     ("lightgbm", "LGBMModel", "booster_", lightgbm.from_object),
     ("lightgbm", "Booster", None, lightgbm.from_object),
+    ("catboost", "CatBoost", None, catboost.from_object),
     ("treelite", "Model", None, treelite.from_object),
     *(("sklearn", *row) for row in sklearn.ESTIMATORS),
 )

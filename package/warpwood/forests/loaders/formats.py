@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from warpwood.errors import InputError
 from warpwood.forests.forest import ARCHIVE_KIND, ARCHIVE_VERSION, Forest
-from warpwood.forests.loaders import lightgbm, treelite, xgboost
+from warpwood.forests.loaders import catboost, lightgbm, treelite, xgboost
 from warpwood.forests.loaders.xgboost import legacy, ubjson
 from warpwood.io.archive import load_archive
 from warpwood.io.compression import CODECS
@@ -27,19 +27,21 @@ _HEAD_BYTES = 4096
 class Format(NamedTuple):
     name: str
     recognises: Callable[[bytes], object]
-    read: Callable[[bytes], Forest]
+    #: It gives a `Forest`, or a library's model object.
+    read: Callable[[bytes], object]
 
 
 FORMATS = (
     Format("XGBoost's legacy binary", legacy.recognises, legacy.from_binary),
     Format("Treelite's checkpoints", treelite.recognises, treelite.from_checkpoint),
+    Format("CatBoost's .cbm", lambda head: signature_of(head) == "CatBoost", catboost.open_binary),
     Format(
         "XGBoost's UBJSON",
         re.compile(rb"\{[iUIlL#]").match,
         lambda content: xgboost.from_document(ubjson.parse(content)),
     ),
     Format(
-        "XGBoost's JSON",
+        "XGBoost's and CatBoost's JSON",
         lambda head: _start(head).startswith(("{", "[")),
         lambda content: _from_json(_text(content)),
     ),
@@ -62,7 +64,6 @@ _PICKLES = {
 }
 _REFUSED = {
     **_PICKLES,
-    "CatBoost": "CatBoost models are not supported",
     "XML": "PMML and other XML models are not supported",
     "ONNX": "ONNX models are not supported",
     "Git LFS": "it is a Git LFS pointer; fetch the model with `git lfs pull`",
@@ -72,7 +73,7 @@ _REFUSED = {
 
 
 def from_path(path: str | os.PathLike[str], *, trust_pickle: bool, verify: bool) -> object:
-    """A `Forest`, or else the object in a trusted pickle."""
+    """A `Forest`, or else the object in a `.cbm` file or a trusted pickle."""
     name = os.fsdecode(path)
     if name.lstrip().startswith(("tree\n", "tree\r\n", '{"')):
         raise InputError("this looks like a model's text, not a path; pass text.encode() instead")
@@ -115,14 +116,16 @@ def _reader_of(head: bytes, trust_pickle: bool, verify: bool) -> Callable[[bytes
     )
 
 
-def _with_known_base(forest: Forest) -> Forest:
-    if forest.library == "xgboost" and (objective := forest.outputs.unknown_objective):
+def _with_known_base(model: object) -> object:
+    if not isinstance(model, Forest) or model.library != "xgboost":
+        return model
+    if objective := model.outputs.unknown_objective:
         raise InputError(
             f"its objective, {quoted(objective)}, is not known to warpwood, so neither is the "
             "margin that its base_score stands for. Give load_forest the Booster itself, or pass "
             "verify=False if you need only its leaves and counts"
         )
-    return forest
+    return model
 
 
 def _unpickle(content: bytes) -> object:
@@ -155,4 +158,6 @@ def _from_json(text: str) -> Forest:
         raise InputError("its JSON is nested far deeper than any model's") from None
     except ValueError as error:
         raise InputError(f"its JSON is cut short or damaged: {error}") from error
+    if isinstance(document, dict) and "features_info" in document:
+        return catboost.from_document(document)
     return xgboost.from_document(document)

@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Answers(NamedTuple):
 
 
 def answers_of(model: Any, forest: Forest, rows: HostArray) -> Answers:
-    ask = {"xgboost": _xgboost, "lightgbm": _lightgbm, "treelite": _treelite}
+    ask = {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost, "treelite": _treelite}
     return ask.get(forest.library, _sklearn)(model, forest, rows)
 
 
@@ -59,6 +60,15 @@ def _lightgbm(model: Any, forest: Forest, rows: HostArray) -> Answers:
     if _is_local_estimator(model):
         return Answers(_predictions(_serial(model), forest, rows), margins)
     return Answers(booster.predict(rows, num_threads=1), margins)
+
+
+def _catboost(model: Any, forest: Forest, rows: HostArray) -> Answers:
+    predict = partial(sys.modules["catboost"].CatBoost.predict, model, rows, thread_count=1)
+    margins = predict(prediction_type="RawFormulaVal")
+    if is_a(model, "catboost", "CatBoostClassifier", "CatBoostRegressor", "CatBoostRanker"):
+        return Answers(getattr(model, "predict_proba", model.predict)(rows), margins)
+    is_probability = forest.outputs.gives_probabilities  # the plain class gives raw outputs
+    return Answers(predict(prediction_type="Probability") if is_probability else None, margins)
 
 
 def _treelite(model: Any, forest: Forest, rows: HostArray) -> Answers:

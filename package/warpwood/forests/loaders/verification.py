@@ -12,6 +12,7 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import oracles
+from warpwood.forests.loaders.catboost.statistics import probe_inputs
 from warpwood.forests.loaders.probes import MAX_ROWS, probe_rows
 from warpwood.forests.objects import is_a
 from warpwood.forests.traversal import predict
@@ -93,9 +94,13 @@ def _disagreement(model: Any, forest: Forest) -> str | Exception | None:
     """How the answers differ, or the error that the model gave in place of answers."""
     for with_nan in (True, False):  # some models refuse NaN
         rows = probe_rows(forest, with_nan=with_nan)
-        theirs = _attempt(partial(oracles.answers_of, model, forest, rows.copy()))
+        inputs, trees = rows.copy(), forest
+        if steps := forest.preprocessing:  # CatBoost's
+            inputs = probe_inputs(steps.fitted_steps()[0], rows)
+            rows, trees = steps.transform(inputs), forest._with(preprocessing=None)
+        theirs = _attempt(partial(oracles.answers_of, model, forest, inputs))
         if not isinstance(theirs, Exception):
-            return _difference(forest, rows, theirs)
+            return _difference(trees, rows, theirs)
     return theirs
 
 
@@ -139,4 +144,5 @@ def _rounding_error(forest: Forest) -> Any:
     largest_leaf = np.maximum.reduceat(np.abs(value.ravel()), starts)
     by_output = np.bincount(forest.tree_output, largest_leaf) / min(forest.outputs.divisor)
     n_additions = np.bincount(forest.tree_output).max() + _SPARE_ROUNDINGS
-    return n_additions * _EPSILON * (by_output.max() + np.abs(forest.outputs.base).max())
+    base = np.nan_to_num(forest.outputs.base, neginf=0)  # as for a class that training lacked
+    return n_additions * _EPSILON * (by_output.max() + np.abs(base).max())

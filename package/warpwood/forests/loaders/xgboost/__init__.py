@@ -111,8 +111,6 @@ def _root(document: Any) -> Section:
         raise InputError(DUMP_REFUSAL)
     if "tree_info" in document:
         raise InputError("LightGBM's JSON dump is not supported; use save_model('model.txt')")
-    if "oblivious_trees" in document:
-        raise InputError("CatBoost models are not supported")
     if "threshold_type" in document:
         raise InputError("Treelite's JSON dump is not supported; use model.serialize(path)")
     root = Section(document)
