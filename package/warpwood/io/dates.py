@@ -102,7 +102,13 @@ def _spelled(text: Column, place: str, form: str | None, local: bool) -> NDArray
     coded = text.dictionary_encode()
     spellings = coded.dictionary.to_pylist()
     day_first = not form and _is_day_first(spellings, place)
-    days = [_day(day, place, form, day_first, local) for day in spellings]
+    days = []
+    for day in spellings:
+        try:
+            days.append(_day(day, place, form, day_first, local))
+        except NotDatesError as error:
+            row = pc.index(text, day).as_py()
+            raise NotDatesError(f"{error} (row {row}, counting from 0)") from None
     return np.asarray(np.asarray(pa.array(days, pa.timestamp("ns")).take(coded.indices)) + clock)
 
 
