@@ -33,9 +33,9 @@ def test_the_demo_checks_all_four_operations(engine, capsys):
 
 @needs_entry_point
 def test_the_demo_s_script_runs_on_the_backend_and_leaves_no_setting(monkeypatch):
-    monkeypatch.setattr("warpwood.integrations.networkx.centrality.LOADING_WORK", 0)
     monkeypatch.delenv("WARPWOOD_ENGINE", raising=False)
-    monkeypatch.setattr("warpwood.integrations.networkx.centrality._scale", lambda *_: 1)
+    score = "warpwood.integrations.networkx.algorithms.arguments.Weighted.score"
+    monkeypatch.setattr(score, lambda *_: 1.0)
     priority = list(nx.config.backend_priority.algos)
     assert not demo_steps._script_step("numpy").correct
     assert "WARPWOOD_ENGINE" not in os.environ
