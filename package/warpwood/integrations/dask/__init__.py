@@ -17,6 +17,7 @@ from warpwood.integrations.dask.distances import (
     edge_betweenness_centrality,
     harmonic_centrality,
 )
+from warpwood.integrations.dask.events import event_features
 from warpwood.integrations.dask.explain import shap_values
 from warpwood.integrations.dask.histograms import histogram
 
@@ -25,6 +26,7 @@ __all__ = [
     "branch_counts",
     "closeness_centrality",
     "edge_betweenness_centrality",
+    "event_features",
     "harmonic_centrality",
     "histogram",
     "shap_values",

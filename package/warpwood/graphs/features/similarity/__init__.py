@@ -47,7 +47,9 @@ class Engines(Protocol):
 
 
 # Work is an estimate of the entries read.
-OPERATION: Operation[Engines] = Operation(__name__, small=20_000, gpu_from=200_000_000)
+OPERATION: Operation[Engines] = Operation(
+    __name__, small=20_000, gpu_from=200_000_000, checks=["similarity", "most_similar"]
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

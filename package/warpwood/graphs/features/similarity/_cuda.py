@@ -13,7 +13,7 @@ from warpwood.runtime.launcher import KernelFile, blocks_for
 KERNELS = KernelFile("similarity.cu", Offset=(np.int32, np.int64))
 
 BLOCK = 128
-SOURCES_PER_BLOCK = 64  # in one launch, between two chances to see Ctrl-C
+SOURCES_PER_BLOCK = 8  # in one launch, between two chances to see Ctrl-C
 SCRATCH_SHARE = 8  # the blocks' accumulators take at most this part of the card's memory
 
 
