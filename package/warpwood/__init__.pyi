@@ -40,9 +40,14 @@ from warpwood.graphs.communities.detection import leiden as leiden
 from warpwood.graphs.communities.detection import louvain as louvain
 from warpwood.graphs.communities.quality import modularity as modularity
 from warpwood.graphs.communities.result import Communities as Communities
+from warpwood.graphs.features.events import event_features as event_features
+from warpwood.graphs.features.neighbors import neighbor_features as neighbor_features
 from warpwood.graphs.features.similarity import SimilarNodes as SimilarNodes
 from warpwood.graphs.features.similarity import most_similar as most_similar
 from warpwood.graphs.features.similarity import similarity as similarity
+from warpwood.graphs.features.stream import EventStream as EventStream
+from warpwood.graphs.features.stream import load_stream as load_stream
+from warpwood.graphs.features.table import Features as Features
 from warpwood.graphs.files import read_graph as read_graph
 from warpwood.graphs.graph import Graph as Graph
 from warpwood.graphs.paths.all_pairs import distance_matrix as distance_matrix

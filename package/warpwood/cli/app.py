@@ -31,6 +31,8 @@ COMMANDS = (
     "centrality",
     "components",
     "communities",
+    "similar",
+    "features",
     "histogram",
     "branches",
     "monitor",
