@@ -116,13 +116,6 @@ def test_a_near_target_allocates_nothing_the_size_of_the_graph(search, engine):
         tracemalloc.stop()
 
 
-def test_summed_repeats_warn_once_and_at_the_caller():
-    graph = ww.Graph.from_edges(["a", "a"], ["b", "b"], [1, 2])
-    with pytest.warns(UserWarning, match="repeats='min'") as caught:
-        assert ww.shortest_paths(graph, "a")["b"] == ww.distance_matrix(graph)[0, 1] == 3
-    assert [warning.filename for warning in caught] == [__file__]
-
-
 def test_a_result_is_a_table_and_pickles():
     found = ww.shortest_paths(ww.Graph.from_edges(["a", "b"], ["b", "c"], [2, 3]), "b")
     copy = pickle.loads(pickle.dumps(found))

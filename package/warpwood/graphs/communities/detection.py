@@ -22,7 +22,7 @@ def leiden(
     g: Any,
     *,
     resolution: float = 1.0,
-    weighted: bool = True,
+    weighted: bool | None = None,
     seed: int = 0,
     progress: bool = False,
     engine: str | None = None,
@@ -35,8 +35,9 @@ def leiden(
         A directed graph gets directed modularity, and weakly connected communities.
     resolution : float
         Above 1 gives smaller communities, and below 1 larger ones.
-    weighted : bool
+    weighted : bool, optional
         Use the weights, which must not be negative.
+        By default, weights count if the graph has any.
     seed : int
         One seed gives one partition, on every engine and with any number of threads.
     progress : bool
@@ -64,7 +65,7 @@ def louvain(
     g: Any,
     *,
     resolution: float = 1.0,
-    weighted: bool = True,
+    weighted: bool | None = None,
     seed: int = 0,
     progress: bool = False,
     engine: str | None = None,
@@ -77,8 +78,9 @@ def louvain(
         A directed graph gets directed modularity.
     resolution : float
         Above 1 gives smaller communities, and below 1 larger ones.
-    weighted : bool
+    weighted : bool, optional
         Use the weights, which must not be negative.
+        By default, weights count if the graph has any.
     seed : int
         One seed gives one partition, on every engine and with any number of threads.
     progress : bool
@@ -103,7 +105,7 @@ def _detect(
     method: str,
     g: Any,
     resolution: float,
-    weighted: bool,
+    weighted: bool | None,
     seed: int,
     progress: bool,
     engine: str | None,

@@ -23,7 +23,7 @@ def modularity(
     groups: Any,
     *,
     resolution: float = 1.0,
-    weighted: bool = True,
+    weighted: bool | None = None,
     engine: str | None = None,
 ) -> float:
     """Measure how much more weight lies within some groups of nodes than chance would put there.
@@ -37,8 +37,9 @@ def modularity(
         any name for its group, or an integer array by position.
     resolution : float
         Above 1 favours smaller groups, and below 1 larger ones.
-    weighted : bool
+    weighted : bool, optional
         Use the weights, which must not be negative.
+        By default, weights count if the graph has any.
     engine : {"auto", "cuda", "numba", "numpy"}, optional
 
     Returns

@@ -49,7 +49,7 @@ def pagerank(
     personalization: Any | None = None,
     dangling: Any | None = None,
     nstart: Any | None = None,
-    weighted: bool = True,
+    weighted: bool | None = None,
     tol: float = 1e-6,
     max_iter: int | None = None,
     iterations: int | None = None,
@@ -67,8 +67,9 @@ def pagerank(
     dangling, nstart : mapping by label, or array by position, optional
         Where the score of a node with no way out goes, and the first guess. Both default to
         `personalization`.
-    weighted : bool
+    weighted : bool, optional
         Follow edges in proportion to their weights.
+        By default, weights count if the graph has any.
     tol : float
         Stop at the first step that moves the scores by less than this in L1. Unlike NetworkX's,
         it is not multiplied by the number of nodes.

@@ -58,7 +58,7 @@ def personalized_pagerank(
     seeds: Iterable[Any],
     *,
     alpha: float = 0.85,
-    weighted: bool = True,
+    weighted: bool | None = None,
     tol: float = 1e-6,
     top_k: int | None = None,
     engine: str | None = None,
@@ -73,8 +73,9 @@ def personalized_pagerank(
         Each is where one surfer restarts: a label, or a mapping from labels to weights.
     alpha : float
         The chance of following an edge rather than restarting. It must be below 1.
-    weighted : bool
+    weighted : bool, optional
         Follow edges in proportion to their weights.
+        By default, weights count if the graph has any.
     tol : float
         Stop a seed at the first step that moves its scores by less than this in L1.
     top_k : int, optional

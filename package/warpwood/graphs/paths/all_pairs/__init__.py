@@ -92,7 +92,7 @@ def distance_matrix(
     sources: Iterable[Hashable] | None = None,
     targets: Iterable[Hashable] | None = None,
     *,
-    weighted: bool = True,
+    weighted: bool | None = None,
     engine: str | None = None,
     progress: bool = False,
 ) -> Array:
@@ -103,8 +103,9 @@ def distance_matrix(
     g : Graph, NetworkX graph or sparse matrix
     sources, targets : collection, optional
         The labels of the rows and of the columns, in the order wanted. By default, every node.
-    weighted : bool
+    weighted : bool, optional
         Add up weights, which must be finite and not negative. If False, count edges.
+        By default, weights count if the graph has any.
     engine : {"auto", "cuda", "numba", "numpy"}, optional
         Every engine gives the same array.
     progress : bool

@@ -98,7 +98,7 @@ def shortest_paths(
     >>> routes["c"], routes.path_to("c")
     (3.0, ['a', 'b', 'c'])
     """
-    graph, weighted = as_length_graph(g, True, "a shortest path")
+    graph, weighted = as_length_graph(g, None, "a shortest path")
     starts = source_positions(graph, source, sources)
     goal = NO_TARGET if target is None else graph._labels.position(target, "target")
     is_open = cutoff is None or (isinstance(cutoff, float) and cutoff == math.inf)

@@ -89,7 +89,11 @@ class Matrix:
 
 
 def solve(
-    g: Any, weighted: bool, engine: str | None, measure: str, method: Callable[[Matrix], _Result]
+    g: Any,
+    weighted: bool | None,
+    engine: str | None,
+    measure: str,
+    method: Callable[[Matrix], _Result],
 ) -> _Result:
     """Check a caller's graph, choose an engine for some tens of products, and run `method`."""
     graph, weighted = inputs.as_flow_graph(g, weighted)
