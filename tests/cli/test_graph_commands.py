@@ -162,3 +162,16 @@ def test_an_output_name_may_start_with_a_tilde(capsys, roads, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     assert run(capsys, "pagerank", roads, "--output", "~ranks.csv")[0] == 0
     assert (tmp_path / "~ranks.csv").read_text().startswith("node,score")
+
+
+def test_two_kinds_of_node_and_counted_rows(capsys, tmp_path):
+    path = saved(tmp_path, "card,shop\n7,7\n7,7\n7,8\n")
+    flags = ["--bipartite", "--repeats", "count", "--json"]
+    top = json.loads(run(capsys, "centrality", path, *flags, "--measure", "degree")[1])["top"][0]
+    assert top == {"node": ["card", 7], "score": 3}
+    assert json.loads(run(capsys, "bfs", path, *flags, "--source", "card=7")[1])["levels"] == [1, 2]
+
+
+def test_names_from_an_attribute(capsys, tmp_path):
+    path = saved(tmp_path, 'graph [ node [ id 0 name "Ann" ] edge [ source 0 target 0 ] ]', "g.gml")
+    assert "Ann" in run(capsys, "pagerank", path, "--label-attribute", "name")[1]

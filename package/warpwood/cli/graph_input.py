@@ -55,6 +55,21 @@ class GraphFile:
             "rows. Distances take min by default, and all else sum.",
         ),
     ] = None
+    bipartite: Annotated[
+        bool,
+        typer.Option(
+            "--bipartite",
+            help="The two columns hold different kinds of node. Name one as COLUMN=ID.",
+        ),
+    ] = False
+    label_attribute: Annotated[
+        str | None,
+        typer.Option(
+            "--label-attribute",
+            metavar="NAME",
+            help="The attribute that holds the nodes' names in GraphML, GEXF or GML.",
+        ),
+    ] = None
 
     def __str__(self) -> str:
         return describe(self.paths)
@@ -75,6 +90,8 @@ class GraphFile:
             table=self.table.options(),
             progress=True,
             repeats=repeats,
+            bipartite=self.bipartite,
+            label_attribute=self.label_attribute,
         )
         reading = read(self.paths, request)
         graph = reading.graph
@@ -98,16 +115,16 @@ def find_nodes(graph: "Graph", typed: Sequence[str], flag: str) -> list[Any]:
     return [_find_node(graph, text, flag) for text in typed]
 
 
+def _readings(text: str) -> list[str | int]:
+    is_integer = re.fullmatch(r"-?[0-9]{1,100}", text) and str(int(text)) == text
+    return [text, int(text)] if is_integer else [text]
+
+
 def _find_node(graph: "Graph", text: str, flag: str) -> Any:
-    readings: list[Any] = [text]
-    if re.fullmatch(r"-?[0-9]{1,100}", text) and str(int(text)) == text:
-        readings.append(int(text))
-    for label in readings:
-        try:
-            graph.positions([label])
-        except InputError:
-            continue
-        return label
+    kind, _, own = text.partition("=")  # in a bipartite graph
+    for label in (*_readings(text), *((kind, reading) for reading in _readings(own))):
+        if label in graph:
+            return label
     if graph.labels.dtype == object:  # a saved graph may have tuples or dates for labels
         for label in graph.labels:
             if str(label) == text:

@@ -85,7 +85,7 @@ def test_a_name_that_parses_as_a_number_survives_anywhere(graph_of, monkeypatch,
     edges = [(str(node), str(node + 1)) for node in range(300)]
     edges.insert(at, (name, "7"))
     is_digits = name.lstrip("-").isdigit()
-    with nullcontext() if is_digits else pytest.warns(UserWarning, match=f"line {at + 1}: "):
+    with nullcontext() if is_digits else pytest.warns(UserWarning, match=f"edge {at + 1}: "):
         graph = graph_of("".join(f"{a} {b}\n" for a, b in edges))
     assert edges_of(graph) == dict.fromkeys(edges)
 
@@ -128,6 +128,8 @@ def test_clean_integers_go_straight_through_arrow(graph_of, monkeypatch, line):
             {"skip_rows": 1},
             1,
         ),
+        ("Wer,Wen\na,b\nb,c\n", r"line 1.*could be a header", {"header": True}, 2),
+        ("# Nodes: 3 Edges: 5\n1 2\n", r"announces 5 edges, but holds 1", {"skip_rows": 1}, 1),
         ("1:2\n2:3\n", r"has 1 column.*--delimiter", {"delimiter": ":"}, 2),
         ("a;b;weight\n1;2;1,500\n", r"line 2.*--decimal", {"decimal": ","}, 1),
         ("a,b,weight\n1,2,3\n2,3,\n", r"line 3.*is missing.*--unweighted", {"weighted": False}, 2),
@@ -151,13 +153,9 @@ def test_a_doubt_names_the_line_and_the_option(graph_of, text, message, cure, n_
         ("a,b\n#tag,b\nb,c\n", r"1 line of comment that could also be data, first on line 2", 2),
         ("#tag,b\na,b\nb,c\n", r"first on line 1; pass comments=''", 2),
         ("1,2\n#REF!,3\n", r"first on line 2", 1),
-        ("1 2\n2 3\n3 4\n4 1\nTotal 4\n", r"line 5: 'Total' stands among integer ids", 5),
-        ("Wer,Wen\na,b\nb,c\n", r"line 1.*could be a header.*read as a row", 3),
+        ("1 2\n2 3\n3 4\n4 1\nTotal 4\n", r"edge 5: 'Total' stands among integer ids", 5),
         ("Some friends\na,b\nb,c\n", r"1 title row from line 1: 'Some friends'", 2),
         ("Friends\n\na,b\nb,c\n", r"1 title row from line 1: 'Friends'", 2),
-        ("1 -> 2\n2 -> 3\n", r"target '->'.*target_column=2", 2),
-        ("a pp b\nb pp c\n", r"target 'pp'.*target_column=2", 2),
-        ("# Nodes: 3 Edges: 5\n1 2\n", r"announces 5 edges, but holds 1", 1),
     ],
 )
 def test_nothing_is_dropped_or_guessed_silently(graph_of, text, message, n_edges):
@@ -166,24 +164,25 @@ def test_nothing_is_dropped_or_guessed_silently(graph_of, text, message, n_edges
 
 
 @pytest.mark.parametrize(
-    ("text", "taken", "expected"),
+    ("text", "taken", "n_edges"),
     [
-        ("tx_id,ts,payer,payee,amount\n1,7,a,b,5\n", "'tx_id' to column 'ts'", [(1, 7)]),
-        ("tx_id,ts,payer,payee,amount\n1,7,2,3,5\n", "'tx_id' to column 'ts'", [(1, 7)]),
-        ("subject,predicate,object\na,b,c\n", "'subject' to column 'predicate'", [("a", "b")]),
-        (":START_ID,role,:END_ID,:TYPE\n1,x,2,IN\n", "':START_ID' to column 'role'", [("1", "x")]),
-        ("id,a,b\n0,5,6\n1,6,7\n", "'a' to column 'b'", [(5, 6), (6, 7)]),
-        ("1,2,a;b\n2,3,c;d\n", "0 to column 1", [(1, 2), (2, 3)]),
-        ("1,2,x\n2,3\n3,4,y\n", "0 to column 1", [(1, 2), (2, 3), (3, 4)]),
-        ("1 2 a,b\n2 3 c,d\n", "0 to column 1", [(1, 2), (2, 3)]),
+        ("tx_id,ts,p,q,amount\n1,7,a,b,5\n", "'tx_id' to column 'ts'", 1),
+        ("tx_id,ts,p,q,amount\n1,7,2,3,5\n", "'tx_id' to column 'ts'", 1),
+        ("subject,predicate,object\na,b,c\n", "'subject' to column 'predicate'", 1),
+        (":START_ID,role,:END_ID,:TYPE\n1,x,2,IN\n", "':START_ID' to column 'role'", 1),
+        ("id,a,b\n0,5,6\n1,6,7\n", "'a' to column 'b'", 2),
+        ("1,2,a;b\n2,3,c;d\n", "0 to column 1", 2),
+        ("1,2,x\n2,3\n3,4,y\n", "0 to column 1", 3),
+        ("1 2 a,b\n2 3 c,d\n", "0 to column 1", 2),
+        ("1 -> 2\n2 -> 3\n", "0 to column 1", 2),
+        ("a pp b\nb pp c\n", "0 to column 1", 2),
     ],
 )
 @pytest.mark.parametrize("weighted", [True, False])
-def test_ends_that_were_only_assumed_are_named(graph_of, text, taken, expected, weighted):
-    with pytest.warns(UserWarning, match=f"from column {taken}.*source_column=") as caught:
-        assert list(edges_of(graph_of(text, weighted=weighted))) == expected
-    assert len(caught) == 1
-    assert graph_of(text, source_column=1, target_column=0).n_edges == len(expected)
+def test_ends_that_could_only_be_assumed_are_asked_for(graph_of, text, taken, n_edges, weighted):
+    with pytest.raises(ww.InputError, match=f"from column {taken}.*source_column="):
+        graph_of(text, weighted=weighted)
+    assert graph_of(text, source_column=1, target_column=0).n_edges == n_edges
 
 
 @pytest.mark.parametrize(
@@ -198,7 +197,7 @@ def test_numbers_after_the_ends_are_ignored_with_a_warning(graph_of, text):
 
 
 def test_ids_that_passed_through_floating_point_beside_weights(graph_of):
-    text = "0.0 1.0 0.5\n1.0 2.0 1.5\n2.0 0.0 2.5\n"
+    text = "0.0 1.0 0.5\n1.0 2.0 1.5\n2.0 0.0 2.5\n0.0 1.0 0\n0.0 1.0 0\n"
     with pytest.warns(UserWarning, match="ignored column 2"):
         assert list(edges_of(graph_of(text))) == [(0, 1), (1, 2), (2, 0)]
     assert edges_of(graph_of(text, weight_column=2)) == {(0, 1): 0.5, (1, 2): 1.5, (2, 0): 2.5}
@@ -241,6 +240,31 @@ def test_gephi_says_which_edges_have_a_direction(tmp_path, name, types, given, d
 def test_repeats_merge_as_asked(graph_of, text, repeats, weight):
     weight += "6" in text and repeats != "min"  # 5 would make the summed matrix symmetric
     assert graph_of(text, directed=False, repeats=repeats).weights.tolist() == [weight] * 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from,to,weight\n1,2,3\n1,2,2\n2,1,6\n",
+        "p sp 2 3\na 1 2 3\na 1 2 2\na 2 1 6\n",
+        "*Vertices 2\n*Arcs\n1 2 3\n1 2 2\n2 1 6\n",
+    ],
+)
+def test_repeats_with_no_rule_and_counted(graph_of, text):
+    graph = graph_of(text, directed=False)
+    assert (graph.weights.tolist(), graph.lengths.tolist()) == ([11, 11], [2, 2])
+    assert graph_of(text, repeats="count").weights.tolist() == [2, 1]
+    assert graph_of(text, repeats="count", directed=False).lengths.tolist() == [3, 3]
+
+
+def test_two_kinds_of_node(graph_of):
+    graph = graph_of("card,shop\n7,007\n8,7\n", bipartite=True)
+    assert list(edges_of(graph)) == [(("card", 7), ("shop", "007")), (("card", 8), ("shop", "7"))]
+    assert list(graph_of("7 7\n", bipartite=True)) == [("source", 7), ("target", 7)]
+    with pytest.raises(ww.InputError, match="could be a header"):
+        graph_of("card,shop\nc1,s1\nc2,s1\n", bipartite=True)
+    with pytest.raises(ww.InputError, match="is a DIMACS file, so leave out bipartite"):
+        graph_of("p sp 2 1\na 1 2 3\n", bipartite=True)
 
 
 def test_names_in_another_code_page_are_not_misread_silently(graph_of):
@@ -372,6 +396,10 @@ def test_threads_read_side_by_side_and_get_the_same_graph(tmp_path, monkeypatch)
         '[\n {"source": 1, "target": 2}\n]',
         "[[1, 2], [2, 3]]",
         "digraph G {\n a -> b;\n}\n",
+        "DL\nN=4\nFORMAT = EDGELIST1\nDATA:\n1 2\n",
+        "dl nr=2, nc=2\ndata:\n0 1\n1 0\n",
+        "DL n = 2 format=nodelist1\ndata:\n1 2\n",
+        "nodedef>name VARCHAR,label VARCHAR\na,b\nedgedef>node1,node2\na,a\n",
     ],
 )
 def test_other_graph_formats_are_not_read_as_tables(graph_of, text):

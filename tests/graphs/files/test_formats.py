@@ -100,8 +100,17 @@ def test_public_metis_files(public_data, name, sizes):
         ("a.adjacency", "a,a\n0,1\n1,0\n", "a label of its own"),
         ("a.graphml", "<graphml><graph>", "cannot be read as GraphML"),
         ("a.gml", "graph [ node [", "cannot be read as GML"),
-        ("a.net", "*Vertices 2\n*Arcs\n1 2\n*Edgeslist\n2 3\n", "announces 2 vertices"),
-        ("a.net", "*Vertices 2\n1 a\n2 a\n", "1 distinct label"),
+        ("a.net", "*Vertices 2\n*Arcs\n1 2\n*Edgeslist\n2 3\n", "undeclared node '3'"),
+        ("a.net", "*Vertices 2\n3 a\n", "announces 2 vertices, but lists '3'"),
+        ("a.net", "*Vertices 2\n*Arcs\n1 2 1,5\n", "has 'weight' '1,5'"),
+        ("a.net", "*Vertices 2\n*Matrix\n0 1\n1\n", "matrix has 3 cells"),
+        ("a.paj", "*Network x\n*Vertices 1\n*network y\n*Vertices 1", "2 networks, 'x', 'y'"),
+        ("a.net", "*Vertices 1\n*Arcs\n*Vertices 1\n", "2 .Vertices lines"),
+        ("a.gml", "graph [ node [ id 1 ] ] graph [ node [ id 1 ] ]", "holds 2 graphs"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 ] ]", "lacks 'target'"),
+        ("a.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "two nodes have the id 1"),
+        ("a.graphml", "<graphml><graph/><graph/></graphml>", "holds 2 graphs"),
+        ("a.graphml", "<graphml><graph><hyperedge/></graph></graphml>", "hyperedge"),
         ("a.npz", b"PK\x03\x04", "cannot be read as a matrix"),
     ],
 )
@@ -114,8 +123,8 @@ def test_an_edge_list_may_have_another_formats_extension(tmp_path):
     edges, text = {(0, 1): None, (1, 2): None}, "0 1\n1 2\n"
     assert edges_of(ww.read_graph(saved(tmp_path, text, "g.net"))) == edges
     for name in ("g.graph", "g.gr"):
-        with pytest.warns(UserWarning, match="read as an edge list.*format='edgelist'"):
-            assert edges_of(ww.read_graph(saved(tmp_path, text, name))) == edges
+        with pytest.raises(ww.InputError, match="format='edgelist'"):
+            ww.read_graph(saved(tmp_path, text, name))
         assert edges_of(ww.read_graph(tmp_path / name, format="edgelist")) == edges
 
 
@@ -135,7 +144,7 @@ def test_an_edge_list_may_have_another_formats_extension(tmp_path):
 @pytest.mark.parametrize("weighted", [True, False])
 def test_advice_leads_to_the_right_format(tmp_path, text, format, weighted):
     path = saved(tmp_path, text)
-    with pytest.raises((ww.InputError, UserWarning), match=f"format='{format}'") as caught:
+    with pytest.raises(ww.InputError, match=f"format='{format}'") as caught:
         ww.read_graph(path, weighted=weighted)
     assert "Mend or remove" not in str(caught.value)
     graph = ww.read_graph(path, format=format, directed=False)
@@ -181,8 +190,9 @@ def test_an_adjacency_matrix_with_labels_on_one_side_or_none(tmp_path, text, lab
 
 def test_a_number_in_the_corner_needs_the_option(tmp_path):
     path = saved(tmp_path, "0,1,2,3\n1,0,1,0\n2,0,0,1\n3,0,0,0\n")
-    with pytest.warns(UserWarning, match="could be a header"):
-        assert ww.read_graph(path, format="adjacency").n_nodes == 4
+    with pytest.raises(ww.InputError, match="could be a header"):
+        ww.read_graph(path, format="adjacency")
+    assert ww.read_graph(path, format="adjacency", header=False).n_nodes == 4
     assert list(edges_of(ww.read_graph(path, format="adjacency", header=True))) == [(1, 2), (2, 3)]
 
 
@@ -255,8 +265,9 @@ def test_adjacency_lists(tmp_path):
     cycle = nx.cycle_graph(3, nx.DiGraph)
     nx.write_adjlist(cycle, path, delimiter=",")
     assert_same(ww.read_graph(path, directed=True, delimiter=","), cycle)
-    with pytest.warns(UserWarning, match="read as undirected.*directed=True"):
-        assert_same(ww.read_graph(path, delimiter=","), nx.cycle_graph(3))
+    with pytest.raises(ww.InputError, match=r"as a directed graph would.*directed=True"):
+        ww.read_graph(path, delimiter=",")
+    assert_same(ww.read_graph(path, delimiter=",", directed=False), nx.cycle_graph(3))
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "dia", "bsr"])

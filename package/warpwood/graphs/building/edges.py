@@ -46,6 +46,25 @@ def convert(
     return Adjacency(build(edges, values, labels.size, repeats), symmetric=not directed), labels
 
 
+def both_ways(sources: Column, targets: Column, weights: Any, undirected: HostArray) -> list[Any]:
+    """A mixed graph's edges as directed ones: each undirected edge is also listed backwards."""
+    if isinstance(sources, np.ndarray):
+        ends = np.concatenate([sources, targets])
+    else:
+        import pyarrow as pa
+
+        ends = pa.chunked_array([*sources.chunks, *targets.chunks])
+    rows, mirrored = (
+        np.arange(len(sources)),
+        np.flatnonzero(undirected & np.not_equal(sources, targets)),
+    )
+    return [
+        ends.take(np.r_[rows, mirrored + len(rows)]),
+        ends.take(np.r_[rows + len(rows), mirrored]),
+        None if weights is None else weights[np.r_[rows, mirrored]],
+    ]
+
+
 def _encode_edges(
     sources: object,
     targets: object,

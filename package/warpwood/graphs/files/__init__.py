@@ -1,6 +1,5 @@
 """Read a graph from a file, or from the parts of one edge list."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -9,14 +8,15 @@ from functools import partial
 from warpwood import scalars
 from warpwood.errors import InputError
 from warpwood.graphs import csr, storage
-from warpwood.graphs.files import formats, libraries
-from warpwood.graphs.files.adjacency import read_adjacency
+from warpwood.graphs.files import formats, markup, matrix
+from warpwood.graphs.files.adjacency import parse_adjlist, read_adjacency
+from warpwood.graphs.files.collector import read_collected
 from warpwood.graphs.files.columns import HEADER_WORDS
 from warpwood.graphs.files.dimacs import read_dimacs
 from warpwood.graphs.files.edge_list import read_edge_list
-from warpwood.graphs.files.matrix import read_matrix_market, read_smat
 from warpwood.graphs.files.metis import read_metis
-from warpwood.graphs.files.request import COLUMNS, Reading, Request, as_requested
+from warpwood.graphs.files.pajek import parse_pajek
+from warpwood.graphs.files.request import Reading, Request, as_requested
 from warpwood.graphs.graph import Graph
 from warpwood.io.archive import archive_kind
 from warpwood.io.files import Source
@@ -27,19 +27,27 @@ from warpwood.support.memory import within_memory
 
 __all__ = ["Reading", "Request", "read", "read_graph"]
 
+# The formats whose nodes and edges have attributes.
+_PARSERS = {
+    "graphml": ("GraphML", markup.parse_graphml),
+    "gexf": ("GEXF", markup.parse_gexf),
+    "gml": ("GML", markup.parse_gml),
+    "pajek": ("Pajek", parse_pajek),
+}
 # What each format is called in a message, and its reader.
 _READERS: dict[str, tuple[str, Callable[[Source, Request], Reading]]] = {
-    "mtx": ("a matrix", read_matrix_market),
-    "smat": ("a matrix", read_smat),
-    "npz": ("a matrix", libraries.read_npz),
+    "mtx": ("a matrix", matrix.read_matrix_market),
+    "smat": ("a matrix", matrix.read_smat),
+    "npz": ("a matrix", matrix.read_npz),
     "adjacency": ("an adjacency matrix", read_adjacency),
-    "adjlist": ("an adjacency list", libraries.read_adjlist),
+    "adjlist": ("an adjacency list", partial(read_collected, "an adjacency list", parse_adjlist)),
     "dimacs": ("a DIMACS file", read_dimacs),
     "metis": ("a METIS file", read_metis),
-} | {
-    name: (f"a {title} file", partial(libraries.read_through_networkx, name))
-    for name, title in libraries.TITLES.items()
+    **{name: (f"a {how[0]} file", partial(read_collected, *how)) for name, how in _PARSERS.items()},
 }
+# The arguments that only some formats take.
+_FOR_EDGE_LISTS = ("source_column", "target_column", "weight_column", "bipartite")
+_FOR_ATTRIBUTES = ("weight_column", "label_attribute")
 
 
 def read_graph(
@@ -52,6 +60,8 @@ def read_graph(
     weight_column: str | int | None = None,
     weighted: bool = True,
     repeats: str | None = None,
+    bipartite: bool = False,
+    label_attribute: str | None = None,
     delimiter: str | None = None,
     header: bool | None = None,
     skip_rows: int | None = None,
@@ -62,8 +72,7 @@ def read_graph(
 ) -> Graph:
     """Read a graph from a file, which may be compressed.
 
-    Where the reader has to assume something that could change the graph, it warns, or raises
-    `InputError`, and names the argument that settles it.
+    A file that could be read in two ways raises an `InputError` that names the argument to pass.
 
     Parameters
     ----------
@@ -78,23 +87,19 @@ def read_graph(
     source_column, target_column : str or int, optional
         The ends of an edge list, by name or by number from 0. With both, rows may differ in length.
     weight_column : str or int, optional
-        The column of weights, or the edge attribute in NetworkX's formats; by default `weight`.
+        The column of weights, or the edges' attribute; by default `weight`.
     weighted : bool
         False leaves weights unread.
     repeats : {"sum", "min", "max", "count"}, optional
         How a repeated edge's weights merge. By default distances take the least, all else the sum.
-    delimiter : str, optional
-        One character, "tab" or "space".
-    header : bool, optional
-        Whether the first row names the columns.
-    skip_rows : int, optional
-        Lines to pass over at the top.
-    decimal : {".", ","}, optional
-        The mark that starts a fraction.
-    encoding : str, optional
-        Any text encoding that Python knows.
-    comments : str, optional
-        The characters that start a comment line; by default "#%".
+    bipartite : bool
+        An edge list's two columns hold different kinds of node, as in `Graph.from_frame`.
+    label_attribute : str, optional
+        The attribute that holds the nodes' names in GraphML, GEXF or GML.
+    delimiter, header, skip_rows, decimal, encoding, comments : optional
+        The layout of a text file, where it is not detected: one character, "tab" or "space";
+        whether the first row names the columns; lines to pass over at the top; "." or ","; any
+        encoding that Python knows; and the characters that start a comment, by default "#%".
     progress : bool
         Show a bar on standard error during a long read.
 
@@ -118,6 +123,8 @@ def read_graph(
         table=TableOptions(delimiter, header, skip_rows, decimal, encoding, comments, format),
         progress=scalars.flag(progress, "progress"),
         repeats=repeats,
+        bipartite=scalars.flag(bipartite, "bipartite"),
+        label_attribute=None if label_attribute is None else str(label_attribute),
     )
     return read(path, request).graph
 
@@ -130,49 +137,34 @@ def read(path: Paths, request: Request) -> Reading:
     with open_parts(path) as parts, within_memory(parts.name):
         source = parts.lead
         if source.signature == "ZIP" and archive_kind(parts.paths[parts.lead_index]) is not None:
-            _check_single(parts, "a saved graph", request, COLUMNS)
-            saved = Graph(*storage.load_graph(parts.paths[0], request.repeats))
-            return Reading(as_requested(saved, request), ["a saved graph"])
+            _check_options(parts, "a saved graph", request)
+            edges, labels, unused = storage.load_graph(parts.paths[0], request.repeats)
+            saved = Graph(edges, labels, unused) if request.weighted else Graph(edges, labels)
+            return Reading(as_requested(saved, request, is_matrix=False), ["a saved graph"])
         name = formats.stated_format(source, request.table)
-        if name is None:
-            return _read_unstated(parts, request)
-        if name == formats.EDGE_LIST:
-            return read_edge_list(parts, request, lambda: "")
+        if name is None or name == formats.EDGE_LIST:
+            _check_options(parts, "an edge list", request, _FOR_EDGE_LISTS)
+            return read_edge_list(parts, request, str) if name else _read_unstated(parts, request)
         title, reader = _READERS[name]
-        _check_single(parts, title, request, COLUMNS[:2] if name in libraries.TITLES else COLUMNS)
-        return reader(source, request)
+        try:
+            _check_options(parts, title, request, _FOR_ATTRIBUTES if name in _PARSERS else ())
+            return reader(source, request)
+        except InputError as error:
+            if source.suffix in (".graph", ".gr") and request.table.format is None:
+                cure = "If it is an edge list, pass format='edgelist' (--format edgelist)"
+                raise InputError(f"{error}. {cure}") from error
+            raise
 
 
-def _check_single(parts: Parts, title: str, request: Request, columns: tuple[str, ...]) -> None:
-    request.refuse_columns(f"{parts.lead.name} is {title}", columns)
-    if len(parts.paths) > 1:
+def _check_options(parts: Parts, title: str, request: Request, taken: tuple[str, ...] = ()) -> None:
+    for option in request.given(_FOR_EDGE_LISTS + _FOR_ATTRIBUTES):
+        if option not in taken:
+            raise InputError(f"{parts.lead.name} is {title}, so leave out {option}")
+    if len(parts.paths) > 1 and taken != _FOR_EDGE_LISTS:
         raise InputError(f"{parts.lead.name} is {title}, but only an edge list can come in parts")
 
 
 def _read_unstated(parts: Parts, request: Request) -> Reading:
-    """An edge list, unless the file fits the format that a loose extension suggests."""
-    source = parts.lead
-    name = formats.LOOSE_SUFFIXES.get(source.suffix) if request.table.skip_rows is None else None
-    if name is None:
-        return _read_likely_edge_list(parts, request)
-    title, reader = _READERS[name]
-    try:
-        reading = reader(source, request)
-    except InputError as fault:
-        try:
-            reading = read_edge_list(parts, request, lambda: "")
-        except InputError:
-            raise InputError(f"{fault}. If it is not {title}, pass format= (--format)") from fault
-        message = f"{source.name} was read as an edge list, since it is not {title} ({fault})"
-        warnings.warn(
-            f"{message}. If that is right, pass format='edgelist' (--format)", stacklevel=2
-        )
-    else:
-        _check_single(parts, title, request, COLUMNS)
-    return reading
-
-
-def _read_likely_edge_list(parts: Parts, request: Request) -> Reading:
     advice = partial(_other_reading, parts, request)
     try:
         return read_edge_list(parts, request, advice)
@@ -184,7 +176,7 @@ def _read_likely_edge_list(parts: Parts, request: Request) -> Reading:
 
 def _other_reading(parts: Parts, request: Request) -> str:
     """Advice, if the whole file fits a format that has no header to say so."""
-    if len(parts.paths) > 1 or any(getattr(request, column) is not None for column in COLUMNS):
+    if len(parts.paths) > 1 or request.given(_FOR_EDGE_LISTS):
         return ""
     for name in ("metis", "adjacency"):
         title, reader = _READERS[name]

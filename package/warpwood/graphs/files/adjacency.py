@@ -1,15 +1,15 @@
-"""Read an adjacency matrix written out as a table, with or without the nodes' labels."""
+"""Read an adjacency list, or a matrix written out as a table with or without labels."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
+from warpwood.graphs.files.collector import Collector
 from warpwood.graphs.files.edge_list import BYTES_PER_EDGE
 from warpwood.graphs.files.ids import as_labels
-from warpwood.graphs.files.request import Reading, Request, matrix_as_requested
+from warpwood.graphs.files.request import Reading, Request, as_requested, text_lines
 from warpwood.graphs.graph import Graph
 from warpwood.io.columns import from_strings, to_numpy
 from warpwood.io.files import Source
@@ -24,6 +24,30 @@ from warpwood.support.memory import check_fits
 from warpwood.support.wording import counted, listed
 
 Entries = tuple[HostArray, HostArray, HostArray]  # rows, columns and values
+
+
+def parse_adjlist(source: Source, found: Collector) -> None:
+    """Undirected by default, as in NetworkX."""
+    request, options = found.request, found.request.table
+    marks = "#" if options.comments is None else options.comments
+    remark = f" {marks[0]}" if marks else "\n"  # within a line it follows a blank: "a#x" is a name
+    delimiter = None if options.delimiter == " " else options.delimiter
+    lines = (line for line in text_lines(source, request) if line[0] not in marks)
+    cells = (map(str.strip, line.partition(remark)[0].split(delimiter)) for line in lines)
+    rows = list(filter(None, (list(filter(None, row)) for row in cells)))
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    found.labels = dict(zip(names, as_labels(names).tolist(), strict=True))
+    arcs = [(head, other) for head, *others in rows for other in others]
+    # An undirected edge is listed at both its ends, or else at the one whose line comes first.
+    place = {row[0]: at for at, row in enumerate(rows)}
+    leads_back = any(place.get(b, len(rows)) < place[a] for a, b in arcs)
+    if request.directed is None and leads_back and set(arcs) != {(b, a) for a, b in arcs}:
+        raise ValueError(
+            "it lists its edges as a directed graph would. Pass directed=True (--directed) or "
+            "directed=False (--undirected)"
+        )
+    for head, other in arcs:
+        found.edge(head, other, {}, request.directed)
 
 
 def read_adjacency(source: Source, request: Request) -> Reading:
@@ -80,7 +104,7 @@ def read_adjacency(source: Source, request: Request) -> Reading:
         labels[rows], labels[columns], weights, nodes=labels, repeats=request.repeats
     )
     notes = [f"an adjacency matrix {'without' if names is None else 'with'} labels"]
-    return Reading(matrix_as_requested(graph, request), notes)
+    return Reading(as_requested(graph, request), notes)
 
 
 def _read_body(body: Table, width: int, progress: bool) -> tuple[list[str], Entries]:
@@ -97,9 +121,7 @@ def _read_body(body: Table, width: int, progress: bool) -> tuple[list[str], Entr
         pieces.append((rows + len(left) + 1, columns + 1, values))
         left += [cell or "" for cell in batch.columns[0].to_pylist()]
         n_entries += len(rows)
-        check_fits(
-            n_entries * (48 + BYTES_PER_EDGE), f"{body.name} has {n_entries:,} edges or more"
-        )
+        check_fits(n_entries * (48 + BYTES_PER_EDGE), f"{body.name} has {n_entries:,} edges so far")
     rows, columns, values = map(np.concatenate, zip(*pieces, strict=True))
     return left, (rows, columns, values)
 
@@ -132,7 +154,7 @@ def _is_header(place: str, top: list[str], left: list[str], width: int) -> bool:
         return _counts_up(top) or not _are_values(top)
     repeats_left = sorted(top[1:]) == sorted(set(left))
     if repeats_left and is_number(top[0]) and len(left) > 2 and _counts_up(left):
-        warnings.warn(f"{header_in_doubt(place, top)}. It was read as a row", stacklevel=2)
+        raise header_in_doubt(place, top)
     return repeats_left and bool(left) and not is_number(top[0])
 
 

@@ -8,6 +8,7 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
+from warpwood.graphs.building.unused import Unused
 from warpwood.graphs.files.request import Request, top_lines
 from warpwood.io import arrow_files
 from warpwood.io.files import Source
@@ -23,20 +24,17 @@ _VALUE = re.compile(r": (?:np\.\w++\()?([^,)}]*+)")
 class AttributeRows:
     """Gives views of files, with a weight in the place of each dictionary."""
 
-    def __init__(self, delimiter: str, request: Request) -> None:
+    def __init__(self, first_row: str, delimiter: str, request: Request) -> None:
+        sample = dict(re.findall(f"'([^']*)'{_VALUE.pattern}", first_row))
+        self.unused = Unused.among(sample, sought=True)
         self._opening = delimiter + "{"
         self._encoding = request.table.encoding
         column = request.weight_column
         self.is_named = isinstance(column, str) and not column.isdecimal()
         self.attribute = str(column) if self.is_named else "weight"
         self.has_weights = False  # whether any row so far had the attribute
-        layout = replace(
-            request.table,
-            delimiter=delimiter,
-            header=bool(request.table.header),
-            decimal=".",
-            encoding=None,
-        )
+        layout = replace(request.table, delimiter=delimiter, header=bool(request.table.header))
+        layout = replace(layout, decimal=".", encoding=None)
         weights = WEIGHT_COLUMN if self.is_named or column is None else column
         self.request = replace(request, weight_column=weights, table=layout)
 
@@ -73,4 +71,4 @@ def find_attribute_rows(source: Source, request: Request) -> AttributeRows | Non
     start = _START.search(first) if first.endswith("}") else None
     if start is None or options.delimiter not in (None, start[1]):
         return None
-    return AttributeRows(start[1], request)
+    return AttributeRows(first, start[1], request)

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+
+from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.graphs.files.gephi import find_type_column
+from warpwood.graphs.building.unused import Unused
 from warpwood.graphs.files.request import Request
-from warpwood.io.tables import Table, plain_name
+from warpwood.io.tables import Batch, Table, plain_name
 from warpwood.support.wording import counted
 
 # Names that give the direction wherever their columns stand, the most telling first.
@@ -16,15 +20,15 @@ _ENDS = [
     for source, target in (
         *(("source", "target"), ("src", "dst"), ("from", "to"), ("source", "destination")),
         *(("src", "dest"), ("src", "tgt"), ("src", "trg"), ("origin", "destination")),
-        ("origin", "dest"),
+        *(("origin", "dest"), ("sender", "receiver"), ("sender", "recipient"), ("payer", "payee")),
+        *(("follower", "followee"), ("caller", "callee"), ("citing", "cited")),
     )
 ]
 # Names that only show a row to be a header.
 _PLAIN_WORDS = """
-    start end head tail parent child sender receiver recipient follower followee followed following
-    caller callee citing cited buyer seller subject object user item person friend employee manager
-    left right package dependency weight type label timestamp quelle ziel von nach origen destino
-    cible
+    start end head tail parent child followed following buyer seller subject object user item person
+    friend employee manager left right package dependency weight type label timestamp quelle ziel
+    von nach origen destino cible
 """
 _NUMBERED = ("node", "id", "vertex", "user", "person", "name", "gene", "protein", "col", "column")
 HEADER_WORDS = frozenset(
@@ -33,6 +37,8 @@ HEADER_WORDS = frozenset(
     + [word + suffix for word in _NUMBERED for suffix in "12ab"]
 )
 _ROW_NUMBERS = frozenset({"id", "index", "row", "no", "edge", "edgeid", "unnamed:0"})
+# What Gephi's column `Type` says of an edge.
+_IS_UNDIRECTED = {"directed": False, "": False, "undirected": True, "mutual": True}
 
 
 @dataclass(frozen=True)
@@ -44,37 +50,42 @@ class EdgeColumns:
     #: If the ends were only assumed, the other columns of data that nothing explains.
     spare: tuple[int, ...]
 
-    def notes(self, table: Table) -> list[str]:
-        weights = "no weights" if self.weight is None else f"weight {table.describe(self.weight)}"
-        notes = [
-            f"source {table.describe(self.source)}, target {table.describe(self.target)}, {weights}"
-        ]
+    def ignored(self, table: Table) -> list[int]:
         used = (self.source, self.target, self.weight, self.direction)
-        ignored = [at for at in range(table.n_columns) if at not in used and not table.is_blank(at)]
-        return [*notes, f"ignored {_described(table, ignored)}"] if ignored else notes
+        return [at for at in range(table.n_columns) if at not in used and not table.is_blank(at)]
+
+    def notes(self, table: Table) -> list[str]:
+        ends = f"source {table.describe(self.source)}, target {table.describe(self.target)}"
+        weights = "no weights" if self.weight is None else f"weight {table.describe(self.weight)}"
+        ignored = _described(table, self.ignored(table))
+        return [f"{ends}, {weights}", *[f"ignored {ignored}"] * bool(ignored)]
+
+    def unused(self, table: Table) -> Unused:
+        others = sorted(set(self.ignored(table)) & set(table.filled_columns()))
+        names = {at: table.names[at] if table.names else f"column {at}" for at in others}
+        numeric = (names[at] for at in others if table.holds_numbers(at))
+        kept = (name for name in numeric if plain_name(name) not in _ROW_NUMBERS)
+        return Unused(tuple(names.values()), tuple(kept))
 
     def assumption(self, table: Table, request: Request) -> str | None:
-        """What to warn of, if other columns could have been the ends or the weights."""
-        if not self.spare:
-            return None
-        taken = (
-            f"edges were read from {table.describe(self.source)} to {table.describe(self.target)}"
-        )
-        ignored = f"ignored {_described(table, self.spare)}"
+        """Ends that no header names are taken only if no more than a weight and a time follow."""
+        taken = f"edges from {table.describe(self.source)} to {table.describe(self.target)}"
+        ignored, first = _described(table, self.spare), min(self.spare)
         name_ends = "source_column= and target_column= (--source-column, --target-column)"
-        ends_come_first = max(self.source, self.target) < min(self.spare)
-        if not (
-            ends_come_first and len(self.spare) <= 2 and all(map(table.holds_numbers, self.spare))
-        ):
-            return f"{taken}, which is only assumed; {ignored}. Name the ends with {name_ends}"
-        if self.weight is None and request.weighted:  # a weight or a time, by the look of it
-            cure = (
-                f"For weights, pass weight_column={self.spare[0]} (--weight-column {self.spare[0]})"
+        are_alike = table.holds_text(self.source) == table.holds_text(self.target)  # not `1 -> 2`
+        are_first = max(self.source, self.target) < first and (are_alike or request.bipartite)
+        if not (are_first and len(self.spare) <= 2 and all(map(table.holds_numbers, self.spare))):
+            raise InputError(
+                f"{table.name} could hold {taken}, but it also has {ignored}. "
+                f"Name the two ends with {name_ends}"
             )
-            return f"{ignored}; {taken}. {cure}" + "; else weighted=False" * (table.names is None)
-        if table.names is None and not request.weighted:
+        cure = f"If that is right, name them with {name_ends}"
+        if self.weight is None and request.weighted:
+            cure = f"For weights, pass weight_column={first} (--weight-column {first})"
+            cure += "; else weighted=False" * (table.names is None)
+        elif table.names is None and not request.weighted:
             return None
-        return f"{ignored}; {taken}. If that is right, name them with {name_ends}"
+        return f"ignored {ignored}, and read {taken}. {cure}"
 
 
 def _described(table: Table, positions: Sequence[int]) -> str:
@@ -108,13 +119,12 @@ def choose_columns(table: Table, request: Request, weight_by_format: int | None)
     certain = {source, target, *_named_ends(table)}
     source = free.pop(0) if source is None else source
     target = free.pop(0) if target is None else target
-    direction = find_type_column(table)
+    direction = _type_column(table)
     direction = None if direction in (source, target, weight) else direction
     spare = () if {source, target} <= certain else tuple(sorted(set(free) - {direction}))
     weight = weight if request.weighted else None
-    return EdgeColumns(
-        source, target, weight, None if request.directed is not None else direction, spare
-    )
+    direction = direction if request.directed is None else None
+    return EdgeColumns(source, target, weight, direction, spare)
 
 
 def _likely_ends(table: Table) -> list[int]:
@@ -137,3 +147,22 @@ def _named_ends(table: Table) -> list[int]:
         if source is not None and target is not None:
             return [source, target]
     return []
+
+
+def _type_column(table: Table) -> int | None:
+    """Gephi's column of that name, unless its first rows show that it holds something else."""
+    for position, name in enumerate(table.names or ()):
+        if plain_name(name) == "type" and table.holds_text(position):
+            words = {cells[position].lower() for cells in table.sample}
+            return position if words <= _IS_UNDIRECTED.keys() else None
+    return None
+
+
+def undirected_rows(batch: Batch, position: int) -> HostArray | None:
+    """Whether each row is an undirected edge; None if the column holds other words."""
+    cells = batch.columns[position]
+    if cells.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        return None
+    coded = cells.cast(pa.large_string()).fill_null("").dictionary_encode()
+    meanings = [_IS_UNDIRECTED.get(word.lower()) for word in coded.dictionary.to_pylist()]
+    return None if None in meanings else np.array(meanings, bool)[np.asarray(coded.indices)]

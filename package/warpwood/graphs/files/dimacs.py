@@ -37,9 +37,8 @@ def read_dimacs(source: Source, request: Request) -> Reading:
     )
     rewrite = partial(_numbers_only, b"a" if directed else b"e")
     edges = Rewritten(source, request.table.encoding, rewrite)
-    return read_entries(
-        edges, header, replace(request, table=replace(request.table, encoding=None))
-    )
+    in_utf8 = replace(request, table=replace(request.table, encoding=None))
+    return read_entries(edges, header, in_utf8)
 
 
 def _numbers_only(letter: bytes, data: bytes) -> bytes:

@@ -20,10 +20,9 @@ OTHER_NAMES = {
     **dict.fromkeys((*tables.FORMATS, "snap", "konect", "ldbc"), EDGE_LIST),
     **{"matrixmarket": "mtx", "gr": "dimacs", "net": "pajek"},
 }
-# Edge lists are given these extensions too.
-LOOSE_SUFFIXES = {".graph": "metis", ".gr": "dimacs"}
 
-_SUFFIXES = {f".{name}": name for name in FORMATS if name != EDGE_LIST} | {".paj": "pajek"}
+_SUFFIXES = {f".{name}": name for name in FORMATS if name != EDGE_LIST}
+_SUFFIXES |= {".paj": "pajek", ".graph": "metis", ".gr": "dimacs"}
 _START_BYTES = 4096
 _XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=<)(?s:.*?)<(graphml|gexf)[\s>]")
 _GML = re.compile(r"(?:(?:Creator|Version)\s.*\s+|#.*\s+)*+graph\s*\[\s")
@@ -34,6 +33,8 @@ _DIMACS = re.compile(r"p\s+(?:sp|max|min|asn|edges?|col|tw|td|ds)\s+\d+\s+\d+$")
 _REFUSED = {
     "JSON": r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[\s*["\d]',
     "DOT": r"(strict )?(di)?graph( [^\n{]*)?\s*\{\s",
+    "UCINET's DL": r"(?i)dl[\s,]+(n[rcm]?\s*=|n\s+\d+\s+(format|labels|data)|format\s*=)",
+    "GDF, LEDA, VNA or Tulip": r"(?i)nodedef>|(#.*\s+)*+LEDA\.GRAPH|\*(node|tie) data|\(tlp\s",
 }
 
 
@@ -68,7 +69,7 @@ def _format_in_text(source: Source, options: TableOptions) -> str | None:
     for name, pattern in _REFUSED.items():
         if re.match(pattern, top):
             raise InputError(
-                f"{source.name} looks like {name}, not an edge list. Read it with NetworkX and "
-                "call Graph.from_networkx; if it is a table, pass delimiter= (--delimiter)"
+                f"{source.name} looks like {name}, not an edge list. Save it as GraphML, or call "
+                "Graph.from_networkx; if it is a table, pass delimiter= (--delimiter)"
             )
     return "gml" if _GML.match(top) else "pajek" if _PAJEK.match(top) else None

@@ -1,8 +1,7 @@
 """Gather a file's node ids, batch by batch: as integers if all of them are, else as text."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ from warpwood.io.tables import Batch, Table
 from warpwood.io.tables.cells import to_ids
 from warpwood.support.wording import quoted
 
-# With fewer names than this per row among integers, the names are more likely slips than nodes.
-_RARE = 0.5
+# Fewer names than this share of the ids, among integers, are more likely slips than nodes.
+_RARE = 0.25
 # How pandas (7.0), R (1e+05) and `numpy.savetxt` write integers that passed through floating
 # point. Spreadsheets round an id from 1E+11 up, so those are not taken for integers.
 _WHOLE_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.0+)?|\d(\.\d+)?[eE]\+(0\d|10)|\d\.\d{15,}e\+1[0-4])$"
@@ -28,8 +27,6 @@ class IdColumn:
         self._position = position
         self.pieces: list[Any] = []  # NumPy integers and Arrow strings
         self.n_bytes = 0
-        self.n_names = 0  # cells that are not integers, counted while they are rare
-        self.first_name: tuple[str, Callable[[], str]] | None = None  # and its place
 
     def add(self, batch: Batch) -> None:
         ids = batch.columns[self._position]
@@ -40,39 +37,24 @@ class IdColumn:
                 "but a node needs a name. Mend or remove the row"
             )
         if pa.types.is_integer(ids.type):
-            ids = _narrowed(to_numpy(ids))
-        elif self.n_names <= _RARE * sum(map(len, self.pieces)):
-            self._count_names(batch, ids)
-        else:
-            self.n_names += len(ids)
+            ids = to_numpy(ids)
+            if ids.min() >= 0 and ids.max() <= arrays.INT32_MAX:
+                ids = ids.astype(np.int32)  # half the memory, for most files
         self.pieces.append(ids)
         self.n_bytes += ids.nbytes
 
-    def _count_names(self, batch: Batch, ids: Column) -> None:
-        import pyarrow.compute as pc
 
-        is_name = pc.invert(pc.match_substring_regex(ids, r"^-?\d+$"))
-        self.n_names += is_name.true_count
-        if self.first_name is None and is_name.true_count:
-            row = pc.indices_nonzero(is_name)[0].as_py()
-            self.first_name = ids[row].as_py(), partial(batch.where, row)
+def _warn_of_rare_names(name: str, texts: Sequence[Any]) -> None:
+    import pyarrow.compute as pc
 
-
-def _warn_of_rare_names(columns: Sequence[IdColumn]) -> None:
-    n_cells = sum(len(piece) for column in columns for piece in column.pieces)
-    if 0 < sum(column.n_names for column in columns) < _RARE * n_cells / len(columns):
-        name, where = next(column.first_name for column in columns if column.first_name)
-        warnings.warn(
-            f"{where()}: {quoted(name)} stands among integer ids, so all node names are read as "
-            "text. If it is not a node, mend or remove the row",
-            stacklevel=2,
-        )
-
-
-def _narrowed(ids: arrays.HostArray) -> arrays.HostArray:
-    """Half the memory, for most files."""
-    fits = ids.min() >= 0 and ids.max() <= arrays.INT32_MAX
-    return ids.astype(np.int32) if fits else ids
+    if any(pc.mean(pc.ascii_is_decimal(text[:200])).as_py() < _RARE for text in texts if len(text)):
+        return
+    ids = pa.chunked_array([chunk for text in texts for chunk in text.chunks], pa.large_string())
+    rows = pc.indices_nonzero(pc.invert(pc.match_substring_regex(ids, r"^-?\d+$")))
+    if 0 < len(rows) < _RARE * len(ids):
+        place = f"{name}, edge {rows[0].as_py() % len(texts[0]) + 1}"
+        fault = f"{quoted(ids.take(rows[:1])[0].as_py())} stands among integer ids, so all are text"
+        warnings.warn(f"{place}: {fault}. If it is no node, mend or remove the row", stacklevel=2)
 
 
 def joined(columns: Sequence[IdColumn]) -> list[Any]:
@@ -86,7 +68,7 @@ def joined(columns: Sequence[IdColumn]) -> list[Any]:
     texts = [pa.chunked_array(map(as_text, column.pieces), pa.large_string()) for column in columns]
     if (integers := _whole_floats(texts)) is not None:
         return integers
-    _warn_of_rare_names(columns)
+    _warn_of_rare_names(columns[0]._table.name, texts)
     return texts
 
 

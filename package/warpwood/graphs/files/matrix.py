@@ -1,10 +1,11 @@
-"""Read a square matrix in Matrix Market or SMAT format. The nodes are 0..n-1, as in SciPy.
+"""Read a square matrix in Matrix Market, SMAT or NPZ format. The nodes are 0..n-1, as in SciPy.
 
 The entries go through the table reader: it names lines, and reads what `scipy.io.mmread` would
 cut short, such as a decimal comma.
 """
 
 import re
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,8 +14,9 @@ import numpy as np
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.files.edge_list import BYTES_PER_EDGE, present_numbers
-from warpwood.graphs.files.request import Reading, Request, matrix_as_requested, top_lines
+from warpwood.graphs.files.request import Reading, Request, as_requested, top_lines
 from warpwood.graphs.graph import Graph
+from warpwood.io.compression import check_expansion
 from warpwood.io.files import Source
 from warpwood.io.tables import Batch, Conventions, Kind, table_of
 from warpwood.support.memory import check_fits
@@ -59,6 +61,24 @@ def read_smat(source: Source, request: Request) -> Reading:
     number, text = next(top_lines(source, request), (1, ""))
     sizes = _sizes(source.name, number, text, 3)
     return read_entries(source, MatrixHeader("SMAT", number, *sizes, first_index=0), request)
+
+
+def read_npz(source: Source, request: Request) -> Reading:
+    from scipy.sparse import load_npz
+
+    source.refuse_compressed()
+    try:
+        n_bytes = sum(member.file_size for member in zipfile.ZipFile(source.file).infolist())
+        check_expansion("it", "ZIP", source.size, n_bytes)
+        check_fits(3 * n_bytes, "it holds a matrix")
+        source.file.seek(0)
+        matrix = load_npz(source.file)
+        checked_sizes("its shape", max(matrix.shape), 0)
+        graph = Graph.from_scipy(matrix, repeats=request.repeats)
+    except Exception as error:  # SciPy raises whatever its code trips over
+        title = "a matrix that scipy.sparse.save_npz wrote"
+        raise InputError(f"{source.name} cannot be read as {title}: {error!s:.400}") from error
+    return Reading(as_requested(graph, request), [f"a SciPy {matrix.format} matrix"])
 
 
 def _matrix_market_header(
@@ -130,16 +150,11 @@ def read_entries(source: Source, header: MatrixHeader, request: Request) -> Read
     first = header.first_label
     rows += first
     columns += first
+    nodes, directed = np.arange(header.n_nodes) + first, directed or not mirrored
     graph = Graph.from_edges(
-        rows,
-        columns,
-        weights,
-        directed=directed or not mirrored,
-        nodes=np.arange(header.n_nodes) + first,
-        repeats=request.repeats,
+        rows, columns, weights, directed=directed, nodes=nodes, repeats=request.repeats
     )
-    if graph.directed:
-        graph = matrix_as_requested(graph, request)
+    graph = as_requested(graph, request)
     notes = [header.note, "values are the weights" if weighted else "no weights"]
     if not weighted and header.field != "pattern":
         notes.append("ignored the values")

@@ -7,14 +7,9 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
+from warpwood.graphs.building.compressed import as_symmetric
 from warpwood.graphs.files.matrix import checked_sizes
-from warpwood.graphs.files.request import (
-    Reading,
-    Request,
-    as_requested,
-    symmetric_as_undirected,
-    top_lines,
-)
+from warpwood.graphs.files.request import Reading, Request, as_requested, top_lines
 from warpwood.graphs.graph import Graph
 from warpwood.io.columns import to_numpy
 from warpwood.io.files import Source
@@ -64,8 +59,10 @@ def read_metis(source: Source, request: Request) -> Reading:
         nodes=np.arange(1, header.n_nodes + 1),
         repeats=request.repeats,
     )
-    if (graph := symmetric_as_undirected(arcs)).directed:
-        raise InputError(f"{source.name} must list each edge at both its ends, with one weight")
+    try:
+        graph = arcs._with(as_symmetric(arcs._adjacency.csr), directed=False)
+    except InputError:
+        raise InputError(f"{source.name} must list each edge at both its ends, alike") from None
     notes = ["METIS", "weighted" if header.weighted and request.weighted else "no weights"]
     return Reading(as_requested(graph, request), notes, (n_entries - arcs.n_edges) // 2)
 
@@ -101,9 +98,8 @@ def _parse(
     try:
         numbers = to_numpy(to_numbers(words, "."))
     except CellError as error:
-        raise InputError(
-            f"{name}, line {block.first_line + line[error.row]} holds {error}"
-        ) from None
+        number = block.first_line + line[error.row]
+        raise InputError(f"{name}, line {number} holds {error}") from None
     node = (first_node - 1 + np.cumsum(is_node))[line]
     check(np.isnan(numbers), "is not a number")
     check(node > header.n_nodes, f"is past the lines of the {header.n_nodes:,} nodes")

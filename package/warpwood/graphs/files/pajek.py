@@ -1,46 +1,58 @@
-"""Pajek's sections of edges, rewritten as the single section that NetworkX can read.
-
-NetworkX takes everything below the first heading of edges to be of that kind.
-"""
+"""Parse Pajek's networks and projects: `*Vertices`, then sections of arcs, edges or a matrix."""
 
 import re
-import shlex
-from collections.abc import Iterable, Iterator
 
-Section = list[str]  # a heading, then its lines
+from warpwood.graphs.files.collector import Collector
+from warpwood.graphs.files.request import text_lines
+from warpwood.io.files import Source
+from warpwood.support.memory import check_fits
+from warpwood.support.wording import listed
 
-
-def sections_of(lines: Iterable[str]) -> list[Section]:
-    text = "".join(f"{line}\n" for line in lines if line[0] != "%")
-    return [part.splitlines() for part in re.split(r"(?m)^(?=\*)", text) if part]
-
-
-def edge_lines(sections: list[Section], n_first_mode: int, directed: bool | None) -> list[str]:
-    """A heading and its rows. Among arcs, an edge gives an arc each way."""
-    filled = [
-        (found[1].lower(), lines)
-        for heading, *lines in sections
-        if lines and (found := re.match(r"(?i)\*((arcs|edges)(list)?|matrix)", heading))
-    ]
-    undirected = {kind.startswith("edges") for kind, _ in filled}
-    as_edges = undirected == {True} or (len(undirected) > 1 and directed is False)
-    rows = ["*edges" if as_edges else "*arcs"]
-    for kind, lines in filled:
-        own = list(_rows(kind, lines, n_first_mode))
-        rows += own
-        if kind.startswith("edges") and not as_edges:
-            cells = (row for row in map(shlex.split, own) if len(row) > 1)
-            rows += [shlex.join([b, a, *rest]) for a, b, *rest in cells if a != b]
-    return rows
+_VERTEX = re.compile(r"""(\S+)\s*(?:"((?:\\"|[^"])*)"|'([^']*)'(?!\S)|(\S*))""")
+_OPTION = re.compile(r"(?i)(?!inf|na)[a-z]{1,4}[12]?")
+# A project also has partitions and vectors, which list the vertices again.
+_PROJECT_PART = re.compile(
+    r"(?im)^(?=\*(?:network|partition|vector|permutation|cluster|hierarchy))"
+)
+_EDGE_SECTIONS = ("*arcs", "*edges", "*arcslist", "*edgeslist", "*matrix")
+_BYTES_PER_NODE = 400
 
 
-def _rows(kind: str, lines: list[str], n_first_mode: int) -> Iterator[str]:
-    if kind == "matrix":  # in a two-mode network, its columns are the second mode
-        for source, line in enumerate(lines, 1):
-            cells = enumerate(line.split(), n_first_mode + 1)
-            yield from (f"{source} {target} {cell}" for target, cell in cells if float(cell))
-    elif kind.endswith("list"):
-        for head, *neighbours in map(str.split, lines):
-            yield from (f"{head} {neighbour}" for neighbour in neighbours)
-    else:
-        yield from lines
+def parse_pajek(source: Source, found: Collector) -> None:
+    text = "\n".join(line for line in text_lines(source, found.request) if line[0] != "%")
+    parts = _PROJECT_PART.split(text)
+    networks = [part for part in parts if re.match(r"(?i)\*(network|vertices)", part)]
+    if len(networks) > 1:
+        titles = listed([part.partition("\n")[0][len("*network") :].strip() for part in networks])
+        raise ValueError(f"it holds {len(networks)} networks, {titles}. Save one by itself")
+    sections = [part.split("\n") for part in re.split(r"\n(?=\*)", "".join(networks).strip())]
+    vertices = [lines for lines in sections if lines[0].lower().startswith("*vertices")]
+    if len(vertices) != 1:
+        raise ValueError(f"it has {len(vertices)} *Vertices lines, and must have one")
+    n_nodes, first_mode, *_ = map(int, [*re.findall(r"\s(\d+)", vertices[0][0]), 0, 0])
+    check_fits(n_nodes * _BYTES_PER_NODE, f"it claims {n_nodes:,} nodes")
+    described = filter(None, map(_VERTEX.match, vertices[0][1:]))
+    labels = {line[1]: "".join(line.groups("")[1:]).replace('\\"', '"') for line in described}
+    for node in map(str, range(1, n_nodes + 1)):
+        found.node(node, {"label": labels.pop(node, "") or node})
+    if labels:
+        raise ValueError(f"it announces {n_nodes:,} vertices, but lists {listed(list(labels))}")
+    found.directed = True
+    for heading, *lines in sections:
+        if (kind := re.split(r"[\s:]", heading)[0].lower()) in _EDGE_SECTIONS:
+            _add_edges(kind, list(map(str.split, lines)), n_nodes, first_mode, found)
+
+
+def _add_edges(kind: str, rows: list[list[str]], n: int, first_mode: int, found: Collector) -> None:
+    directed = not kind.startswith("*edges")
+    if kind == "*matrix":  # in a two-mode network, its columns are the second mode
+        cells, width = [cell for row in rows for cell in row], n - first_mode
+        if len(cells) != width * (first_mode or n):
+            raise ValueError(f"its matrix has {len(cells):,} cells, in rows of {width:,}")
+        places = ((*divmod(at, width), cell) for at, cell in enumerate(cells) if float(cell))
+        rows = [[str(a + 1), str(b + 1 + first_mode), cell] for a, b, cell in places]
+    for head, *rest in rows:
+        # Drawing options, such as `c Red`, have short names and may follow with no weight.
+        has_weight = len(rest) > 1 and not kind.endswith("list") and not _OPTION.fullmatch(rest[1])
+        for other in rest if kind.endswith("list") else rest[:1] or [""]:
+            found.edge(head, other, {"weight": rest[1]} if has_weight else {}, directed)

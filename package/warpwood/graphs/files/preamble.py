@@ -17,30 +17,24 @@ class Preamble:
     weighted: bool = False  # the third column, if there is one, holds weights
     bipartite: bool = False  # each column numbers its nodes from 1 again
     dynamic: bool = False  # rows remove edges as well as add them
-    n_edges: int | None = None
+    n_edges: int = 0  # as many as it announces
     fixes_columns: bool = False  # the format says what each column holds
 
 
 def read_preamble(comments: Sequence[str]) -> Preamble:
     if comments and (konect := _KONECT.match(comments[0])):
         structure, weights = konect[1].lower(), konect[2].lower()
+        sizes = _KONECT_SIZES.match("".join(comments[1:2]))
         return Preamble(
             note=f"KONECT, {structure} {weights}",
             directed=structure == "asym",
             weighted=weights != "unweighted",
             bipartite=structure == "bip",
             dynamic=weights == "dynamic",
-            n_edges=_claimed_edges(_KONECT_SIZES, comments[1:2]),
+            n_edges=int(sizes[1]) if sizes else 0,
             fixes_columns=True,
         )
     direction = next(filter(None, map(_SNAP_DIRECTION.match, comments)), None)
-    return Preamble(
-        note=direction and f"SNAP, {direction[0].lstrip('# ').lower()}",
-        directed=direction is None or direction[1] is None,
-        n_edges=_claimed_edges(_SNAP_SIZES, comments),
-    )
-
-
-def _claimed_edges(pattern: re.Pattern[str], comments: Sequence[str]) -> int | None:
-    sizes = next(filter(None, map(pattern.match, comments)), None)
-    return None if sizes is None else int(sizes[1])
+    sizes = next(filter(None, map(_SNAP_SIZES.match, comments)), None)
+    note = direction and f"SNAP, {direction[0].lstrip('# ').lower()}"
+    return Preamble(note, not (direction and direction[1]), n_edges=int(sizes[1]) if sizes else 0)

@@ -14,8 +14,6 @@ from warpwood.io.lines.blocks import read_lines
 from warpwood.io.tables import TableOptions
 from warpwood.io.tables.sampling import MAX_LEADING_LINES
 
-COLUMNS = ("source_column", "target_column", "weight_column")
-
 
 @dataclass(frozen=True)
 class Request:
@@ -29,11 +27,11 @@ class Request:
     table: TableOptions = field(default_factory=TableOptions)
     progress: bool = False
     repeats: str | None = None
+    bipartite: bool = False
+    label_attribute: str | None = None
 
-    def refuse_columns(self, why: str, arguments: tuple[str, ...] = COLUMNS) -> None:
-        for argument in arguments:
-            if getattr(self, argument) is not None:
-                raise InputError(f"{why}, which has no columns to choose; leave out {argument}")
+    def given(self, options: tuple[str, ...]) -> list[str]:
+        return [name for name in options if getattr(self, name) is not getattr(Request, name)]
 
 
 @dataclass(frozen=True)
@@ -49,25 +47,19 @@ def top_lines(source: Source, request: Request) -> Iterator[tuple[int, str]]:
     return ((at, line.strip()) for at, line in islice(lines, MAX_LEADING_LINES) if line.strip())
 
 
-def as_requested(graph: Graph, request: Request) -> Graph:
+def text_lines(source: Source, request: Request) -> Iterator[str]:
+    numbered = read_lines(source, request.table.encoding, 1 + (request.table.skip_rows or 0))
+    return filter(None, (line.strip() for _, line in numbered))
+
+
+def as_requested(graph: Graph, request: Request, *, is_matrix: bool = True) -> Graph:
     """A graph whose file gave it a direction and weights, with those that the caller asks for."""
     edges, is_counted = graph._adjacency.csr, request.repeats == "count"
+    directed = graph.directed or bool(request.directed)
+    if is_matrix and directed and request.directed is False:
+        with suppress(InputError):  # in a symmetric matrix, a->b and b->a are no repeats
+            edges, directed = as_symmetric(edges), False
     if not (request.weighted or is_counted):
-        graph = Graph(graph._adjacency, graph._labels)
         edges = Csr(edges.indptr, edges.indices, None)
-    graph = graph._with(edges, directed=graph.directed or bool(request.directed))
-    repeats = "sum" if is_counted else request.repeats
+    graph, repeats = graph._with(edges, directed=directed), "sum" if is_counted else request.repeats
     return graph.to_undirected(repeats=repeats) if request.directed is False else graph
-
-
-def matrix_as_requested(graph: Graph, request: Request) -> Graph:
-    """Without direction, a symmetric matrix is taken as it is: a->b and b->a are no repeats."""
-    is_undirected = request.directed is False
-    return as_requested(symmetric_as_undirected(graph) if is_undirected else graph, request)
-
-
-def symmetric_as_undirected(graph: Graph) -> Graph:
-    """The same matrix, which is undirected if it is symmetric."""
-    with suppress(InputError):
-        return graph._with(as_symmetric(graph._adjacency.csr), directed=False)
-    return graph
