@@ -1,4 +1,4 @@
-"""Record batches from Parquet and Feather files, and from Arrow's and Polars's lazy tables."""
+"""Record batches from Parquet and Feather files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ class ArrowFile:
         self._source = source
         self.n_rows: int | None = None
         source.refuse_compressed()
-        with self.taking_the_blame():
+        with self.wrap_errors():
             if source.signature == "Parquet":
                 from pyarrow import parquet
 
@@ -39,7 +39,7 @@ class ArrowFile:
     def read(self, positions: list[int]) -> Iterator[pa.RecordBatch]:
         """Sound batches of bounded length, which hold at least the columns at `positions`."""
         size = max(1, CELLS_PER_BATCH // max(len(positions), 8))
-        with self.taking_the_blame():
+        with self.wrap_errors():
             if self._source.signature == "Parquet":
                 names = [self.schema.field(position).name for position in positions]
                 batches = self._parquet.iter_batches(size, columns=names, use_threads=False)
@@ -67,36 +67,10 @@ class ArrowFile:
             yield rows
 
     @contextmanager
-    def taking_the_blame(self) -> Iterator[None]:
+    def wrap_errors(self) -> Iterator[None]:
         name, signature = self._source.name, self._source.signature
         try:
             with within_memory(name):
                 yield
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise InputError(f"{name} cannot be read as {signature}: {error!s:.200}") from error
-
-
-def scan(lazy: Any, name: str) -> Iterator[Any]:
-    """The consecutive pieces of a pyarrow dataset or scanner, or of a Polars `LazyFrame`."""
-    if hasattr(lazy, "collect"):
-        from polars.exceptions import PolarsError
-
-        failures: tuple[type[Exception], ...] = (PolarsError, OSError)
-        read = getattr(lazy, "collect_batches", lambda: [lazy.collect()])  # from Polars 1.34
-    else:
-        failures = (pa.ArrowException, OSError)
-        read = lazy.to_batches
-    try:
-        if hasattr(lazy, "files"):
-            _check_fragments(lazy)
-        yield from read()
-    except failures as error:
-        raise InputError(f"{name} cannot be read: {error!s:.400}") from error
-
-
-def _check_fragments(dataset: Any) -> None:
-    """Arrow would fill a column that a file lacks with nulls."""
-    stored = {part.path: set(part.physical_schema.names) for part in dataset.get_fragments()}
-    for column in set().union(*stored.values()).intersection(dataset.schema.names):
-        if lacking := [path for path, names in stored.items() if column not in names]:
-            raise InputError(f"{lacking[0]} lacks the column {column!r}, which other parts have")

@@ -17,7 +17,7 @@ BAD = {
     "a list for a number": (GOOD | {"unit price": [1.0]}, "'unit price'.*takes numbers"),
     "a list for a category": (GOOD | {"colour": ["red"]}, "'colour'"),
     "a huge number": (GOOD | {"unit price": 10**400}, "'unit price'"),
-    "two types": ([GOOD, GOOD | {"unit price": "x"}], "'unit price' must hold values of one type"),
+    "two types": ([GOOD, GOOD | {"unit price": "x"}], "'unit price', must hold values of one type"),
     "a short row": (ROWS[0, :3], "has 3 columns, but the model takes 4"),
     "a wide row": (np.ones((1, 5)), "has 5 columns, but the model takes 4"),
     "text in a row": ([1.0, "red", 1, 2], "must hold real numbers"),

@@ -1,4 +1,4 @@
-"""Columns that reach the trees as category codes: right, or refused or warned of by name."""
+"""Columns that reach the trees as category codes: right, or refused by name."""
 
 import numpy as np
 import pyarrow as pa
@@ -102,18 +102,61 @@ def test_dask_reads_parquet_without_its_codes(tmp_path, filesystem):
 
 
 @pytest.mark.parametrize("stray", [1000, 4, -2, 0.5])
-def test_numbers_that_cannot_be_codes_of_text_categories_get_one_warning(stray):
-    cells = COLUMNS | {"colour": [0, 1, stray, 2, 3, stray]}
-    for score in (
-        lambda: ww.predict(shop(), [cells, cells]),
-        lambda: ww.branch_counts(shop(), cells),
-    ):
-        with pytest.warns(
-            RuntimeWarning, match=f"'colour', holds numbers such as {stray},"
-        ) as caught:
-            score()
-        assert len(caught) == 1
+def test_numbers_that_cannot_be_codes_of_text_categories_are_refused(stray):
+    with pytest.raises(ww.InputError, match=f"'colour', holds numbers such as {stray},"):
+        ww.predict(shop(), COLUMNS | {"colour": [0, 1, stray, 2, 3, stray]})
 
 
-def test_codes_and_missing_values_get_none():
-    ww.predict(shop(missing=999), COLUMNS | {"colour": [0, 3, -1, None, np.nan, 999]})
+def test_codes_may_be_missing_as_pandas_or_the_model_marks_them():
+    codes = COLUMNS | {"colour": [0, 3, -1, None, np.nan, 999]}
+    names = COLUMNS | {"colour": ["red", "007", None, None, None, None]}
+    assert ww.apply(shop(missing=999), codes).tolist() == ww.apply(shop(), names).tolist()
+
+
+def named(*names):
+    """It predicts the code."""
+    trees = [among(0, [code], leaf(code), leaf()) for code in range(len(names))]
+    return forest_of(*trees, feature_names=("tier",), categories={0: names})
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        (("1", "2", "3"), [1, 2, 3]),
+        (("1", "2", "3+"), [1.0, 2.0]),
+        (("007", "010", "n/k"), [7, 10]),
+        (("no", "true"), [None, True]),
+        ((10, 20, 30), ["10", "20.0"]),
+        ((False, True), ["False", "True"]),
+    ],
+)
+def test_a_name_is_known_as_a_number_and_as_text(names, cells):
+    forest, records = named(*names), [{"tier": cell} for cell in cells]
+    frame = pd.DataFrame(records)
+    for rows in (records, frame, frame.astype("category"), pa.table(frame)):
+        assert ww.predict(forest, rows).tolist() == list(range(len(cells)))
+    assert ww.Predictor(forest, engine="numpy")(records[1]).tolist() == [1]
+
+
+@pytest.mark.parametrize(("names", "cell"), [(("1", "2", "3"), 0), (("07", "7.0"), 7)])
+def test_a_number_that_could_mean_two_things_is_refused(names, cell):
+    with pytest.raises(ww.InputError, match=f"holds the number {cell}, .* as text"):
+        ww.Predictor(named(*names), engine="numpy")({"tier": cell})
+
+
+@pytest.mark.parametrize("grades", [CODES + 1, CODES * 10, CODES + 2020], ids=range(3))
+def test_values_that_have_lost_their_dtype_are_not_taken_for_codes(grades, tmp_path):
+    forest = forest_of(
+        *(among(1, [code], leaf(code), leaf()) for code in range(4)),
+        feature_names=("note", "grade"),
+        frame_codes=True,
+    )
+    graded(grades).to_parquet(tmp_path / "rows.parquet")
+    read = pd.read_parquet(tmp_path / "rows.parquet").astype(int)
+    read.to_csv(tmp_path / "rows.csv")
+    for rows in (read, tmp_path / "rows.csv", read.iloc[-1].to_dict()):
+        with pytest.raises(ww.InputError, match=r"'grade', holds numbers from .* dtype"):
+            ww.Predictor(forest, engine="numpy")(rows)
+    assert ww.predict(forest, read.assign(grade=CODES)).tolist() == CODES.tolist()
+    beyond_the_splits = np.minimum(np.arange(12), 4)
+    assert ww.predict(forest, read.assign(grade=beyond_the_splits))[:4].tolist() == [0, 1, 2, 3]

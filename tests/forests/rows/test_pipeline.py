@@ -131,15 +131,14 @@ def test_frames_and_parquet_keep_their_types(tmp_path):
         np.testing.assert_array_equal(ww.apply(forest, given), expected)
 
 
-def test_categories_that_text_cannot_hold(tmp_path):
+def test_intervals_are_known_by_their_text(tmp_path):
     from sklearn.preprocessing import OneHotEncoder
 
     frame = pd.DataFrame({"band": pd.cut(np.arange(90), 4)})
     forest, expected = fitted(frame, OneHotEncoder(handle_unknown="ignore"))
     np.testing.assert_array_equal(ww.apply(forest, frame), expected)
     frame.to_csv(tmp_path / "rows.csv", index=False)
-    with pytest.raises(ww.InputError, match="categories of type Interval"):
-        ww.apply(forest, tmp_path / "rows.csv")
+    np.testing.assert_array_equal(ww.apply(forest, tmp_path / "rows.csv"), expected)
     with pytest.raises(ww.InputError, match="cannot be made a pandas frame"):
         ww.apply(forest, pa.table(frame))
 
@@ -153,12 +152,12 @@ def test_a_text_vectorizer_takes_a_table_of_one_column():
 
 
 @pytest.mark.parametrize("fitted_on_polars", [False, True])
-def test_polars_nulls_go_where_the_pipeline_itself_sends_them(fitted_on_polars):
+def test_polars_nulls_go_where_missing_values_went_in_training(fitted_on_polars):
     from sklearn.ensemble import RandomForestRegressor
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder
 
     rows = pytest.importorskip("polars").DataFrame({"code": ["a", None, "b"] * 30})
     model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), RandomForestRegressor(3))
-    model.fit(rows if fitted_on_polars else rows.to_pandas(), [0, 9, 1] * 30)
-    np.testing.assert_allclose(ww.predict(ww.load_forest(model), rows), model.predict(rows))
+    model.fit(training := rows if fitted_on_polars else rows.to_pandas(), [0, 9, 1] * 30)
+    np.testing.assert_allclose(ww.predict(ww.load_forest(model), rows), model.predict(training))

@@ -10,10 +10,11 @@ import numpy as np
 from warpwood import arrays, device, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.forests.forest import Forest
-from warpwood.forests.predictor.records import RecordReader, is_record
+from warpwood.forests.predictor.records import RecordReader
 from warpwood.forests.rows.columns import holds_names, used_features
 from warpwood.forests.traversal import checked_forest, predict
 from warpwood.forests.traversal.serving import FEW_ROWS, prepared_sums
+from warpwood.io.frames import as_record
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -43,6 +44,8 @@ class Predictor:
 
     def __init__(self, forest: Forest, *, raw: bool = False, engine: str | None = None) -> None:
         self._forest, self._raw = checked_forest(forest), scalars.flag(raw, "raw")
+        forest = forest if raw else forest._for_predictions
+        self._outputs = forest.outputs
         self._named = device.named_engine(engine)
         self._engine = self._named or device.best_host_engine()
         # A Pipeline's steps must run, and floats must be checked where integers name categories.
@@ -92,27 +95,26 @@ class Predictor:
             fits = rows.shape[1:] == self._row_shape and rows.dtype in _FLOATS
             if fits and 0 < len(rows) <= FEW_ROWS:
                 return self._finish(self._sum_rows(rows.astype(np.float64, order="C")))
-        elif is_record(rows):
-            return self._from_records((rows,))
+        elif (record := as_record(rows)) is not None:
+            return self._from_records((record,))
         elif isinstance(rows, list | tuple) and rows:
             if rows[0] is None or isinstance(rows[0], Real):
                 return self(
                     arrays.as_array([np.nan if x is None else x for x in rows], "X", ndim=1)
                 )
-            if is_record(rows[0]):
-                return self._from_records(rows)
-        elif hasattr(rows, "iloc") and rows.ndim == 1:  # a row of a pandas frame
-            return self._from_records((rows.to_dict(),))
+            if (record := as_record(rows[0])) is not None:
+                are_dicts = record is rows[0]
+                return self._from_records(rows if are_dicts else [as_record(r) or r for r in rows])
         return self._predict(rows)
 
     def _from_records(self, records: Sequence[Any]) -> Array:
         rows = self._records.rows(records)
         if rows is None:
-            return self._predict(self._records.table(records))
+            return self._predict(records)
         return self._finish(self._sum_records(rows))
 
     def _finish(self, sums: HostArray) -> Array:
-        return self._forest.outputs.finish(sums, raw=self._raw)
+        return self._outputs.finish(sums, raw=self._raw)
 
     def _predict(self, X: Any) -> Array:
         engine = self._named or ("cuda" if arrays.on_device(X) else self._engine)

@@ -1,6 +1,7 @@
 """Arrow columns as numbers: plain ones as they are, and categories by the model's own codes."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
@@ -11,12 +12,15 @@ import pyarrow as pa
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.inputs import CategoryNames, category_name, plain_interval
-from warpwood.forests.rows.frames import is_numeric
 from warpwood.io.columns import Column, to_numpy
-from warpwood.io.tables import MISSING
+from warpwood.io.tables import MISSING, Kind
+from warpwood.io.tables.parquet import is_numeric
+from warpwood.support.wording import listed
 
-_UNKNOWN = -1
+UNKNOWN = -1
 _EXACT_IN_FLOAT32 = 2**24
+_MIDNIGHT = " 00:00:00"  # which a date has as a timestamp
+_FLAGS = {"true": 1, "false": 0}
 
 
 def is_plain(column: Column) -> bool:
@@ -56,43 +60,74 @@ class Categories:
     """One feature's category names, and the code of each."""
 
     def __init__(self, names: CategoryNames) -> None:
-        self._codes = {name: code for code, name in enumerate(names) if name is not None}
+        self.names = {n: code for code, n in enumerate(names) if n is not None and n == n}
         self._dtype = np.float32 if len(names) <= _EXACT_IN_FLOAT32 else np.float64
-        self.are_numbers = bool(self._codes) and str not in set(map(type, self._codes))
-        self.are_small_numbers = self.are_numbers and all(map(_fits_a_double, self._codes))
-        self.some_look_like_numbers = any(_as_number(name) is not None for name in self._codes)
+        self.are_numbers = bool(self.names) and str not in set(map(type, self.names))
+        self.are_small_numbers = self.are_numbers and all(map(_fits_a_double, self.names))
+        numbers = [number for number in map(_as_number, self.names) if number is not None]
+        self.some_look_like_numbers = bool(numbers)
+        #: Whether some names are words, and no name could be taken for a code.
+        self.admit_codes = len(numbers) < len(self.names) and not any(
+            0 <= number < len(names) for number in numbers
+        )
+        # The blanks around a cell matter only if a known name has some.
+        is_padded = any(isinstance(name, str) and name != name.strip() for name in self.names)
+        self.text_kind = Kind.PADDED if is_padded else Kind.TEXT
         # What a name turns into when a file is saved: text, padded or decomposed, or a number.
         self._respelled: dict[object, int] = {}
-        for name, code in self._codes.items():
+        for name, code in self.names.items():
             spelling = _respelled(name)
-            self._respelled[spelling] = _UNKNOWN if spelling in self._respelled else code
+            self._respelled[spelling] = UNKNOWN if spelling in self._respelled else code
 
-    def recode(self, column: Column, in_file: bool) -> tuple[HostArray, HostArray, str]:
+    def by_name_or_number(self) -> dict[object, int]:
+        """The codes of the names, and of the numbers that can stand for only one of them."""
+        spellings = self._respelled.items()
+        numbers = {n: code for n, code in spellings if isinstance(n, float) and code != UNKNOWN}
+        return dict([*numbers.items(), *self.names.items()])
+
+    def refuse_unclear_numbers(self, numbers: Iterable[Any], place: str, n_codes: int) -> None:
+        """Among names that are text, a number may fit two of them, or fit none but be a code."""
+        for number in () if self.are_numbers else numbers:
+            if self.code(number, as_written=False) == UNKNOWN and (
+                _respelled(number) in self._respelled or 0 <= number < n_codes
+            ):
+                raise InputError(
+                    f"{place} holds the number {number}, which does not name one of the model's "
+                    f"categories ({listed(list(map(str, self.names)))}). Pass them as text"
+                )
+
+    def recode(self, column: Column, as_written: bool) -> tuple[HostArray, HostArray, str]:
         """A `coded` column's codes; which rows hold an unknown name, and so NaN; and one such."""
         null = len(column.dictionary)
         entries = np.asarray(column.indices.cast(pa.int64()).fill_null(null))
         present = np.flatnonzero(np.bincount(entries, minlength=null)[:null])
         names = column.dictionary.take(present).to_pylist()
         codes = np.full(null + 1, np.nan, dtype=self._dtype)
-        codes[present] = [self._code(name, in_file) for name in names]
-        unknown = codes == _UNKNOWN
+        codes[present] = [self.code(name, as_written) for name in names]
+        unknown = codes == UNKNOWN
         example = names[int(unknown[present].argmax())] if names else ""
         codes[unknown] = np.nan
         return codes[entries], unknown[entries], str(example)
 
-    def _code(self, name: Any, in_file: bool) -> float:
+    def code(self, name: Any, as_written: bool) -> float:
+        """NaN for a missing value, and `UNKNOWN` for a name that is not among these.
+
+        Text that is `as_written` in a text file may be spelt in more ways than stored text.
+        """
         if name is None or name != name:
             return np.nan
-        name = category_name(name)
-        if name in self._codes or not in_file:
-            return self._codes.get(name, _UNKNOWN)
-        code = self._respelled.get(_respelled(name), _UNKNOWN)
-        return np.nan if code == _UNKNOWN and str(name).strip() in MISSING else code
+        if isinstance(name, str) and not (as_written or self.are_numbers):
+            spellings = (name, plain_interval(name), name + _MIDNIGHT)
+            return next((self.names[each] for each in spellings if each in self.names), UNKNOWN)
+        if (name := category_name(name)) in self.names:
+            return self.names[name]
+        code = self._respelled.get(_respelled(name), self.names.get(str(name), UNKNOWN))
+        return np.nan if code == UNKNOWN and str(name).strip() in MISSING else code
 
 
 def _as_number(name: Any) -> float | None:
     with suppress(ValueError, OverflowError):
-        if math.isfinite(number := float(name)):
+        if math.isfinite(number := float(_FLAGS.get(str(name).lower(), name))):
             return number
     return None
 
@@ -105,4 +140,4 @@ def _fits_a_double(name: Any) -> bool:
 def _respelled(name: Any) -> object:
     if _fits_a_double(name):
         return _as_number(name)
-    return plain_interval(normalize("NFC", str(name).strip()))
+    return plain_interval(normalize("NFC", str(name).strip().removesuffix(_MIDNIGHT)))

@@ -1,6 +1,5 @@
-"""Checks on a column whose numbers reach the trees as category codes, with no names to go by."""
+"""Checks on a column whose numbers reach the trees as category codes."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +9,7 @@ import pyarrow as pa
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.inputs import CategoryNames
-from warpwood.forests.rows.unseen import Unseen
+from warpwood.forests.inputs import CategoryNames, Inputs
 from warpwood.io.columns import Column
 from warpwood.support.wording import listed
 
@@ -19,49 +17,77 @@ _NO_NAMES = "The model has no names for its categories, and goes by their order"
 _PANDAS_NULL = -1  # the code that pandas gives a missing value
 
 
+def checked_codes(values: HostArray, names: CategoryNames, inputs: Inputs, place: str) -> HostArray:
+    """Numbers that stand for categories whose names are words."""
+    present = _present(values, inputs)
+    if (stray := (present < 0) | (present >= len(names)) | (present > np.floor(present))).any():
+        raise InputError(
+            f"{place} holds numbers such as {present[stray][0]:.15g}, but the model was trained "
+            f"on the categories {_shown(names)}, whose codes run from 0 to {len(names) - 1}. "
+            "Pass the categories as text"
+        )
+    return np.where(values == _PANDAS_NULL, np.nan, values)
+
+
+def _present(values: HostArray, inputs: Inputs) -> HostArray:
+    low, high = inputs.missing_range or (np.inf, -np.inf)
+    return np.asarray(values[(values != _PANDAS_NULL) & ((values < low) | (values > high))])
+
+
+def codes_in_splits(forest: Forest) -> dict[int, HostArray]:
+    """The codes that splits name, for each categorical feature that has no names.
+
+    LightGBM is left out: it keeps the names of a frame's categories, so its codes were the values.
+    """
+
+    def find() -> dict[int, HostArray]:
+        if forest.library == "lightgbm" or not forest.inputs.frame_codes:
+            return {}
+        owners = np.repeat(forest.nodes.feature, forest.nodes.set_size)
+        nameless = set(np.unique(owners).tolist()) - set(forest.inputs.categories)
+        return {feature: np.unique(forest.nodes.members[owners == feature]) for feature in nameless}
+
+    return forest._cached(codes_in_splits, find)
+
+
+def highest_code(named: HostArray) -> float:
+    return max(float(named[-1]), 1)  # a split of two categories need only name the first
+
+
 class CodeCheck:
-    """Watches one column of one table. `stream` remembers what earlier tables have shown."""
+    """Watches one feature that has no category names, through all the tables of a stream."""
 
-    def __init__(
-        self,
-        forest: Forest,
-        feature: int,
-        names: CategoryNames | None,
-        place: str,
-        was_categorical: bool,
-    ) -> None:
-        self._feature, self._names, self._place = feature, names, place
-        self._missing = forest.inputs.missing_range or (np.inf, -np.inf)
-        self._takes_codes = names is None and forest.inputs.frame_codes
-        self._decoded = np.empty(0) if self._takes_codes and was_categorical else None
+    def __init__(self, forest: Forest, feature: int, place: str) -> None:
+        self._inputs, self._place = forest.inputs, place
+        self._named = codes_in_splits(forest).get(feature)
+        self._categories: list[Any] = []  # of the categorical columns that gave their codes
+        self._decoded = np.empty(0)  # the values of columns that were once categorical
+        self._lowest, self._highest = np.inf, -np.inf  # of plain numbers
 
-    def see(self, column: Column, values: HostArray, stream: Unseen) -> None:
-        if self._names is not None and self._feature not in stream.stray_codes:
-            self._warn_of_strays(values, self._names, stream)
-        elif self._decoded is not None:
-            self._decoded = np.union1d(self._decoded, values[~np.isnan(values)])
-        elif self._takes_codes and pa.types.is_dictionary(column.type):
-            own = column.dictionary.to_pylist()
-            earlier = stream.own_categories.setdefault(self._feature, own)
+    def see(self, column: Column, values: HostArray, was_categorical: bool) -> None:
+        if pa.types.is_dictionary(column.type):
+            own, earlier = column.dictionary.to_pylist(), self._categories
             if own[: len(earlier)] != earlier[: len(own)]:
                 raise InputError(disagreement(self._place, own, earlier))
             earlier += own[len(earlier) :]
+        elif was_categorical:
+            self._decoded = np.union1d(self._decoded, values[~np.isnan(values)])
+        elif self._named is not None and len(present := _present(values, self._inputs)):
+            self._lowest = min(self._lowest, present.min())
+            self._highest = max(self._highest, present.max())
 
     def finish(self) -> None:
-        if self._decoded is not None:
-            check_values_are_codes(self._place, self._decoded)
-
-    def _warn_of_strays(self, values: HostArray, names: CategoryNames, stream: Unseen) -> None:
-        low, high = self._missing
-        stray = (values < _PANDAS_NULL) | (values >= len(names)) | (values > np.floor(values))
-        if (stray := stray & ((values < low) | (values > high))).any():
-            stream.stray_codes.add(self._feature)
-            warnings.warn(
-                f"{self._place} holds numbers such as {values[stray][0]:.15g}, but the model was "
-                f"trained on the categories {_shown(names)}. Numbers are taken as their codes, "
-                f"which run from 0 to {len(names) - 1}. Pass the categories as text",
-                RuntimeWarning,
-                stacklevel=2,
+        check_values_are_codes(self._place, self._decoded)
+        if self._named is None or self._highest <= (last := highest_code(self._named)):
+            return
+        # Splits need not name the last codes, so a number beyond them is no proof by itself.
+        is_shifted = self._lowest > 0 and (self._named[0] == 0 or self._highest > last + 1)
+        if is_shifted or self._highest > 4 * (last + 2):
+            raise InputError(
+                f"{self._place} holds numbers from {self._lowest:.15g} to {self._highest:.15g}, "
+                f"but the model's splits have the category codes {_shown(self._named)}. "
+                f"{_NO_NAMES}. Give the column the categorical dtype that it had in training, or "
+                "pass an array if these are codes"
             )
 
 

@@ -32,9 +32,9 @@ class NpyFile(NamedTuple):
 
 
 def read_files(
-    path: Paths, names: Sequence[str] | None
+    path: Paths, names: Sequence[str] | None, extra: Sequence[str] = ()
 ) -> Generator[NpyFile | LibSvmFile | Table, None, None]:
-    """All parts as one table, or else each in turn. `names` help to find a header."""
+    """All parts as one table, or else each in turn. The names help to find a header."""
     given = with_options(path)
     options = given.options
     check_format(options, (*FORMATS, "npy", *libsvm.FORMATS))
@@ -46,9 +46,9 @@ def read_files(
             yield from (LibSvmFile(source, options) for source in filled)
         else:
             # A lone file, too, may lie in a folder that holds one of the model's columns.
-            wanted = set(map(plain_name, names or ()))
+            wanted = set(map(plain_name, [*(names or ()), *extra]))
             own = {k: v for k, v in hive_keys(parts.paths).items() if plain_name(k) in wanted}
-            yield _open_table(replace(parts, keys=parts.keys | own), options, names or ())
+            yield _open_table(replace(parts, keys=parts.keys | own), options, names or (), extra)
 
 
 def _is_libsvm(source: Source, options: TableOptions) -> bool:
@@ -58,8 +58,10 @@ def _is_libsvm(source: Source, options: TableOptions) -> bool:
     return not is_table and libsvm.is_libsvm(source, options.encoding)
 
 
-def _open_table(parts: Parts, options: TableOptions, names: Sequence[str]) -> Table:
-    conventions = Conventions(frozenset(map(plain_name, names)))
+def _open_table(
+    parts: Parts, options: TableOptions, names: Sequence[str], extra: Sequence[str]
+) -> Table:
+    conventions = Conventions(frozenset(map(plain_name, [*names, *extra])), by_position=not names)
     table = table_of_parts(parts, options, conventions)
     if table.names is not None or options.header is not None:
         return table

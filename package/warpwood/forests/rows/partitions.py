@@ -8,9 +8,11 @@ from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows.codes import check_values_are_codes, disagreement
 from warpwood.forests.rows.columns import used_features
-from warpwood.forests.rows.frames import frames_in
-from warpwood.forests.rows.tables import match_columns
-from warpwood.io.tables.parquet import categorical_in_pandas
+from warpwood.forests.rows.fitted_steps import layout_of
+from warpwood.forests.rows.frame_table import FrameTable
+from warpwood.forests.rows.matching import match_inputs
+from warpwood.io import frames
+from warpwood.io.tables.parquet import pandas_notes
 
 _Categories = dict[str, list[Any]]
 
@@ -25,7 +27,7 @@ def partitions_of(forest: Forest, frame: Any) -> list[Any]:
         return parts
     dtypes = list(frame.dtypes.items()) if frame.ndim == 2 else []
     coded = {at for at, (_, dtype) in enumerate(dtypes) if dtype.name == "category"}
-    saved = _categorical_in_parquet(frame)
+    _, saved = pandas_notes(frames.parquet_schema_behind(frame))
     stored = {at for at, (label, _) in enumerate(dtypes) if label in saved}
     stored -= {at for at in coded if frame[dtypes[at][0]].cat.known}  # the caller restored these
     for name, at in _without_names(forest, frame._meta, stored).items():
@@ -39,19 +41,12 @@ def partitions_of(forest: Forest, frame: Any) -> list[Any]:
     return [delayed(_checked)(part, n, columns, first) for n, part in enumerate(parts)]
 
 
-def _categorical_in_parquet(frame: Any) -> set[str]:
-    """Of such a column of numbers, the files keep only the values."""
-    steps = frame.expr.walk() if hasattr(frame, "expr") else ()
-    schemas = (getattr(step, "_dataset_info", {}).get("schema") for step in steps)
-    return {name for schema in schemas if schema for name in categorical_in_pandas(schema)}
-
-
 def _without_names(forest: Forest, empty: Any, among: set[int]) -> dict[str, int]:
     """The positions of used columns that have no category names, by what messages call them."""
     if not among:
         return {}
-    (table,) = frames_in(empty, "X")
-    positions = match_columns(table, forest.feature_names, forest.n_features)
+    table = FrameTable(frames.collect(empty, "X"))
+    positions = match_inputs(layout_of(forest, None), table)
     used = used_features(forest).tolist()
     unnamed = [positions[f] for f in used if f not in forest.inputs.categories]
     return {table.describe(at): at for at in unnamed if at in among}

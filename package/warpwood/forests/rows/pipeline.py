@@ -1,143 +1,369 @@
-"""Cut any rows into the pieces that a scikit-learn Pipeline's first step takes."""
+"""Give a Pipeline's transforms the rows in the form that they were trained on, piece by piece."""
 
-from collections.abc import Iterator, Sequence
+import copy
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from warpwood import arrays
+from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.forests.inputs import Preprocessing
+from warpwood.forests.forest import Forest
+from warpwood.forests.inputs import Preprocessing, category_name
 from warpwood.forests.rows import categories, columns, sparse
-from warpwood.forests.rows.fitted_steps import columns_read, encoded_columns
-from warpwood.forests.rows.frames import Frame
-from warpwood.forests.rows.tables import is_named, match_columns, text_kind
+from warpwood.forests.rows.batch import Request
+from warpwood.forests.rows.categories import Categories
+from warpwood.forests.rows.fitted_steps import (
+    FittedColumn,
+    all_steps,
+    encoded_columns,
+    fitted_columns,
+    layout_of,
+    runs_user_code,
+)
+from warpwood.forests.rows.frame_table import FrameTable, table_of_matrix
+from warpwood.forests.rows.matching import Selection, input_table
+from warpwood.io.columns import Column
+from warpwood.io.frames import Frame
 from warpwood.io.tables import MISSING, Kind, Table
-from warpwood.io.tables.cells import nulled
+from warpwood.io.tables.cells import nulled, to_numbers
+from warpwood.io.tables.parquet import is_numeric, is_text
+from warpwood.support.wording import listed
+
+_UNTRACED = FittedColumn()
+_TRIAL_ROWS = 512
 
 
-def matrix_pieces(steps: Preprocessing, matrix: Any, name: str, step: int) -> Iterator[Any]:
-    """Pieces of a dense or sparse matrix, on the host, where the transforms run."""
-    columns.check_width(name, matrix.shape[-1], steps.n_columns or matrix.shape[-1])
-    if sparse.is_sparse(matrix):
-        slabs = sparse.csr_slabs(matrix.get() if arrays.on_device(matrix.data) else matrix, name)
-    else:
-        slabs = iter([matrix])
-    for slab in slabs:
-        for start in range(0, slab.shape[0], step):
-            piece = slab[start : start + step]
-            if sparse.is_sparse(piece):
-                yield piece
-            else:  # a copy, since a transform may work in place
-                yield arrays.to_host(arrays.as_array(piece, name, ndim=2)).copy()
+class Transformed(NamedTuple):
+    rows: Any  # an array, a sparse matrix or a data frame
+    inputs: Any
+    extra: Mapping[str, Column]
 
 
-def table_pieces(steps: Preprocessing, table: Table, step: int, *, progress: bool) -> Iterator[Any]:
-    """Pieces of a table: data frames if the Pipeline was fitted on one, else arrays."""
-    names = steps.column_names
-    positions = _positions(steps, table)
-    if names is not None and isinstance(table, Frame) and table.original is not None:
-        yield from _own_pieces(table.original, names, positions, step)
-        return
-    is_text = table.is_text
-    known = encoded_columns(steps)
-    kinds = {
-        at: _kind(table, at, known.get(column, ()))
-        if is_text
-        else Kind.TEXT  # which is "as stored"
-        for column, at in positions.items()
-    }
-    for batch in table.batches(kinds, progress=progress):
-        for start in range(0, batch.n_rows, step):
-            parts = {
-                column: batch.columns[at].slice(start, step) for column, at in positions.items()
-            }
-            if is_text:
-                parts = {c: _as_fitted(part, known.get(c, ())) for c, part in parts.items()}
-            if names is None:
-                yield np.column_stack([_plain(part, table.name) for part in parts.values()])
+class Transformer:
+    """Runs the steps over one stream of rows."""
+
+    def __init__(self, forest: Forest, steps: Preprocessing, request: Request) -> None:
+        self._layout, self._steps, self._request = layout_of(forest, steps), steps, request
+        self._fitted, self._known, self._all_known = forest._cached(Transformer, self._traced)
+        self._runs_user_code = forest._cached(runs_user_code, lambda: runs_user_code(steps))
+        self._step = columns.rows_per_batch(max(forest.n_features, steps.n_columns or 0))
+        self._n_pieces = 0
+        self._wants_integers: bool | None = None
+
+    def _traced(self) -> tuple[dict[int, FittedColumn], dict[int, Categories], Categories]:
+        """The categories of each encoded column, and all encoders' text, for the other columns."""
+        known = {
+            column: Categories(tuple(map(category_name, names)))
+            for column, names in encoded_columns(self._steps).items()
+        }
+        lists = (getattr(step, "categories_", ()) for step in all_steps(self._steps.steps or ()))
+        words = {
+            name for each in lists for names in each for name in names if isinstance(name, str)
+        }
+        return fitted_columns(self._steps), known, Categories(tuple(words))
+
+    def of_matrix(self, matrix: Any, name: str) -> Iterator[Transformed]:
+        """The transforms run on the host."""
+        steps, is_sparse = self._steps, sparse.is_sparse(matrix)
+        columns.check_width(name, matrix.shape[-1], steps.n_columns or matrix.shape[-1])
+        if is_sparse and arrays.on_device(getattr(matrix, "data", None)):
+            matrix = matrix.get()
+        for slab in sparse.csr_slabs(matrix, name) if is_sparse else [matrix]:
+            for start in range(0, slab.shape[0], self._step):
+                piece, inputs = slab[start : start + self._step], None
+                if not is_sparse:  # a copy, since a transform may work in place
+                    piece = arrays.to_host(arrays.as_array(piece, name, ndim=2)).copy()
+                if not is_sparse and steps.column_names and not steps.takes_arrow:
+                    table = table_of_matrix(piece, name)
+                    yield from self.of_table(Selection(self._layout, table, self._request), False)
+                    continue
+                if self._request.inputs:
+                    frame = table_of_matrix(piece.toarray() if is_sparse else piece, name).frame
+                    shown = {c: _shown(frame, c, slice(None)) for c in range(piece.shape[1])}
+                    inputs = input_table(self._layout, shown)
+                yield Transformed(self._transform(piece), inputs, {})
+
+    def of_table(self, selection: Selection, progress: bool) -> Iterator[Transformed]:
+        table, positions, steps = selection.table, selection.inputs, self._steps
+        if isinstance(table, FrameTable) and steps.column_names and not steps.takes_arrow:
+            original = table.frame.original
+            if hasattr(original, "iloc") or hasattr(original, "with_columns"):
+                yield from self._of_own_frame(table.frame, selection)
+                return
+        kinds = {at: self._kind(table, at, column) for column, at in positions.items()}
+        for read in selection.slices(kinds, self._step, progress):
+            if steps.takes_arrow:
+                parts = [read[at] for at in positions.values()]
+                piece = pa.table(parts, names=list(map(str, steps.column_names or positions)))
+                piece = piece.replace_schema_metadata({b"text": b""} if table.is_text else None)
             else:
-                unread = pa.nulls(min(step, batch.n_rows - start), pa.float64())
-                filled = [parts.get(column, unread) for column in range(len(names))]
-                yield _data_frame(pa.table(filled, names=list(names)), known)
+                read |= {at: self._cleaned(read[at], table, at, c) for c, at in positions.items()}
+                piece = self._piece({column: read[at] for column, at in positions.items()}, table)
+            requested = selection.requested(read)  # first, since a transform may work in place
+            yield Transformed(self._transform(piece), *requested)
 
+    def _of_own_frame(self, frame: Frame, selection: Selection) -> Iterator[Transformed]:
+        """A pandas or Polars frame keeps its library and dtypes, which transforms may rely on."""
+        names, positions = self._steps.column_names or (), selection.inputs
+        wanted = [*selection.extra.values(), *(positions.values() if self._request.inputs else ())]
+        for start in range(0, frame.n_rows, self._step):
+            span, mended = slice(start, start + self._step), {}
+            for column, at in positions.items():
+                fitted = self._fitted.get(column, _UNTRACED)
+                if fitted.is_direct and not fitted.has_two_blanks:
+                    part = pa.nulls(0)
+                    with suppress(InputError):  # objects of several types stay as they are
+                        part = frame.arrow(at, span)
+                    if len(part) and (part.null_count or self._is_of_another_type(part, column)):
+                        mended[names[column]] = self._as_fitted(part, column, selection.table)
+            mended = {name: part for name, part in mended.items() if isinstance(part, np.ndarray)}
+            requested = selection.requested({at: _shown(frame, at, span) for at in wanted})
+            piece = _own_piece(frame.original, span, names, positions, mended)
+            yield Transformed(self._transform(piece), *requested)
 
-def _positions(steps: Preprocessing, table: Table) -> dict[int, int]:
-    """Where the table has each column of the first step, less those that the step drops."""
-    names = steps.column_names
-    if names is None or table.n_columns == 0 or not is_named(table, names):
-        n_columns = steps.n_columns or len(table.filled_columns())
-        return dict(enumerate(match_columns(table, names, n_columns)))
-    read = columns_read(steps) or range(len(names))
-    return dict(zip(read, match_columns(table, [names[c] for c in read], len(read)), strict=True))
+    def _kind(self, table: Table, position: int, column: int) -> Kind:
+        """How to read a column of a text file. From other files, `Kind.TEXT` is as it is stored."""
+        fitted = self._fitted.get(column, _UNTRACED)
+        if not table.is_text:
+            return Kind.TEXT
+        if self._steps.takes_arrow:
+            return Kind.PADDED if column in self._steps.text_columns else Kind.NUMBER
+        if (known := self._known.get(column)) is not None:
+            return Kind.NUMBER if known.are_small_numbers else known.text_kind
+        seen = {cells[position] for cells in table.sample if position < len(cells)} - MISSING
+        if 2 * len(seen.intersection(fitted.names)) > len(seen):  # such as postcodes
+            return self._all_known.text_kind
+        are_flags = seen and seen <= {"t", "f"} and not self._runs_user_code
+        is_number = table.holds_numbers(position) or are_flags
+        return Kind.NUMBER if is_number else self._all_known.text_kind
 
+    def _cleaned(self, part: Column, table: Table, position: int, column: int) -> Column:
+        """Text from a file, with null where it is missing."""
+        if is_text(part.type) and table.is_text:
+            return nulled(part, MISSING - set(self._known.get(column, self._all_known).names))
+        if is_text(part.type) and column not in self._known and table.holds_numbers(position):
+            return to_numbers(part, ".")  # a key in a folder's name
+        return part
 
-def _own_pieces(
-    frame: Any, names: Sequence[str], positions: dict[int, int], step: int
-) -> Iterator[Any]:
-    """Slices of a pandas or Polars frame, whose dtypes the transforms may depend on."""
-    for start in range(0, len(frame), step):
-        if hasattr(frame, "iloc"):
-            piece = frame.iloc[start : start + step, list(positions.values())]
-            yield piece.set_axis([names[c] for c in positions], axis=1).reindex(columns=list(names))
+    def _is_of_another_type(self, part: Column, column: int) -> bool:
+        """Whether a column's categories must be looked up by their spelling."""
+        if (known := self._known.get(column)) is None or not known.names:
+            return False
+        fitted, stored = self._fitted[column], _value_type(part)
+        if is_text(stored):
+            return not any(isinstance(name, str) for name in fitted.names)
+        if pa.types.is_temporal(stored):  # pandas keeps dates as objects, unlike timestamps
+            return bool(pa.types.is_date(stored) != fitted.holds_objects)
+        return is_numeric(stored) and not known.are_numbers
+
+    def _as_fitted(self, part: Column, column: int, table: Table) -> Any:
+        """A column with the categories and the mark for missing values that training had.
+
+        It stays an Arrow array if NumPy has no type for it.
+        """
+        fitted, stored = self._fitted.get(column, _UNTRACED), _value_type(part)
+        is_spelt = table.is_text and is_text(stored) and column in self._known
+        if is_spelt or self._is_of_another_type(part, column):
+            return self._looked_up(part, column, table.name)
+        if pa.types.is_dictionary(part.type) and fitted.is_direct:
+            part = categories.coded(part, table.name).dictionary_decode()
+        if not (is_numeric(part.type) or is_text(part.type)):
+            return part
+        if pa.types.is_decimal(stored) or pa.types.is_null(stored):
+            values = categories.numbers(part, table.name, own_codes=False).astype(np.float64)
         else:
-            piece = frame.slice(start, step)
-            found = {names[column]: piece.to_series(at) for column, at in positions.items()}
-            unread = np.full(len(piece), np.nan)
-            yield type(frame)({name: found.get(name, unread) for name in names})
+            values = part.to_numpy(zero_copy_only=False, writable=True)
+        is_blank = np.asarray(part.is_null(nan_is_null=True))
+        if values.dtype == object or (fitted.holds_objects and is_blank.any()):
+            values = values.astype(object, copy=False)
+            values[is_blank] = fitted.missing
+        return values
 
+    def _looked_up(self, part: Column, column: int, source: str) -> HostArray:
+        fitted, known = self._fitted[column], self._known[column]
+        place = f"{source}, column {(self._layout.names or {column: column})[column]!r},"
+        part = categories.coded(part, place)
+        cells = part.dictionary.to_pylist()
+        if are_numbers := is_numeric(part.type.value_type):
+            known.refuse_unclear_numbers(cells, place, n_codes=0)
+        distinct = np.full(len(cells) + 1, fitted.missing, dtype=object)
+        for at, cell in enumerate(cells):
+            if (code := known.code(cell, as_written=True)) >= 0:
+                distinct[at] = fitted.names[int(code)]
+            elif code == categories.UNKNOWN:
+                distinct[at] = str(cell) if are_numbers else cell
+        values = distinct[np.asarray(part.indices.cast(pa.int64()).fill_null(len(cells)))]
+        if not (fitted.holds_objects or any(isinstance(cell, str) for cell in distinct)):
+            values = np.array(values.tolist())
+        return np.asarray(values)
 
-def _kind(table: Table, position: int, known: Sequence[object]) -> Kind:
-    """How to read a column of a text file, given the categories that an encoder has for it."""
-    for name in known:
-        if isinstance(name, str):
-            return text_kind(known)
-        if not isinstance(name, Real | np.bool_ | None) and str(name) not in MISSING:
+    def _piece(self, parts: Mapping[int, Column], table: Table) -> Any:
+        """A data frame if the Pipeline was fitted on one, else an array."""
+        names, is_exposed = self._steps.column_names, self._runs_user_code
+        values = {column: self._as_fitted(part, column, table) for column, part in parts.items()}
+        piece = _assembled(values, names, infer_text=is_exposed)
+        if not is_exposed or self._wants_integers is False:
+            return piece
+        # Neither a text file nor a column with nulls tells integers from floats.
+        integers = {
+            column: whole
+            for column, part in parts.items()
+            if not self._fitted.get(column, _UNTRACED).is_direct
+            and (table.is_text or (part.null_count and pa.types.is_integer(part.type)))
+            and (whole := _as_integers(values[column])) is not None
+        }
+        if not integers:
+            return piece
+        other = _assembled(values | integers, names, infer_text=True)
+        if self._wants_integers is None:
+            shown = listed([names[column] if names else str(column) for column in integers])
+            self._wants_integers = _was_fitted_on_second(self._steps, piece, other, shown)
+        return other if self._wants_integers else piece
+
+    def _transform(self, piece: Any) -> Any:
+        n_rows, half = piece.shape[0], None
+        self._n_pieces += 1
+        if self._runs_user_code and self._n_pieces == 2:  # the rows are being cut into pieces
+            half = _tried(self._steps, _first_rows(piece, (n_rows + 1) // 2))
+        rows = self._steps.transform(piece)
+        if np.shape(rows)[:1] != (n_rows,):
+            raise InputError("the Pipeline's transforms must give one row for each row")
+        if half is not None and not _agree(half, _cells(_first_rows(rows, len(half)))):
             raise InputError(
-                f"{table.name}, {table.describe(position)}, is text, but the Pipeline was fitted "
-                f"on categories of type {type(name).__name__}. Pass a data frame that has them"
+                "the Pipeline's transforms give a row other values beside other rows, so they "
+                "cannot run on one batch at a time. Transform the rows first, and pass them to "
+                "load_forest(pipeline[-1])"
             )
-    return Kind.NUMBER if table.holds_numbers(position) else Kind.TEXT
+        return rows
 
 
-def _as_fitted(column: Any, known: Sequence[object]) -> Any:
-    """Text with null where it is missing, and with blanks only where the encoder knows it so."""
-    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
-        return column
-    if text_kind(known) is Kind.PADDED:
-        padded = pa.array([name for name in known if isinstance(name, str)], column.type)
-        column = pa.concat_arrays([column])  # pyarrow 18's if_else misreads a slice of strings
-        column = pc.if_else(pc.is_in(column, padded), column, pc.utf8_trim_whitespace(column))
-    return nulled(column, MISSING - set(known))
+def _shown(frame: Frame, position: int, span: slice) -> Column:
+    """A column for `Batch.inputs`, as text if its objects are of several types."""
+    try:
+        return frame.arrow(position, span)
+    except InputError:
+        return pa.array(map(str, np.asarray(frame.columns[position])[span]))
 
 
-def _plain(column: Any, name: str) -> Any:
-    if categories.is_plain(column):
-        return categories.numbers(column, name, own_codes=False)
-    return np.array([np.nan if cell is None else cell for cell in column.to_pylist()], dtype=object)
+def _value_type(part: Column) -> Any:
+    return part.type.value_type if pa.types.is_dictionary(part.type) else part.type
 
 
-def _data_frame(table: Any, known: dict[int, list[object]]) -> Any:
+def _assembled(values: Mapping[int, Any], names: Sequence[str] | None, infer_text: bool) -> Any:
+    if names is None:
+        return np.column_stack(list(values.values()))
+    unread = np.full(len(next(iter(values.values()))), np.nan)
+    filled = {name: values.get(column, unread) for column, name in enumerate(names)}
     if find_spec("pandas"):
         import pandas
 
         try:
-            frame = table.to_pandas()
+            return pandas.DataFrame({n: _series(part, infer_text) for n, part in filled.items()})
         except (pa.ArrowException, TypeError) as error:
             raise InputError(f"the rows cannot be made a pandas frame: {error}") from error
-        for column, names in known.items():  # to an encoder, None and NaN are different categories
-            is_float = frame.dtypes.iloc[column].kind == "f"
-            if table[column].null_count and pandas.isna(names[-1]) and not is_float:
-                cells = frame.iloc[:, column].to_numpy(dtype=object, copy=True)
-                cells[pandas.isna(cells)] = names[-1]
-                frame.isetitem(column, pandas.Series(cells, dtype=object))
-        return frame
     if find_spec("polars"):
         import polars
 
-        return polars.from_arrow(table)
+        return polars.DataFrame([_polars_series(name, part) for name, part in filled.items()])
     raise InputError("this Pipeline was fitted on a data frame, so it needs pandas or Polars")
+
+
+def _series(values: Any, infer_text: bool) -> Any:
+    import pandas
+
+    if not isinstance(values, np.ndarray):
+        return values.to_pandas()
+    # pandas 3 has a dtype for text, which a user's code may ask for, but which has no None.
+    if values.dtype != object or (infer_text and not (values == None).any()):  # noqa: E711
+        return values
+    return pandas.Series(values, dtype=object)
+
+
+def _polars_series(name: str, values: Any) -> Any:
+    import polars
+
+    if not isinstance(values, np.ndarray) or values.dtype != object:
+        return polars.Series(name, values)
+    has_nan = any(cell != cell for cell in values)  # which no column of text can hold
+    return polars.Series(name, values.tolist(), polars.Object if has_nan else None)
+
+
+def _own_piece(
+    frame: Any,
+    span: slice,
+    names: Sequence[str],
+    positions: Mapping[int, int],
+    mended: Mapping[str, HostArray],
+) -> Any:
+    if not hasattr(frame, "iloc"):
+        piece = frame[span]
+        found = {names[column]: piece.to_series(at) for column, at in positions.items()}
+        found |= {name: _polars_series(name, values) for name, values in mended.items()}
+        unread = np.full(len(piece), np.nan)
+        return type(frame)({name: found.get(name, unread) for name in names})
+    piece = frame.iloc[span, list(positions.values())]
+    piece = piece.set_axis([names[column] for column in positions], axis=1)
+    piece = piece.reindex(columns=list(names))
+    for name, values in mended.items():
+        piece[name] = type(piece[name])(values, piece.index, values.dtype)
+    return piece
+
+
+def _as_integers(values: Any) -> HostArray | None:
+    """Floats as integers, if all that are there are whole."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
+        return None
+    present = values[~(blank := np.isnan(values))]
+    if not len(present) or (np.abs(present) >= 2**53).any() or (present % 1).any():
+        return None
+    whole = np.where(blank, 0, values).astype(np.int64)
+    return np.where(blank, np.nan, whole.astype(object)) if blank.any() else whole
+
+
+def _was_fitted_on_second(steps: Preprocessing, first: Any, second: Any, shown: str) -> bool:
+    """Which of two readings of the same rows to take, going by what the steps make of each."""
+    one, other = _tried(steps, first), _tried(steps, second)
+    if one is not None and other is not None and not _agree(one, other):
+        steps = copy.deepcopy(
+            steps
+        )  # an encoder that ignores unknown categories still knows its own
+        for step in all_steps(steps.steps or ()):
+            if hasattr(step, "handle_unknown"):
+                step.handle_unknown = "error"
+        one, other = _tried(steps, first), _tried(steps, second)
+        if (one is None) == (other is None):
+            raise InputError(
+                f"the Pipeline's own code treats integers and floats differently, and the rows do "
+                f"not say which are in {shown}. Pass a data frame with the dtypes used in training"
+            )
+    return one is None and other is not None
+
+
+def _tried(steps: Preprocessing, piece: Any) -> HostArray | None:
+    """What the steps make of a piece's first rows, or None if they refuse them."""
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
+        return _cells(steps.transform(copy.deepcopy(_first_rows(piece, _TRIAL_ROWS))))
+    return None
+
+
+def _first_rows(rows: Any, n_rows: int) -> Any:
+    return getattr(rows, "iloc", rows.tocsr() if sparse.is_sparse(rows) else rows)[:n_rows]
+
+
+def _cells(rows: Any) -> HostArray:
+    cells = np.asarray(rows.toarray() if sparse.is_sparse(rows) else rows)
+    with suppress(TypeError, ValueError):
+        return cells.astype(np.float64)
+    return cells.astype(str)
+
+
+def _agree(one: HostArray, other: HostArray) -> bool:
+    if one.shape != other.shape or "U" in (one.dtype.kind, other.dtype.kind):
+        return np.array_equal(one, other)
+    return np.allclose(one, other, atol=1e-6, equal_nan=True)  # matrix products round by their size

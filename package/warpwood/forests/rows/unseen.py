@@ -21,9 +21,7 @@ class Unseen:
     def __init__(self) -> None:
         self.n_rows = 0
         self.examples: dict[str, str] = {}  # by column
-        #: For `CodeCheck`, by feature: whether it has warned, and the categories that gave codes.
-        self.stray_codes: set[int] = set()
-        self.own_categories: dict[int, list[Any]] = {}
+        self.code_checks: dict[int, Any] = {}  # a `CodeCheck` for each feature without names
 
     def warn(self) -> None:
         if self.n_rows:

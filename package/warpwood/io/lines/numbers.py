@@ -62,6 +62,8 @@ def to_number(cell: str, decimal: str | None) -> float | None:
     if (cell := cell.strip()) in MISSING:
         return None
     readings = _readings(cell)
+    if cell in ("t", "f"):  # PostgreSQL's booleans, which may be words where no number is due
+        return float(cell == "t")
     if not readings:
         raise ValueError("which is not a number")
     if len(readings) == 1:

@@ -54,9 +54,8 @@ def table_of_parts(parts: Parts, options: TableOptions, conventions: Conventions
         return lead
     known = replace(conventions, names=conventions.names | {*map(plain_name, lead.names or ())})
     # With no names to look for, a caller goes by position.
-    return PartsTable(
-        parts, lead, lambda part: table_of(part, options, known), ordered=not conventions.names
-    )
+    ordered = conventions.by_position or not conventions.names
+    return PartsTable(parts, lead, lambda part: table_of(part, options, known), ordered=ordered)
 
 
 def table_of(source: Source, options: TableOptions, conventions: Conventions) -> Table:

@@ -22,21 +22,21 @@ class ArrowTable(Table):
         self._file, self._decimal = ArrowFile(source), decimal
         self._schema = self._file.schema
         self.name, self.notes, self.n_rows = source.name, [source.signature], self._file.n_rows
-        with self._file.taking_the_blame():
+        with self._file.wrap_errors():
             self.names = ["" if name == _UNNAMED_INDEX else name for name in self._schema.names]
         self.n_columns = len(self.names)
-        self._categorical = categorical_in_pandas(self._schema)
+        self._index, self._categorical = pandas_notes(self._schema)
 
     def holds_numbers(self, position: int) -> bool:
-        return _is_numeric(self._schema.field(position).type)
+        stored = self._schema.field(position).type
+        return is_numeric(stored) and not pa.types.is_null(stored)
 
     def was_categorical(self, position: int) -> bool:
         field = self._schema.field(position)
         return pa.types.is_dictionary(field.type) or field.name in self._categorical
 
     def filled_columns(self) -> list[int]:
-        stored = self._schema.names
-        return [position for position, name in enumerate(stored) if name != _UNNAMED_INDEX]
+        return [at for at, name in enumerate(self._schema.names) if name not in self._index]
 
     def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
         stored = {position: self._schema.field(position).name for position in kinds}
@@ -51,7 +51,7 @@ class ArrowTable(Table):
                 columns = {}
                 for position, kind in kinds.items():
                     try:
-                        with self._file.taking_the_blame():
+                        with self._file.wrap_errors():
                             columns[position] = self._converted(rows[stored[position]], kind)
                     except CellError as error:
                         place = f"{where(error.row)}: {self.describe(position)}"
@@ -73,18 +73,17 @@ class ArrowTable(Table):
             if names.type == pa.string_view():  # Polars writes these, and Arrow cannot take them
                 names = names.cast(pa.large_string())
             column = names.take(column.indices)
-        is_text = column.type in (pa.string(), pa.large_string(), pa.string_view())
         if kind in (Kind.TEXT, Kind.PADDED):
             return column
         if kind is Kind.NUMBER:
-            if is_text:
+            if is_text(column.type):
                 return to_numbers(column.cast(pa.large_string()), self._decimal)
             if pa.types.is_decimal(column.type):  # Arrow's own cast is not correctly rounded
                 column = column.cast(pa.string())
-            elif not (_is_numeric(column.type) or pa.types.is_null(column.type)):
+            elif not is_numeric(column.type):
                 raise CellError(0, f"values of type {column.type}, which are not numbers")
             return column.cast(pa.float64(), safe=False)
-        if is_text:
+        if is_text(column.type):
             return column.cast(pa.large_string())
         if pa.types.is_decimal(column.type) and column.type.scale == 0:
             return column.cast(pa.int64())
@@ -93,15 +92,21 @@ class ArrowTable(Table):
         return column if column.type == pa.uint64() else column.cast(pa.int64())
 
 
-def categorical_in_pandas(schema: pa.Schema) -> set[str]:
-    """Parquet keeps only text categorical, but pandas notes which other columns were."""
+def pandas_notes(schema: pa.Schema | None) -> tuple[set[str], set[str]]:
+    """The columns that were pandas' index, and those that were categorical, which Parquet loses."""
     try:
-        notes = schema.pandas_metadata["columns"]
-        return {note["field_name"] for note in notes if note["pandas_type"] == "categorical"}
-    except (TypeError, KeyError, ValueError, RecursionError):  # no notes, or not pandas' own
-        return set()
+        notes = schema.pandas_metadata  # type: ignore[union-attr]
+        index = {name for name in notes["index_columns"] if isinstance(name, str)}
+        kinds = {note["field_name"]: note["pandas_type"] for note in notes["columns"]}
+        return index, {name for name in kinds if kinds[name] == "categorical"}
+    except (AttributeError, TypeError, KeyError, ValueError, RecursionError):  # none of pandas'
+        return {_UNNAMED_INDEX}, set()
 
 
-def _is_numeric(kind: pa.DataType) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return any(test(kind) for test in tests)
+def is_numeric(stored: pa.DataType) -> bool:
+    tests = ("is_floating", "is_integer", "is_boolean", "is_decimal", "is_null")
+    return any(getattr(pa.types, test)(stored) for test in tests)
+
+
+def is_text(stored: pa.DataType) -> bool:
+    return stored in (pa.string(), pa.large_string(), pa.string_view())

@@ -61,6 +61,10 @@ class Table(ABC):
     def holds_numbers(self, position: int) -> bool:
         """Whether a column looks numeric, going by its type or its first rows."""
 
+    @property
+    def has_header(self) -> bool:
+        return self.names is not None
+
     def holds_text(self, position: int) -> bool:
         """Whether a column is mainly not numbers. An empty one, or one with a slip, is not."""
         return not self.holds_numbers(position)

@@ -1,0 +1,56 @@
+"""A frame in memory, read through the same interface as a table in a file."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import pyarrow as pa
+
+from warpwood.arrays import HostArray
+from warpwood.forests.rows.columns import rows_per_batch
+from warpwood.io.frames import Frame
+from warpwood.io.tables import Batch, Kind, Table
+from warpwood.io.tables.parquet import is_numeric, pandas_notes
+
+_SAMPLE_ROWS = 1 << 14
+
+
+class FrameTable(Table):
+    """Columns come as they are stored, whatever kind is asked for, and categories stay coded."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.name, self.notes = frame, frame.name, []
+        self.names = [str(label) for label in frame.labels]
+        self.n_columns = len(frame.labels)
+        self._index, self._categorical = pandas_notes(frame.schema)
+
+    @property
+    def has_header(self) -> bool:
+        """False where the columns are only numbered, as pandas numbers those of an array."""
+        return any(isinstance(self.frame.labels[at], str) for at in self.filled_columns())
+
+    def filled_columns(self) -> list[int]:
+        return [at for at, label in enumerate(self.frame.labels) if label not in self._index]
+
+    def holds_numbers(self, position: int) -> bool:
+        for start in range(0, self.frame.n_rows, _SAMPLE_ROWS):
+            stored = self.frame.arrow(position, slice(start, start + _SAMPLE_ROWS)).type
+            if not pa.types.is_null(stored):  # Python objects have no type until one is not None
+                return is_numeric(stored)
+        return True
+
+    def was_categorical(self, position: int) -> bool:
+        return self.frame.labels[position] in self._categorical and self.holds_numbers(position)
+
+    def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
+        n_rows, step = self.frame.n_rows, rows_per_batch(len(kinds))
+        for start in range(0, n_rows, step):
+            span = slice(start, min(start + step, n_rows))
+            parts = {position: self.frame.arrow(position, span) for position in kinds}
+            yield Batch(span.stop - start, parts, partial(self._where, start))
+
+    def _where(self, start: int, row: int) -> str:
+        return f"{self.name}, row {start + row:,}"
+
+
+def table_of_matrix(matrix: HostArray, name: str) -> FrameTable:
+    return FrameTable(Frame(name, range(matrix.shape[1]), list(matrix.T)))
