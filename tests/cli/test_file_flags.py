@@ -40,10 +40,10 @@ def test_several_files_a_folder_a_glob_and_standard_input(capsys, monkeypatch, t
     assert drift["reference_rows"] == 2
 
 
-def test_a_warning_names_the_flag_that_settles_it(capsys, tmp_path):
+def test_a_doubt_names_the_flag_that_settles_it(capsys, tmp_path):
     path = saved(tmp_path, "0.0 1.0 0.5\n1.0 2.0 1.5\n2.0 0.0 0\n")
     status, _, err = run(capsys, "pagerank", path)
-    assert (status, err.count("warning: ")) == (0, 1)
+    assert (status, err.count("error: ")) == (2, 1)
     assert "--format adjacency" in err
     assert as_json(capsys, "pagerank", path, "--format", "adjacency")["n_edges"] == 6
     assert as_json(capsys, "pagerank", path, "--weight-column", 2)["n_edges"] == 3

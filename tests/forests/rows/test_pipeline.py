@@ -139,8 +139,7 @@ def test_intervals_are_known_by_their_text(tmp_path):
     np.testing.assert_array_equal(ww.apply(forest, frame), expected)
     frame.to_csv(tmp_path / "rows.csv", index=False)
     np.testing.assert_array_equal(ww.apply(forest, tmp_path / "rows.csv"), expected)
-    with pytest.raises(ww.InputError, match="cannot be made a pandas frame"):
-        ww.apply(forest, pa.table(frame))
+    np.testing.assert_array_equal(ww.apply(forest, pa.table(frame)), expected)
 
 
 def test_a_text_vectorizer_takes_a_table_of_one_column():
