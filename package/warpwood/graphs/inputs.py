@@ -20,7 +20,7 @@ def as_graph(value: Any, *, weighted: bool | None, repeats: str = "sum") -> Grap
     """
     graph = _converted(value, "weight" if weighted is not False else None, repeats)
     if weighted and graph._unused.names:
-        raise graph._unused.refusal("weighted=True (--weighted)")
+        raise graph._unused.refusal("weighted=True")
     return graph
 
 
@@ -40,7 +40,7 @@ def _converted(value: Any, weight: str | None, repeats: str) -> Graph:
 def as_flow_graph(value: Any, weighted: object) -> tuple[Graph, bool]:
     """The Graph, and whether to use its weights, for algorithms in which parallel edges add up."""
     asked = None if weighted is None else scalars.flag(weighted, "weighted")
-    graph = as_graph(value, weighted=asked and None)
+    graph = as_graph(value, weighted=asked)
     # Read without weights, a NetworkX multigraph still counts its parallel edges.
     return graph, (asked is not False or is_networkx_graph(value)) and graph.weights is not None
 

@@ -10,7 +10,7 @@ from warpwood.graphs.inputs import as_graph, check_weights_not_negative
 def as_length_graph(value: Any, weighted: object, user: str) -> tuple[Graph, bool]:
     """The Graph, and whether it has lengths to use. Of repeated edges, the shortest counts."""
     asked = None if weighted is None else scalars.flag(weighted, "weighted")
-    graph = as_graph(value, weighted=asked and None, repeats="min")
+    graph = as_graph(value, weighted=asked, repeats="min")
     if asked is False:
         return graph, False
     if graph._unused.numeric:  # counting edges would pass for an answer in metres or minutes
