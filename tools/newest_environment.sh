@@ -17,9 +17,16 @@ create() {
     fi
 }
 
+pip() {
+    "$folder/bin/python" -m pip --quiet "$@"
+}
+
+# The extra names xgboost-cpu, whose releases lag behind the xgboost that users install. Both fill
+# the same folder, so one goes before the other comes. Its NCCL is only for training on GPUs.
 upgrade() {
-    "$folder/bin/python" -m pip install --quiet --upgrade --upgrade-strategy eager \
-        --only-binary :all: --editable ".[test-cpu]"
+    pip install --upgrade --upgrade-strategy eager --only-binary :all: --editable ".[test-cpu]" &&
+        pip uninstall --yes xgboost-cpu xgboost &&
+        pip install --no-deps --only-binary :all: xgboost
 }
 
 if [[ -x $folder/bin/python ]] && upgrade; then

@@ -191,6 +191,10 @@ def test_cut_names_are_restored_only_where_that_is_certain():
     stored = CutNames("BernGenèveZürich".encode()[:16].hex(), (0, 4, 10, 16))
     assert stored.likeliest() == ("Bern", "Genève", None)
     assert stored.restored(["Zürich", "Zug"]) == ("Bern", "Genève", "Zürich")
-    assert stored.restored(["Zürich", "Zürixx"]) == ("Bern", "Genève", None)
+    assert stored.restored(["Bern", "Zug"]) == ("Bern", "Genève", None)
+    with pytest.raises(ww.InputError, match="too little of its names to recognise 'Zürich'"):
+        stored.restored(["Zürich", "Zürixx"])
+    with pytest.raises(ww.InputError, match="too little of its names to recognise '東京'"):
+        CutNames("Bern大阪".encode()[:8].hex(), (0, 4, 6, 8)).restored(["東京"])
     whole = CutNames("ZürichBern".encode().hex(), (0, 7, 11))
     assert whole.restored(["Bern"]) == ("Zürich", "Bern")

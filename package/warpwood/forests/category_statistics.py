@@ -20,7 +20,9 @@ from warpwood.forests.city_hash import category_hash
 from warpwood.forests.inputs import OwnStep, Sources, checked_feature_names
 from warpwood.forests.nodes import offsets_of, owned
 from warpwood.io import frames
+from warpwood.runtime import cpu
 
+_CELLS_IN_CACHE = 1 << 15
 _MULTIPLIER = 0x4906BA494954CB65
 _TABLE_SPACING = np.uint64(0x9E3779B97F4A7C15)  # keeps equal keys of two tables apart
 #: CatBoost takes no missing category, so people write one of these, or read it back as missing.
@@ -101,7 +103,7 @@ class CategoryStatistics(OwnStep):
     def transform(self, rows: Any) -> HostArray:
         if frames.is_frame(rows):
             frame = frames.collect(rows, "X")
-            n_rows, in_file = frame.n_rows, b"text" in (getattr(frame.schema, "metadata", 0) or ())
+            n_rows, in_file = frame.n_rows, b"text" in (getattr(frame.schema, "metadata", {}) or {})
             columns = [frame.arrow(at) for at in range(len(frame.labels))]
         else:
             matrix = rows.toarray() if hasattr(rows, "toarray") else np.asarray(rows)
@@ -119,9 +121,7 @@ class CategoryStatistics(OwnStep):
                 name = repr(self.feature_names_in_[at]) if self.feature_names_in_ else at
                 raise InputError(f"CatBoost cannot take column {name}: {error}") from error
         if self.tables:
-            places = self._places(self._keys_of(features, hashes))[self.table_of]
-            places += self._value_offsets[:-1, None]
-            self.values.take(places, out=features[len(columns) :], mode="clip")
+            self._look_up(self._term_values(features, hashes), features[len(columns) :])
         return features.T
 
     def _hashed(self, at: int, column: Any, in_file: bool) -> tuple[HostArray, HostArray]:
@@ -130,9 +130,10 @@ class CategoryStatistics(OwnStep):
             names: Any = {}
             entries = np.array([names.setdefault(c, len(names)) for c in column.tolist()], np.intp)
         else:
-            coded = column if hasattr(column, "dictionary") else column.dictionary_encode()
-            names = [*coded.dictionary.to_pylist(), None]
-            entries = np.asarray(coded.indices.cast("int64").fill_null(len(names) - 1))
+            if hasattr(column, "dictionary"):  # which may list far more names than the rows hold
+                column = column.dictionary_decode()
+            coded = column.dictionary_encode(null_encoding="encode")
+            names, entries = coded.dictionary.to_pylist(), np.asarray(coded.indices)
         hashes, known = [], self.known_hashes[at]
         for name in names:
             own = list(map(category_hash, _spellings(name, in_file)))
@@ -151,20 +152,21 @@ class CategoryStatistics(OwnStep):
         return offsets_of(self.table_sizes[self.table_of] + 1)
 
     @cached_property
-    def _weights(self) -> HostArray:
-        """The number and the factor of each table's terms, padded with zeros: (2, most, tables).
+    def _rounds(self) -> list[tuple[HostArray | slice, HostArray, HostArray]]:
+        """For the first, second, ... term: the tables that have one, its number and its factor.
 
         CatBoost folds each term t into the key k as m (k + m t), which is a weighted sum.
         """
-        weights = np.zeros((2, max(map(len, self.tables)), len(self.tables)), np.uint64)
-        for table, terms in enumerate(self.tables):
-            for i, term in enumerate(terms):
-                weights[0, i, table] = self._terms[term]
-                weights[1, i, table] = pow(_MULTIPLIER, len(terms) - i + 1, 2**64)
-        return weights
+        rounds: list[tuple[HostArray | slice, HostArray, HostArray]] = []
+        for i in range(max(map(len, self.tables))):
+            having = {t: terms for t, terms in enumerate(self.tables) if len(terms) > i}
+            numbers = np.array([self._terms[terms[i]] for terms in having.values()])
+            factors = [[pow(_MULTIPLIER, len(terms) - i + 1, 2**64)] for terms in having.values()]
+            tables = np.array(list(having)) if len(having) < len(self.tables) else slice(None)
+            rounds.append((tables, numbers, np.array(factors, np.uint64)))
+        return rounds
 
-    def _keys_of(self, features: HostArray, hashes: Mapping[int, HostArray]) -> HostArray:
-        """(n_tables, n_rows), each moved on by its table's spacing."""
+    def _term_values(self, features: HostArray, hashes: Mapping[int, HostArray]) -> HostArray:
         terms = np.empty((len(self._terms), features.shape[1]), np.int64)
         for (column, kind, value), number in self._terms.items():
             if kind in ("category", "is"):
@@ -172,10 +174,19 @@ class CategoryStatistics(OwnStep):
             else:
                 cells = features[column]
                 terms[number] = cells > value if kind == "above" else ~(cells <= value)
-        keys = np.arange(len(self.tables), dtype=np.uint64)[:, None] * _TABLE_SPACING
-        for numbers, factors in zip(*self._weights, strict=True):
-            keys = keys + terms.view(np.uint64)[numbers] * factors[:, None]
-        return keys
+        return terms.view(np.uint64)
+
+    def _look_up(self, terms: HostArray, out: HostArray) -> None:
+        spacing = np.arange(len(self.tables), dtype=np.uint64)[:, None] * _TABLE_SPACING
+
+        def look_up(start: int, stop: int, worker: int) -> None:
+            keys = spacing.repeat(stop - start, axis=1)
+            for tables, numbers, factors in self._rounds:
+                keys[tables] += terms[numbers, start:stop] * factors
+            places = self._places(keys)[self.table_of] + self._value_offsets[:-1, None]
+            out[:, start:stop] = self.values.take(places)
+
+        cpu.run_ranges(look_up, terms.shape[1], max(1, _CELLS_IN_CACHE // len(self.tables)))
 
     @cached_property
     def _index(self) -> tuple[HostArray, HostArray, HostArray, np.uint64]:
@@ -183,7 +194,7 @@ class CategoryStatistics(OwnStep):
         bits start; and the shift that leaves those bits."""
         table = np.repeat(np.arange(len(self.tables)), self.table_sizes)
         keys = self.keys + table.astype(np.uint64) * _TABLE_SPACING
-        order, bits = np.argsort(keys), len(keys).bit_length() + 1
+        order, bits = np.argsort(keys), len(keys).bit_length() + 2
         shift = np.uint64(64 - bits)
         starts = np.searchsorted(keys[order], np.arange(1 << bits, dtype=np.uint64) << shift)
         places = (np.arange(len(keys)) - offsets_of(self.table_sizes)[table])[order]
@@ -193,13 +204,13 @@ class CategoryStatistics(OwnStep):
         """Each key's place in its table, or else that table's size."""
         keys, places, starts, shift = self._index
         flat = wanted.ravel()
-        found = starts[(flat >> shift).view(np.int64)]
-        behind = np.flatnonzero(keys[found] < flat)
+        found = starts.take((flat >> shift).view(np.int64))
+        behind = np.flatnonzero(keys.take(found) < flat)
         while len(behind):
             found[behind] += 1
             behind = behind[keys[found[behind]] < flat[behind]]
         found = found.reshape(wanted.shape)
-        return np.where(keys[found] == wanted, places[found], self.table_sizes[:, None])
+        return np.where(keys.take(found) == wanted, places.take(found), self.table_sizes[:, None])
 
 
 def _numbers(column: Any) -> HostArray:

@@ -5,7 +5,6 @@ that many bytes. So names that are not ASCII shift every later one, and the last
 Arrow's or Polars' strings it counts bytes, and loses nothing. The file does not say which it was.
 """
 
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -69,23 +68,29 @@ class CutNames:
         if len(found_by_bytes) == len(found) and (
             moved := sorted(name for name in found if _code(name, by_bytes) != _code(name, names))
         ):
-            warnings.warn(
-                f"XGBoost before 3.4 stores the categories {listed(moved)} so that they can be "
-                "read in two ways; they were read as if it had been trained on pandas. A "
-                "categorical column that lists all the training categories settles it",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+            raise _unsettled(f"the categories {listed(moved)} so that they can be read in two ways")
         spare = known.difference(names)
         for i, (start, size) in enumerate(self._by_characters()):
-            if start and names[i] is None:
+            if names[i] is None:
                 fitting = [name for name in spare if len(name) == size and name.startswith(start)]
-                names[i] = fitting[0] if len(fitting) == 1 else None
+                if len(fitting) > (1 if start else 0):
+                    raise _unsettled(
+                        f"too little of its names to recognise {listed(sorted(fitting))}"
+                    )
+                names[i] = next(iter(fitting), None)
+                spare -= set(fitting)
         return tuple(names)
 
     def _would_store(self, names: list[str]) -> bool:
         same_lengths = tuple(accumulate(map(len, names), initial=0)) == self.offsets
         return same_lengths and "".join(names).encode(errors="replace").startswith(self._bytes)
+
+
+def _unsettled(what: str) -> InputError:
+    return InputError(
+        f"XGBoost before 3.4 stores {what}. Give the column the categorical dtype that it had in "
+        "training, which lists all the categories, or train the model with a newer XGBoost"
+    )
 
 
 def _code(name: str, names: Sequence[str | None]) -> int | None:

@@ -15,6 +15,8 @@ from warpwood.arrays import HostArray
 from warpwood.forests.cut_names import CutNames
 from warpwood.forests.outputs import UNKNOWN_LINK
 
+_UNKNOWN_IN_FORMAT_1 = {"mean_and_log_variance": "reg:normal", "expm1": "reg:squaredlog1perror"}
+
 
 def fingerprint_of(metadata: dict[str, Any], columns: dict[str, HostArray]) -> str:
     """The digest of what `Forest._to_parts` returns. It changes both arguments."""
@@ -24,8 +26,8 @@ def fingerprint_of(metadata: dict[str, Any], columns: dict[str, HostArray]) -> s
         _as_if_cut(inputs)
     if outputs["link"] == "sorted":
         outputs["link"] = "identity"
-    if outputs["link"] == "mean_and_log_variance":
-        outputs["link"] = UNKNOWN_LINK + "reg:normal"
+    if outputs["link"] in _UNKNOWN_IN_FORMAT_1:
+        outputs["link"] = UNKNOWN_LINK + _UNKNOWN_IN_FORMAT_1[outputs["link"]]
     if outputs["link"].startswith(UNKNOWN_LINK):
         outputs["base"] = []  # a live model tells it, but its file may not
     # Loaders take logarithms, whose last bit may differ between machines.

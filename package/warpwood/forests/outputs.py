@@ -43,6 +43,7 @@ _LINKS: dict[str, Callable[[Any, Array], Array]] = {
     "argmax": lambda xp, m: m.argmax(axis=-1).astype(np.float64),
     "step": lambda xp, m: (m > 0).astype(np.float64),
     "exp": lambda xp, m: xp.exp(m),
+    "expm1": lambda xp, m: xp.expm1(m),
     "softplus": _softplus,
     "signed_square": lambda xp, m: m * xp.abs(m),
     "negated_exp": lambda xp, m: -xp.exp(m),

@@ -79,10 +79,10 @@ def test_xgboost_unsigned_categories_of_32_bits():
     zoo.assert_close(ww.predict(ww.load_forest(model), frame), model.predict(frame))
 
 
-def test_names_that_an_older_xgboost_leaves_open_get_a_warning():
+def test_names_that_an_older_xgboost_leaves_open_are_refused():
     """By characters these are ÖN, S and V, so S has another code."""
     forest = ww.load_forest(xgboost_file([3, 2, 0], names="ÖNSV", split_conditions=[1.5, 1, 2]))
-    with pytest.warns(RuntimeWarning, match="'S' so that they can be read in two ways"):
+    with pytest.raises(ww.InputError, match="'S' so that they can be read in two ways"):
         ww.predict(forest, {"wind": ["S"]})
     assert ww.predict(forest, {"wind": list("ÖNSV")}).tolist() == [1, 1, 2, 2]
 
@@ -136,3 +136,28 @@ def test_an_unknown_objective_in_a_live_model(name, loader, objective, monkeypat
     assert_only_predictions_are_refused(forest, X, case.margins(X), objective)
     if loader is xgboost_objectives:
         assert ww.load_forest(case.model.save_raw(), verify=False).fingerprint == forest.fingerprint
+
+
+def test_xgboost_3_5_keeps_names_under_another_key():
+    content = xgboost_file([3, 5, 0], names="ÖNSV").replace(b'"values"', b'"utf8_bytes"')
+    assert ww.load_forest(content).inputs.categories == {0: tuple("ÖNSV")}
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*deprecated")
+@pytest.mark.parametrize("name", ["reg:normal", "reg:squaredlog1perror", "reg:squaredlogerror"])
+def test_the_objectives_of_xgboost_3_5_with_categories(name):
+    xgboost, pd = pytest.importorskip("xgboost", "3.5"), pytest.importorskip("pandas")
+    cells = {"wind": list("ÖNS") * 20, "id": np.uint8([1, 200] * 30), "n": [-5, 2**40, 7, 7] * 15}
+    frame = pd.DataFrame(cells).astype("category")
+    model = xgboost.XGBRegressor(n_estimators=3, objective=name, n_jobs=1)
+    model.fit(frame, np.arange(60) % 12)
+    for given in (model, *map(model.get_booster().save_raw, ("json", "ubj"))):
+        zoo.assert_close(ww.predict(ww.load_forest(given), frame), model.predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("objective", "released"),
+    [("reg:normal", "90d4a99d8c31389e"), ("reg:squaredlog1perror", "36a93d7a74534cfe")],
+)
+def test_objectives_that_were_unknown_keep_their_fingerprints(objective, released):
+    assert ww.load_forest(xgboost_file([3, 5, 0], objective=objective)).fingerprint[:16] == released

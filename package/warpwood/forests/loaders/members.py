@@ -36,7 +36,7 @@ class SideBySide(OwnStep):
         return tuple(sources_of(m)[f] for m in self._members for f in used_features(m))
 
     def transform(self, rows: Any) -> HostArray:
-        blocks = []
+        blocks: list[HostArray] = []
         for member in self._members:
             batches = read_batches(member, rows, progress=False, warn_unseen=not blocks)
             used = used_features(member)

@@ -49,7 +49,8 @@ def _xgboost(model: Any, forest: Forest, rows: HostArray) -> Answers:
     rounds = 0, xgboost.rounds_used(model) or 0
     options = {"iteration_range": rounds, "validate_features": False}
     margins = booster.predict(matrix, output_margin=True, **options)
-    if _is_local_estimator(model):
+    # From 3.5, predict_proba puts the Booster's prediction for binary:logitraw through a sigmoid.
+    if _is_local_estimator(model) and getattr(model, "objective", None) != "binary:logitraw":
         return Answers(_predictions(model, forest, rows), margins)
     return Answers(booster.predict(matrix, **options), margins)
 

@@ -101,7 +101,8 @@ def _disagreement(model: Any, forest: Forest) -> str | Exception | None:
         theirs = _attempt(partial(oracles.answers_of, model, forest, inputs))
         if not isinstance(theirs, Exception):
             return _difference(trees, rows, theirs)
-    return theirs
+        failure = theirs
+    return failure
 
 
 def _attempt(ask: Callable[[], _Answer]) -> _Answer | Exception:

@@ -64,10 +64,14 @@ def read(wrapper: Any, load: Callable[[Any], Forest], verify: bool) -> Forest:
 def _as_in_scikit_learn(forest: Forest) -> Forest:
     """A classifier's link as in its `predict_proba`, which has a column for every class."""
     link = forest.outputs.link
-    if link == "sigmoid" and forest.n_outputs == 1:
-        link = "two_classes"
     if forest.outputs.classes is None:
         return forest
+    if forest.library == "xgboost" and link in ("identity", "step"):
+        raise InputError(
+            "a wrapper needs probabilities, which this XGBoost objective does not give"
+        )
+    if link == "sigmoid" and forest.n_outputs == 1:
+        link = "two_classes"
     return forest._with(outputs=replace(forest.outputs, link=link.replace("argmax", "softmax")))
 
 

@@ -27,7 +27,7 @@ from warpwood.forests.nodes import Nodes, offsets_of
 from warpwood.forests.outputs import MAX_OUTPUTS, UNKNOWN_LINK, Outputs
 
 #: CatBoost predicts the raw output for any other loss.
-_LINKS = {
+_LINKS: dict[str | None, str] = {
     **dict.fromkeys(("Logloss", "CrossEntropy", "Focal"), "two_classes"),
     **dict.fromkeys(("MultiClassOneVsAll", "MultiLogloss", "MultiCrossEntropy"), "sigmoid"),
     **dict.fromkeys(("Poisson", "Tweedie"), "exp"),

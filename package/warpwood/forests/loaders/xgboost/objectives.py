@@ -27,6 +27,7 @@ _LINKS = {
     "reg:pseudohubererror": "identity",
     "reg:quantileerror": "identity",
     "reg:squarederror": "identity",
+    "reg:squaredlog1perror": "expm1",
     "reg:squaredlogerror": "identity",
     "reg:tweedie": "exp",
     "survival:aft": "exp",
@@ -71,4 +72,6 @@ def _margin_of(base: HostArray, link: str) -> HostArray:
         if link == "rising":
             gaps = np.maximum(np.diff(base) - np.float32(LEAST_GAP), LEAST_GAP).astype(np.float64)
             return np.concatenate([base[:1], gaps + np.log(-np.expm1(-gaps))])
+        if link == "expm1":
+            return np.log1p(base.astype(np.float64))
         return np.log(base.astype(np.float64)) if link == "exp" else base
