@@ -3,6 +3,9 @@
 A slow peer explains the first rows only, and `calls` scales it: its time for each row is constant.
 """
 
+import pickle
+import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -166,6 +169,161 @@ def test_one_row(measure, trained, shape, by):
         measure(work, by, lambda: explainer(row).values, check=check)
     else:
         measure(work, name, lambda: peer(row), check=check, target=1)
+
+
+@pytest.fixture(scope="module")
+def classifier(size):
+    """XGBoost's trees of depth 6 on 20 features, their forest, and rows."""
+    xgboost, rng = pytest.importorskip("xgboost"), np.random.default_rng(0)
+    rows = rng.standard_normal((size(20_000, tiny=200), 20), dtype=np.float32)
+    score = (
+        np.sin(rows) @ rng.normal(size=20) + rows[:, 0] * rows[:, 1] + rng.normal(size=len(rows))
+    )
+    options = {
+        "objective": "binary:logistic",
+        "max_depth": 6,
+        "eta": 0.1,
+        "nthread": cpu.n_threads(),
+    }
+    model = xgboost.train(options, xgboost.DMatrix(rows, score > 0), size(100, tiny=2))
+    return model, ww.load_forest(model), rows
+
+
+def close_to(expected):
+    def check(values):
+        assert np.abs(values[: len(expected)] - expected).max() < 1e-4 * np.abs(expected).max()
+
+    return check
+
+
+@pytest.mark.parametrize("by", ["numba", "XGBoost"])
+def test_interactions(measure, classifier, by):
+    (model, forest, rows), matrix = classifier, pytest.importorskip("xgboost").DMatrix
+    rows, few = rows[:5_000], rows[:250]
+
+    def peer(rows):
+        return model.predict(matrix(rows), pred_interactions=True)[:, :-1, :-1]
+
+    work = f"SHAP interactions, {len(rows):,} x 20, {described(6, forest)}"
+    check = close_to(peer(rows[:CHECKED]))
+    if by == "numba":
+        measure(
+            work,
+            by,
+            lambda: ww.shap_interactions(forest, rows, engine=by).values,
+            check=check,
+            rows=len(rows),
+        )
+    else:
+        scaled = {"calls": len(few) / len(rows), "note": f"scaled from {len(few):,} rows"}
+        measure(work, by, lambda: peer(few), check=check, target=15, slow=True, **scaled)
+
+
+@pytest.mark.parametrize("by", ["numba", "shap"])
+def test_probabilities(measure, classifier, by):
+    model, forest, rows = classifier
+    rows, few, background = rows[:2_000], rows[:200], rows[-100:]
+    peer = pytest.importorskip("shap").TreeExplainer(model, background, model_output="probability")
+    work = (
+        f"SHAP values of probabilities against 100 background rows, "
+        f"{len(rows):,} x 20, {described(6, forest)}"
+    )
+    check = close_to(peer.shap_values(rows[:CHECKED]))
+    if by == "numba":
+        options = {"background": background, "output": "probability", "engine": by}
+        measure(
+            work,
+            by,
+            lambda: ww.shap_values(forest, rows, **options).values,
+            check=check,
+            rows=len(rows),
+        )
+    else:
+        scaled = {"calls": len(few) / len(rows), "note": f"scaled from {len(few):,} rows"}
+        measure(work, by, lambda: peer.shap_values(few), check=check, target=3, slow=True, **scaled)
+
+
+@pytest.fixture(scope="module")
+def bookings(public_data, size):
+    """The hotel bookings' 25 columns, whether each was cancelled, and the columns of text."""
+    frame = pytest.importorskip("pandas").read_parquet(
+        public_data / "forests/hotels/bookings.parquet"
+    )
+    frame = frame.sample(size(20_000, tiny=300), random_state=0)
+    X = frame.drop(columns=["date", "is_canceled"])
+    words = [name for name in X if X[name].dtype.kind not in "if"]
+    return X.fillna(dict.fromkeys(words, "unknown")), frame["is_canceled"], words
+
+
+@pytest.fixture(scope="module")
+def catboost_model(bookings, size):
+    X, y, words = bookings
+    options = {
+        "logging_level": "Silent",
+        "allow_writing_files": False,
+        "thread_count": cpu.n_threads(),
+    }
+    model = pytest.importorskip("catboost").CatBoostClassifier(size(500, tiny=3), 0.1, **options)
+    return model.fit(X, y, cat_features=words)
+
+
+@pytest.mark.parametrize("by", ["numba", "CatBoost"])
+def test_catboost(measure, bookings, catboost_model, by):
+    """Both start from the loaded model and the data frame."""
+    (X, _, words), forest = bookings, ww.load_forest(catboost_model)
+
+    def peer(rows):
+        pool = pytest.importorskip("catboost").Pool(rows, cat_features=words)
+        options = {"type": "ShapValues", "thread_count": cpu.n_threads()}
+        return catboost_model.get_feature_importance(pool, **options)[:, :-1]
+
+    work = (
+        f"SHAP values of {len(X):,} hotel bookings, {forest.n_trees} CatBoost trees with categories"
+    )
+    check = close_to(peer(X[:CHECKED]))
+    if by == "numba":
+        measure(
+            work, by, lambda: ww.shap_values(forest, X, engine=by).values, check=check, rows=len(X)
+        )
+    else:
+        measure(work, by, lambda: peer(X), check=check, target=5, slow=True)
+
+
+REASONS = """
+import pickle, sys, warpwood as ww
+explainer = ww.Explainer(pickle.load(open(sys.argv[1], "rb")), by="input")
+n_rows = sum(len(batch.reasons()["row"].unique()) for batch in explainer.batches(sys.argv[2]))
+print(n_rows, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's count of resident memory")
+def test_streamed_reasons(measure, size, bookings, tmp_path):
+    """A whole process, with its imports, from a Parquet file."""
+    pytest.importorskip("sklearn")
+    from sklearn import compose, pipeline, preprocessing
+
+    (X, y, words), n_rows = bookings, size(1_000_000, tiny=300)
+    encode = (preprocessing.OneHotEncoder(handle_unknown="ignore"), words)
+    model = pipeline.make_pipeline(
+        compose.make_column_transformer(encode, remainder=preprocessing.StandardScaler()),
+        pytest.importorskip("xgboost").XGBClassifier(n_estimators=size(100, tiny=2)),
+    ).fit(X, y)
+    files = [tmp_path / "model.pickle", tmp_path / "rows.parquet"]
+    files[0].write_bytes(pickle.dumps(model))
+    X.sample(n_rows, replace=True, random_state=0).to_parquet(files[1], index=False)
+
+    def run():
+        command = [sys.executable, "-c", REASONS, *files]
+        return map(int, subprocess.run(command, capture_output=True, check=True).stdout.split())
+
+    def check(answer):
+        n_explained, kilobytes = answer
+        assert n_explained > 0.99 * n_rows
+        assert 1024 * kilobytes < 500e6
+
+    work = f"Reasons by input for {n_rows:,} hotel bookings, streamed through a Pipeline"
+    measure(work, "numba", run, check=check, rows=n_rows, slow=True, note="in under 500 MB")
 
 
 @pytest.mark.gpu

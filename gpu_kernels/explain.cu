@@ -4,6 +4,7 @@
 // A tile is 32 rows, and a lane owns one of them. `passes` is [tile][node of the group], one bit
 // per row; rows that pad a tile pass nothing. `sums` is [tile][part][output][column][lane], and one
 // warp owns each (tile, part), so every sum has one writer and a fixed order. Warps never meet.
+// Given `pair_columns`, [player][player], half of each interaction goes to the column named there.
 #include "common.cuh"
 
 constexpr i32 KEY_TILE_ROWS = 128;  // TILE_ROWS in traversal.cu
@@ -14,24 +15,23 @@ __device__ inline i64 warp_in_grid() { return thread_in_grid() / WARP; }
 __device__ inline i64 warps_in_grid() { return threads_in_grid() / WARP; }
 __device__ inline bool has_lane(u32 rows) { return rows >> lane_index() & 1; }
 
-// A warp owns one tile in one tree. A node comes after those above it, so one sweep is enough,
-// and lane 0 reads back only what it wrote.
+// A warp owns one tile at 32 consecutive nodes, and writes which of its rows meet each one's tests
+// for its two children. Every row meets a root's.
 template <typename Key>
-__global__ void route_rows(const Key* __restrict__ keys, i32 n_rows, i32 n_slots, i32 n_value_slots,
-                           const i32* __restrict__ tree_start, i32 n_trees,
-                           const i32* __restrict__ child, const i32* __restrict__ earlier,
-                           const u32* __restrict__ slot, const Key* __restrict__ limit,
-                           const u8* __restrict__ sets, u32* passes) {
-    const i32 first = tree_start[0], n_nodes = tree_start[n_trees] - first;
-    const i64 n_jobs = (i64)((n_rows + WARP - 1) / WARP) * n_trees;
+__global__ void turn_rows(const Key* __restrict__ keys, i32 n_rows, i32 n_slots, i32 n_value_slots,
+                          i32 first, i32 n_nodes, const i32* __restrict__ child,
+                          const i32* __restrict__ earlier, const u32* __restrict__ slot,
+                          const Key* __restrict__ limit, const u8* __restrict__ sets, u32* turns) {
+    const i32 n_runs = (n_nodes + WARP - 1) / WARP;
+    const i64 n_jobs = (i64)((n_rows + WARP - 1) / WARP) * n_runs;
     for (i64 job = warp_in_grid(); job < n_jobs; job += warps_in_grid()) {
-        const i64 tile = job / n_trees, row = tile * WARP + lane_index();
-        const i32 root = tree_start[job % n_trees], end = tree_start[job % n_trees + 1];
+        const i64 tile = job / n_runs, row = tile * WARP + lane_index();
+        const i32 start = job % n_runs * WARP, end = first + min(start + WARP, n_nodes);
         const Key* own = keys + row / KEY_TILE_ROWS * n_slots * KEY_TILE_ROWS + row % KEY_TILE_ROWS;
-        u32* words = passes + tile * n_nodes;
+        u32* words = turns + tile * n_nodes;
         const u32 present = __ballot_sync(ALL_LANES, row < n_rows);
-        if (lane_index() == 0) words[root - first] = present;
-        for (i32 node = root; node != end; ++node) {
+        for (i32 node = first + start; node != end; ++node) {
+            if (earlier[node] == node && lane_index() == 0) words[node - first] = present;
             const i32 left = child[node];
             if (left == node) continue;
             const Key key = own[(i64)slot[node] * KEY_TILE_ROWS];
@@ -39,82 +39,143 @@ __global__ void route_rows(const Key* __restrict__ keys, i32 n_rows, i32 n_slots
             const bool is_set = slot[node] >= (u32)n_value_slots;
             const u32 right = __ballot_sync(ALL_LANES, is_set ? sets[bit / 8] >> bit % 8 & 1 : key > limit[node]);
             if (lane_index() == 0) {
-                const u32 passing = words[earlier[left] - first];
-                words[left - first] = passing & ~right;
-                words[left + 1 - first] = passing & right;
+                words[left - first] = present & ~right;
+                words[left + 1 - first] = present & right;
             }
         }
     }
 }
 
+// A thread owns one tile at one node, and joins its turn to the same player's earlier ones.
+__global__ void find_passes(const u32* __restrict__ turns, i32 n_tiles, i32 first, i32 n_nodes,
+                            const i32* __restrict__ earlier, u32* passes) {
+    for (i64 cell = thread_in_grid(); cell < (i64)n_tiles * n_nodes; cell += threads_in_grid()) {
+        const i32 own = first + cell % n_nodes;
+        u32 rows = turns[cell];
+        for (i32 node = earlier[own]; rows && earlier[node] != node; node = earlier[node])
+            rows &= turns[cell + node - own];
+        passes[cell] = rows;
+    }
+}
+
+// What a node does to a row, at each point. A node has three, by the number of these that the row
+// passes: its earlier node, and itself.
+struct alignas(16) Terms {
+    double factor[POINTS];  // h over the earlier node's h, and at a leaf times its value
+    double change[POINTS];  // c / h less the earlier node's c / h
+};
+enum { FAILED_ABOVE, FAILS_HERE, PASSES, N_STATES };
+
+// A thread owns one node at one point. All the arithmetic that no row affects is done here.
+__global__ void prepare_terms(i32 first, i32 n_nodes, const i32* __restrict__ child,
+                              const i32* __restrict__ earlier, const double* __restrict__ values,
+                              i32 n_values, i32 offset, const double* __restrict__ shares,
+                              const double* __restrict__ points, double* terms) {
+    for (i64 cell = thread_in_grid(); cell < (i64)n_nodes * POINTS; cell += threads_in_grid()) {
+        const i32 node = first + cell / POINTS, q = cell % POINTS;
+        const double t = points[q], share = shares[node], before = shares[earlier[node]];
+        const double value = child[node] == node ? values[(i64)node * n_values + offset] : 1;
+        const double rest = (1 - t) * share, gain_before = 1 / ((1 - t) * before + t);
+        Terms* own = reinterpret_cast<Terms*>(terms) + cell / POINTS * N_STATES;
+        own[FAILED_ABOVE].factor[q] = before > LEAST_SHARE ? value * (share / before) : 0;
+        own[FAILED_ABOVE].change[q] = 0;
+        own[FAILS_HERE].factor[q] = value * rest * gain_before;
+        own[FAILS_HERE].change[q] = -gain_before;
+        own[PASSES].factor[q] = value * (rest + t) * gain_before;
+        own[PASSES].change[q] = 1 / (rest + t) - gain_before;
+    }
+}
+
+// A job is a subtree, given by its top and its first output, so that a few huge trees keep many
+// warps busy. It takes its product from the nodes above it, and credits them with its own S.
+//
 // The walk is the same for every row, so a warp never diverges. `carried` is the product on the way
 // down and S on the way up. Each level of the stack holds the right child's product while the left
 // subtree is walked, and then the left child's S. It is in shared memory unless `spill` is given.
-// `quadrature` is the points and then their weights; `gains` is 1 / h for a row that passes.
-__global__ void add_by_covers(const u32* __restrict__ passes, i32 n_tiles,
-                              const i32* __restrict__ tree_start, i32 n_trees,
-                              const i32* __restrict__ tree_output, const i32* __restrict__ child,
-                              const i32* __restrict__ parent, const i32* __restrict__ earlier,
-                              const i32* __restrict__ column, const double* __restrict__ values,
-                              i32 n_values, const double* __restrict__ shares,
-                              const double* __restrict__ quadrature, const double* __restrict__ gains,
-                              i32 depth, double* spill, i32 n_parts, i32 n_outputs, i32 n_columns,
+// `quadrature` is the points, their weights, and 1 / (2 (1 - t)).
+__global__ void add_by_covers(const u32* __restrict__ passes, i32 n_tiles, i32 first, i32 n_nodes,
+                              const i32* __restrict__ subtrees, i32 n_subtrees, i32 offset,
+                              const i32* __restrict__ child, const i32* __restrict__ parent,
+                              const i32* __restrict__ earlier, const i32* __restrict__ column,
+                              const double* __restrict__ terms, const double* __restrict__ quadrature,
+                              i32 height, double* spill, const i32* __restrict__ pair_columns,
+                              i32 n_players, i32 n_parts, i32 n_outputs, i32 n_columns,
                               double* __restrict__ sums) {
-    const i32 first = tree_start[0], n_nodes = tree_start[n_trees] - first;
-    const i64 stack_size = (i64)depth * POINTS * WARP;
+    const i64 stack_size = (i64)height * POINTS * WARP;
     double* stack = spill ? spill + warp_in_grid() * stack_size
                           : dynamic_shared<double>() + warp_in_block() * stack_size;
     stack += lane_index();
     for (i64 unit = warp_in_grid(); unit < (i64)n_tiles * n_parts; unit += warps_in_grid()) {
         const u32* words = passes + unit / n_parts * n_nodes;
-        for (i64 job = unit % n_parts; job < (i64)n_trees * n_values; job += n_parts) {
-            const i32 root = tree_start[job / n_values], offset = job % n_values;
-            const i64 output = tree_output[job / n_values] + offset;
-            double* own = sums + (unit * n_outputs + output) * n_columns * WARP + lane_index();
-            double carried[POINTS];
+        const auto terms_at = [&](i32 node) -> const Terms& {
+            const i32 state = has_lane(words[earlier[node] - first]) + has_lane(words[node - first]);
+            return reinterpret_cast<const Terms*>(terms)[(i64)(node - first) * N_STATES + state];
+        };
+        for (i64 job = unit % n_parts; job < n_subtrees; job += n_parts) {
+            const i32 top = subtrees[2 * job];
+            double* own = sums + (unit * n_outputs + subtrees[2 * job + 1] + offset) * n_columns * WARP + lane_index();
+            double carried[POINTS], term[POINTS] = {};
+            const auto credit = [&](i32 node) {
+                const i64 player = column[node];
+                own[player * WARP] += term[0] + term[1] + term[2] + term[3];
+                if (!pair_columns) return;
+#pragma unroll
+                for (i32 q = 0; q != POINTS; ++q) term[q] *= quadrature[2 * POINTS + q];
+                for (i32 above = parent[node]; parent[above] != -1; above = parent[above]) {
+                    if (column[above] == player) continue;
+                    const Terms& theirs = terms_at(above);
+                    double* pair = own + (i64)pair_columns[player * n_players + column[above]] * WARP;
+                    double sum = *pair;
+#pragma unroll
+                    for (i32 q = 0; q != POINTS; ++q) sum += term[q] * theirs.change[q];
+                    *pair = sum;
+                }
+            };
+
 #pragma unroll
             for (i32 q = 0; q != POINTS; ++q) carried[q] = quadrature[POINTS + q];
-            i32 node = root, level = 0;
+            for (i32 node = top; parent[node] != -1; node = parent[node]) {
+                const Terms& at = terms_at(node);
+#pragma unroll
+                for (i32 q = 0; q != POINTS; ++q) carried[q] *= at.factor[q];
+            }
+            i32 node = top, level = 0;
             do {
                 for (i32 left; (left = child[node]) != node; node = left, ++level) {
-                    const i32 before = earlier[left];
-                    const double to_left = has_lane(words[left - first]);
-                    const double to_right = has_lane(words[left + 1 - first]);
-                    const double left_share = shares[left], right_share = shares[left + 1];
-                    // For a row that failed this feature higher up, t cancels out.
-                    const bool failed = to_left + to_right == 0;
-                    const double rescale = shares[before] > LEAST_SHARE ? 1 / shares[before] : 0;
+                    const Terms &at_left = terms_at(left), &at_right = terms_at(left + 1);
 #pragma unroll
                     for (i32 q = 0; q != POINTS; ++q) {
-                        const double t = failed ? 0 : quadrature[q];
-                        const double rest = carried[q] * (failed ? rescale : gains[(i64)(before - first) * POINTS + q]);
-                        stack[(level * POINTS + q) * WARP] = rest * ((1 - t) * right_share + t * to_right);
-                        carried[q] = rest * ((1 - t) * left_share + t * to_left);
+                        stack[(level * POINTS + q) * WARP] = carried[q] * at_right.factor[q];
+                        carried[q] *= at_left.factor[q];
                     }
                 }
+                for (; node != top; node = parent[node], --level) {
+                    double* waiting = stack + (level - 1) * POINTS * WARP;
+                    if (child[parent[node]] == node) {  // the right sibling's turn
 #pragma unroll
-                for (i32 q = 0; q != POINTS; ++q) carried[q] *= values[(i64)node * n_values + offset];
-                for (; node != root; node = parent[node], --level) {
-                    const i32 before = earlier[node];
-                    const bool is_left = (node - root) % 2;
-                    double here = 0, above = 0;
-#pragma unroll
-                    for (i32 q = 0; q != POINTS; ++q) {
-                        here += carried[q] * gains[(i64)(node - first) * POINTS + q];
-                        above += carried[q] * gains[(i64)(before - first) * POINTS + q];
-                        double* waiting = stack + ((level - 1) * POINTS + q) * WARP;
-                        const double other = *waiting;
-                        if (is_left) *waiting = carried[q];
-                        carried[q] = is_left ? other : carried[q] + other;
-                    }
-                    if (has_lane(words[before - first]))
-                        own[(i64)column[node] * WARP] += (has_lane(words[node - first]) ? here : 0) - above;
-                    if (is_left) {
+                        for (i32 q = 0; q != POINTS; ++q) {
+                            const double product = waiting[q * WARP];
+                            waiting[q * WARP] = carried[q];
+                            carried[q] = product;
+                        }
                         ++node;
                         break;
                     }
+                    const Terms &at_left = terms_at(node - 1), &at_right = terms_at(node);
+#pragma unroll
+                    for (i32 q = 0; q != POINTS; ++q) {
+                        term[q] = waiting[q * WARP] * at_left.change[q] + carried[q] * at_right.change[q];
+                        carried[q] += waiting[q * WARP];
+                    }
+                    credit(node);
                 }
-            } while (node != root);
+            } while (node != top);
+            for (; parent[node] != -1; node = parent[node]) {
+                const Terms& at = terms_at(node);
+#pragma unroll
+                for (i32 q = 0; q != POINTS; ++q) term[q] = carried[q] * at.change[q];
+                credit(node);
+            }
         }
     }
 }
@@ -137,19 +198,23 @@ __global__ void count_patterns(const u32* __restrict__ passes, i32 n_tiles, i32 
     }
 }
 
-// A warp reads one table at a time, which is a few cache lines at the usual widths.
+// A warp reads one table at a time, which is a few cache lines at the usual widths. A branch
+// beyond the `width` that have columns only chooses between the halves of the table.
 __global__ void add_by_tables(const u32* __restrict__ passes, i32 n_tiles, i32 n_nodes,
                               const i32* __restrict__ branches, const i32* __restrict__ columns,
                               const i32* __restrict__ outputs, const double* __restrict__ values,
-                              i32 n_leaves, i32 width, i32 n_values, const double* __restrict__ tables,
-                              i32 n_parts, i32 n_outputs, i32 n_columns, double* __restrict__ sums) {
+                              i32 n_leaves, i32 n_branches, i32 width, i32 n_values,
+                              const double* __restrict__ tables, i32 n_parts, i32 n_outputs,
+                              i32 n_columns, double* __restrict__ sums) {
+    const u32 full = (1u << width) - 1;
+    const double each = 1.0 / width;
     for (i64 unit = warp_in_grid(); unit < (i64)n_tiles * n_parts; unit += warps_in_grid()) {
         for (i64 leaf = unit % n_parts; leaf < n_leaves; leaf += n_parts) {
-            const u32 pattern = pattern_at(passes + unit / n_parts * n_nodes, branches + leaf * width, width);
-            const double* table = tables + (leaf << width);
-            double total = pattern + 1 == 1u << width;
+            const u32 pattern = pattern_at(passes + unit / n_parts * n_nodes, branches + leaf * n_branches, n_branches);
+            const double* table = tables + (leaf << n_branches);
+            double total = (pattern & full) == full ? table[pattern] : 0;
             for (i32 k = 0; k < width; ++k) total += table[pattern & ~(1u << k)];
-            const double common = total / width - table[0];
+            const double common = total * each - table[pattern & ~full];
             for (i32 offset = 0; offset < n_values; ++offset) {
                 const double value = values[leaf * n_values + offset];
                 double* own = sums + (unit * n_outputs + outputs[leaf] + offset) * n_columns * WARP + lane_index();
@@ -160,7 +225,7 @@ __global__ void add_by_tables(const u32* __restrict__ passes, i32 n_tiles, i32 n
     }
 }
 
-// A feature is decided once only one of a pair passes it. The decision is twice one more than its
+// A player is decided once only one of a pair passes it. The decision is twice one more than its
 // column, plus 1 if that row is ours; 0 is none.
 struct alignas(16) Frame {
     i32 node;
@@ -170,21 +235,25 @@ struct alignas(16) Frame {
 
 // A lane walks its row with one tile of the background, which divides as its rows disagree with
 // that one. Its stack, of 2 * depth + 1 frames, and its decisions are interleaved with its warp's.
+// A job is one such tile in one tree. `slopes` is [row][the trees' output][output][background row].
 __global__ void add_by_pairs(const u32* __restrict__ passes, i32 n_tiles,
-                             const u32* __restrict__ background, i32 n_background_tiles,
+                             const u32* __restrict__ background, i64 first_job, i64 end_job,
                              const i32* __restrict__ tree_start, i32 n_trees,
                              const i32* __restrict__ tree_output, const i32* __restrict__ child,
                              const i32* __restrict__ earlier, const i32* __restrict__ column,
                              const double* __restrict__ values, i32 n_values,
                              const i32* __restrict__ widest, i32 min_width, double scale, i32 depth,
-                             i32* frames, i32* decisions, i32 n_parts, i32 n_outputs, i32 n_columns,
-                             double* __restrict__ sums) {
+                             i32* frames, i32* decisions, const double* __restrict__ slopes,
+                             i32 n_tree_outputs, i32 n_background,
+                             const i32* __restrict__ pair_columns, i32 n_players, i32 n_parts,
+                             i32 n_outputs, i32 n_columns, double* __restrict__ sums) {
     const i32 first = tree_start[0], n_nodes = tree_start[n_trees] - first;
     Frame* stack = reinterpret_cast<Frame*>(frames) + warp_in_grid() * (2 * depth + 1) * WARP + lane_index();
     i32* decided = decisions + warp_in_grid() * depth * WARP + lane_index();
     for (i64 unit = warp_in_grid(); unit < (i64)n_tiles * n_parts; unit += warps_in_grid()) {
         const u32* ours = passes + unit / n_parts * n_nodes;
-        for (i64 job = unit % n_parts; job < (i64)n_trees * n_background_tiles; job += n_parts) {
+        const i64 row = unit / n_parts * WARP + lane_index();
+        for (i64 job = first_job + unit % n_parts; job < end_job; job += n_parts) {
             const u32* theirs = background + job / n_trees * n_nodes;
             const i32 root = tree_start[job % n_trees];
             const i64 output = tree_output[job % n_trees];
@@ -210,15 +279,32 @@ __global__ void add_by_pairs(const u32* __restrict__ passes, i32 n_tiles,
                     continue;
                 }
                 i32 p = 0, q = 0;
-                double weight = scale * __popc(at.rows);
+                double weight = scale;
                 for (i32 k = 0; k < at.n_decided; ++k)
                     weight *= (double)(decided[k * WARP] % 2 ? ++p : ++q) / (k + 1);
+                const auto credit = [&](i64 to_output, double value) {
+                    double* own = sums + (unit * n_outputs + to_output) * n_columns * WARP + lane_index();
+                    for (i32 k = 0; k < at.n_decided; ++k) {
+                        const i32 gains = decided[k * WARP] % 2;
+                        const i64 player = decided[k * WARP] / 2 - 1;
+                        const double share = value / (gains ? p : -q);
+                        own[player * WARP] += share;
+                        for (i32 j = 0; pair_columns && j != k; ++j) {
+                            const i32 other = decided[j * WARP], n_left = other % 2 ? p - gains : !gains - q;
+                            const i64 pair = pair_columns[player * n_players + other / 2 - 1];
+                            own[pair * WARP] += share * at.n_decided / (2 * n_left);
+                        }
+                    }
+                };
                 for (i32 offset = 0; offset < n_values; ++offset) {
                     const double value = weight * values[(i64)at.node * n_values + offset];
-                    double* own = sums + (unit * n_outputs + output + offset) * n_columns * WARP + lane_index();
-                    for (i32 k = 0; k < at.n_decided; ++k) {
-                        const i32 decision = decided[k * WARP];
-                        own[(i64)(decision / 2 - 1) * WARP] += value / (decision % 2 ? p : -q);
+                    if (!slopes) credit(output + offset, value * __popc(at.rows));
+                    for (i32 which = 0; slopes && which != n_outputs; ++which) {
+                        const i64 line = (row * n_tree_outputs + output + offset) * n_outputs + which;
+                        const double* own = slopes + line * n_background + job / n_trees * WARP;
+                        double sum = 0;
+                        for (u32 rows = at.rows; rows; rows &= rows - 1) sum += own[__ffs(rows) - 1];
+                        credit(which, value * sum);
                     }
                 }
             }

@@ -13,6 +13,7 @@ from tests.cli.running import run
 from tests.forests.explain.samples import with_covers
 from tests.forests.handmade import among, forest_of, leaf, random_forest, split
 from warpwood.forests.explain import engines
+from warpwood.forests.outputs import Outputs
 
 NAMES = ["size, m2", "city"]
 
@@ -62,6 +63,37 @@ def test_output_holds_every_piece(capsys, monkeypatch, name, read):
     assert np.allclose(written.columns, expected.columns, rtol=1e-13)
 
 
+def test_reasons_are_printed_and_written(capsys, monkeypatch):
+    monkeypatch.setattr(engines, "PIECE_VALUES", 4)
+    _, out, error = explain(capsys, "--background", "plain.csv", "--reasons", 2, "--top", 2)
+    assert words(out)[-2:] == [
+        ["row", "rank", "feature", "value", "contribution"],
+        ["1", "1", "size,", "m2", "70", "8"],
+    ]
+    assert "first 2 rows" in error
+    explain(capsys, "--background", "plain.csv", "--reasons", 2, "--lowering", "-o", "why.json")
+    written = json.loads(Path("why.json").read_text())
+    assert [(each["row"], each["value"]) for each in written] == [(1, "Rome"), (3, "Rome")]
+
+
+def test_probabilities_groups_and_interactions(capsys):
+    tree = split(0, 50, leaf(0.0), among(1, [1], leaf(4.0), leaf(0.0)))
+    inputs = {"feature_names": ["size", "city"], "categories": {1: ("Oslo", "Rome")}}
+    forest_of(tree, outputs=Outputs(link="sigmoid"), **inputs).save("model.forest")
+    Path("rows.csv").write_text("size,city\n70,Rome\n10,Oslo\n")
+    Path("plain.csv").write_text("size,city\n10,Oslo\n")
+
+    def found(*flags):
+        return json.loads(explain(capsys, "--background", "plain.csv", "--json", *flags)[1])
+
+    assert found("--interactions")["interactions"] == [{"features": ["size", "city"], "size": 1}]
+    assert found("--interactions", "--row", 0)["interactions"][0]["size"] == 2
+    row = found("--probability", "--by", "flat=size, city", "--row", 0)
+    rise = pytest.approx(1 / (1 + np.exp(-4)) - 0.5)
+    assert row["prediction"] - row["base_value"] == rise
+    assert row["reasons"] == [{"feature": "flat", "input": "size=70, city=Rome", "value": rise}]
+
+
 def test_saved_counts_as_the_background(capsys):
     counts = ww.branch_counts("model.forest", "rows.csv")
     counts.save("rows.counts")
@@ -84,6 +116,12 @@ def test_a_row_of_several_classes_is_explained_in_its_likeliest(capsys):
     [
         (["rows.csv", "--row", 4], "there is no row 4"),
         (["rows.csv", "--background", "empty.csv"], "background holds no rows"),
+        (["rows.csv", "--background", "plain.csv", "--report", "plain.csv"], "overwritten"),
+        (["rows.csv", "--report", "plain.csv", "-o", "plain.csv"], "the same file"),
+        (["rows.csv", "--row", 4, "--report", "plain.csv"], "there is no row 4"),
+        (["rows.csv", "--probability"], "needs --background"),
+        (["rows.csv", "--lowering"], "needs --reasons"),
+        (["rows.csv", "--by", "column"], "--by takes"),
         (["empty.csv", "-o", "plain.csv"], "holds no rows"),
         (["rows.csv", "--background", "plain.csv", "-o", "plain.csv"], "would be overwritten"),
     ],

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,11 +11,11 @@ import typer
 from warpwood.cli import options, output
 from warpwood.cli.row_input import ModelAndRows
 from warpwood.errors import InputError
-from warpwood.support.wording import counted
+from warpwood.support.wording import counted, quoted
 
 if TYPE_CHECKING:
-    from warpwood.forests.explain.running import Method
-    from warpwood.forests.forest import Forest
+    from warpwood.forests.explain.players import By
+    from warpwood.forests.explain.survey import Survey
 
 
 def command(
@@ -31,8 +32,41 @@ def command(
         int | None,
         typer.Option("--row", metavar="N", min=0, help="Explain only this row, counting from 0."),
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--by",
+            metavar="WHAT",
+            help="feature, input, or a group as NAME=COLUMN,COLUMN, which may be repeated. "
+            "A Pipeline is explained by input unless you say otherwise.",
+        ),
+    ] = None,
+    probability: Annotated[
+        bool,
+        typer.Option(
+            "--probability",
+            help="Explain the prediction itself, after any calibration, against --background.",
+        ),
+    ] = False,
+    reasons: Annotated[
+        int | None,
+        typer.Option(
+            "--reasons", metavar="K", min=1, help="List what raised each row's score most."
+        ),
+    ] = None,
+    lowering: Annotated[
+        bool, typer.Option("--lowering", help="With --reasons, list what lowered it instead.")
+    ] = False,
+    interactions: Annotated[
+        bool, typer.Option("--interactions", help="Also find the pairs that interact most.")
+    ] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option("--report", metavar="FILE", help="Write a page of charts, in HTML."),
+    ] = None,
     top: Annotated[
-        int, typer.Option("--top", metavar="K", min=0, help="How many features to show.")
+        int,
+        typer.Option("--top", metavar="K", min=0, help="How many features, pairs or rows to show."),
     ] = 10,
     engine: options.Engine = None,
     as_json: options.Json = False,
@@ -40,51 +74,115 @@ def command(
 ) -> None:
     """Explain a tree model with exact SHAP values: its features' importance, or one row's score."""
     from warpwood.forests.counts import load_counts
-    from warpwood.forests.explain.running import prepare
+    from warpwood.forests.explain.players import players_of
+    from warpwood.forests.explain.running import Job, prepare
+    from warpwood.forests.explain.survey import Survey
+    from warpwood.forests.report.pages import write_page
     from warpwood.io.archive import archive_kind
 
-    given.refuse_to_overwrite(output_path)
-    forest, against = given.forest(), None
+    if lowering and reasons is None:
+        raise InputError("--lowering needs --reasons K")
+    if probability and background is None:
+        raise InputError("--probability needs --background FILE, such as 100 training rows")
+    if output_path and report and report.resolve() == output_path.resolve():
+        raise InputError("--report and --output name the same file")
+    given.refuse_to_overwrite(output_path, output.check_folder(report))
+    forest, against, source = given.forest(), None, "the model's own covers"
+    players = players_of(forest, _grouping(by or ["input" if forest.preprocessing else "feature"]))
     if background is not None:
-        output.check_not_input(output_path, background)
+        for written in (output_path, report):
+            output.check_not_input(written, background)
         is_counts = archive_kind(background) is not None
         against = load_counts(background, forest) if is_counts else given.rows(background)
-    method = prepare(forest, against, engine, progress=True)
-    if row is None:
-        result, show = _importance(method, given.rows(), engine, output_path), _print_importance
+        source = f"the {'counts' if is_counts else 'rows'} in {background.name}"
+    scale = "probability" if probability else "raw"
+    method = prepare(players, against, engine, output=scale, progress=True)
+    survey = Survey(Job(method, engine, True, interactions), row, for_page=report is not None)
+    wanted = None if reasons is None else (reasons, -1 if lowering else 1)
+    listed = _read(survey, given.rows(), wanted, output_path, None if as_json else top)
+    if row is not None:
+        result = survey.chosen_row()
     else:
-        result, show = _reasons(method, given.rows(), row, engine, output_path), _print_reasons
+        result = {
+            "engine": "+".join(sorted(survey.importance.engines)),
+            "n_rows": survey.importance.n_rows,
+            "base_value": method.base_value,
+            "importance": survey.importance.by_name(),
+        }
+    if interactions:
+        result["interactions"] = [
+            {"features": names, "size": size} for names, size in survey.strongest_pairs().items()
+        ]
+    if listed is not None:
+        result["ranked_reasons"] = listed
+    if report is not None:
+        write_page(report, survey.page(probability=probability, against=source))
+        output.remark(f"Wrote {report}")
     if as_json:
         output.print_json(result)
     else:
-        show(result, top)
+        _print(result, top)
 
 
-def _importance(method: "Method", X: object, engine: str | None, path: Path | None) -> Any:
-    from warpwood.forests.explain import running
-    from warpwood.forests.explain.importance import Importance
+def _grouping(words: list[str]) -> "By":
+    if words in (["feature"], ["input"]):
+        return words[0]
+    groups: dict[str, list[str]] = {}
+    for word in words:
+        name, is_group, columns = word.partition("=")
+        if not (is_group or word == "input"):
+            raise InputError(
+                f"--by takes feature, input, or groups as NAME=COLUMN,COLUMN, not {quoted(word)}"
+            )
+        if is_group:
+            groups.setdefault(name, []).extend(map(str.strip, columns.split(",")))
+    return groups
 
-    importance = Importance(method.forest)
-    pieces = running.explain_pieces(method, X, engine, whole=path is not None, progress=True)
 
-    def tables() -> Iterator[Any]:
-        for piece in pieces:
-            importance.add(piece)
-            if path is not None:
-                yield running.gathered(method, [piece], engine).to_arrow()
-        if importance.n_rows == 0:
-            raise InputError(f"{X} holds no rows")
+def _read(
+    survey: "Survey",
+    X: object,
+    reasons: tuple[int, int] | None,
+    path: Path | None,
+    n_listed: int | None,
+) -> list[dict[str, Any]] | None:
+    """Take all the rows through, and write their values or reasons. Else list the first reasons."""
+    explanations = survey.read(X, tables=path is not None or reasons is not None)
+    tables: Iterator[Any] = (
+        each.to_arrow() if reasons is None else each.reasons(reasons[0], sign=reasons[1])
+        for each in explanations
+    )
+    if path is not None:
+        first = next(tables)
+        output.write_tables(first.schema, chain([first], tables), path)
+        return None
+    if reasons is None:
+        list(explanations)
+        return None
+    listed, end = [], math.inf if n_listed is None else n_listed + (survey.row or 0)
+    for table in tables:
+        listed += table.filter(table["row"].to_numpy() < end).to_pylist()
+    return listed
 
-    if path is None:
-        list(tables())
-    else:
-        output.write_tables(running.gathered(method, [], engine).to_arrow().schema, tables(), path)
-    return {
-        "engine": "+".join(sorted(importance.engines)),
-        "n_rows": importance.n_rows,
-        "base_value": method.base_value,
-        "importance": importance.by_name(),
-    }
+
+def _print(result: dict[str, Any], top: int) -> None:
+    (_print_row if "row" in result else _print_importance)(result, top)
+    if "interactions" in result:
+        output.say()
+        lines = [[*pair["features"], pair["size"]] for pair in result["interactions"][:top]]
+        size = "|interaction|" if "row" in result else "mean |interaction|"
+        output.print_table(["feature", "with", size], lines)
+    if "ranked_reasons" in result:
+        output.say()
+        headers = ["row", "rank", "feature", "value", "contribution"]
+        lines = [[_or_missing(each[name]) for name in headers] for each in result["ranked_reasons"]]
+        output.print_table(headers, lines)
+        if result.get("n_rows", 0) > top:
+            output.remark(f"These are the first {counted(top, 'row')}; --output FILE writes all")
+
+
+def _or_missing(value: object) -> object:
+    return "missing" if value is None else value
 
 
 def _print_importance(result: dict[str, Any], top: int) -> None:
@@ -98,51 +196,16 @@ def _print_importance(result: dict[str, Any], top: int) -> None:
     output.print_table(["feature", "mean |SHAP value|", "share"], lines[:top])
 
 
-def _reasons(method: "Method", X: object, row: int, engine: str | None, path: Path | None) -> Any:
-    from warpwood.forests.explain.running import explain_row
-    from warpwood.forests.rows.columns import used_features
-
-    forest = method.forest
-    explanation, inputs = explain_row(method, X, row, engine)
-    if path is not None:
-        output.write_table(explanation.to_arrow(), path)
-    raw = (explanation.base_values + explanation.values.sum(axis=1)).ravel()
-    chosen = int(raw.argmax())
-    values = explanation.values.reshape(forest.n_features, -1)[:, chosen]
-    reasons = [
-        {"feature": explanation.feature_names[f], "input": _input(forest, f, x), "value": values[f]}
-        for f, x in zip(used_features(forest).tolist(), inputs, strict=True)
-    ]
-    return {
-        "engine": explanation.engine,
-        "row": row,
-        "output": chosen if forest.n_outputs > 1 else None,
-        "raw_prediction": raw[chosen],
-        "base_value": explanation.base_values.ravel()[chosen],
-        "reasons": sorted(reasons, key=lambda reason: -abs(reason["value"])),
-    }
-
-
-def _input(forest: "Forest", feature: int, number: Any) -> object:
-    """What the row holds: a category's name, a number, or None if it is missing."""
-    names, x = forest.inputs.categories.get(feature, ()), float(str(number))  # no float32 noise
-    if x.is_integer() and 0 <= x < len(names) and names[int(x)] is not None:
-        return names[int(x)]
-    return None if math.isnan(x) else x
-
-
-def _print_reasons(result: dict[str, Any], top: int) -> None:
-    which = "" if result["output"] is None else f" for output {result['output']}, its highest"
+def _print_row(result: dict[str, Any], top: int) -> None:
+    which = "" if result["output"] is None else f" for output {result['output']}"
+    kind = "raw_prediction" if "raw_prediction" in result else "prediction"
     output.say(
-        f"Row {result['row']:,} has a raw prediction of {result['raw_prediction']:.6g}{which}, "
+        f"Row {result['row']:,} has a {kind.replace('_', ' ')} of {result[kind]:.6g}{which}, "
         f"from a base value of {result['base_value']:.6g}"
     )
     output.say()
     shown, others = result["reasons"][:top], result["reasons"][top:]
-    lines = [
-        [each["feature"], "missing" if each["input"] is None else each["input"], each["value"]]
-        for each in shown
-    ]
+    lines = [[each["feature"], _or_missing(each["input"]), each["value"]] for each in shown]
     if others:
         lines.append([counted(len(others), "other"), None, sum(each["value"] for each in others)])
     output.print_table(["feature", "input", "SHAP value"], lines)

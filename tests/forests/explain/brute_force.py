@@ -1,6 +1,7 @@
 """Shapley values from their definition, over every subset of the features."""
 
-from itertools import combinations
+from functools import partial
+from itertools import combinations, permutations
 from math import comb
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from tests.forests import handmade
 
 
-def by_covers(forest, rows, covers):
+def by_covers(forest, rows, covers, **options):
     """Values and base value, where a feature that is left out divides a row as `covers` do."""
 
     def expected(row, known):
@@ -19,7 +20,7 @@ def by_covers(forest, rows, covers):
         return sums
 
     trees = [forest.tree(t) for t in range(forest.n_trees)]
-    return _shapley(forest, rows, expected)
+    return _of_rows(forest, rows, expected, **options)
 
 
 def _descend(tree, covers, node, row, known):
@@ -36,7 +37,7 @@ def _descend(tree, covers, node, row, known):
     )
 
 
-def by_background(forest, rows, background):
+def by_background(forest, rows, background, **options):
     """Values and base value, where a feature that is left out comes from each background row."""
 
     def expected(row, known):
@@ -48,18 +49,38 @@ def by_background(forest, rows, background):
             sums[output:][: len(value)] += value
         return sums
 
-    return _shapley(forest, rows, expected)
+    return _of_rows(forest, rows, expected, **options)
 
 
-def _shapley(forest, rows, expected):
-    features, n = range(forest.n_features), forest.n_features
-    subsets = [frozenset(c) for size in range(n + 1) for c in combinations(features, size)]
-    values = []
-    for row in rows:
-        worth = {s: forest.outputs.finish(expected(row, s)[None], raw=True)[0] for s in subsets}
-        gains = [
-            [(worth[s | {f}] - worth[s]) / (n * comb(n - 1, len(s))) for s in subsets if f not in s]
-            for f in features
+def _of_rows(forest, rows, expected, teams=None, pairs=False):
+    teams = teams or [[feature] for feature in range(forest.n_features)]
+
+    def worth(row, players):
+        known = {feature for player in players for feature in teams[player]}
+        return forest.outputs.finish(expected(row, known)[None], raw=True)[0]
+
+    found = [shapley(len(teams), partial(worth, row), pairs) for row in rows]
+    return np.array(found), worth(rows[0], ())
+
+
+def shapley(n, worth, pairs=False):
+    """The values of a game of n players, or its matrix of interactions as shap lays it out."""
+    players = range(n)
+    v = {frozenset(c): worth(c) for size in range(n + 1) for c in combinations(players, size)}
+    values = np.array(
+        [
+            sum((v[s | {i}] - v[s]) / (n * comb(n - 1, len(s))) for s in v if i not in s)
+            for i in players
         ]
-        values.append(np.sum(gains, axis=1))
-    return np.array(values), worth[frozenset()]
+    )
+    if not pairs:
+        return values
+    matrix = np.zeros((n, *values.shape))
+    for i, j in permutations(players, 2):
+        matrix[i, j] = sum(
+            (v[s | {i, j}] - v[s | {i}] - v[s | {j}] + v[s]) / (2 * (n - 1) * comb(n - 2, len(s)))
+            for s in v
+            if not s & {i, j}
+        )
+    matrix[players, players] = values - matrix.sum(axis=1)
+    return matrix

@@ -8,6 +8,8 @@ import warpwood as ww
 from tests.forests.handmade import forest_of, leaf, split
 from warpwood import arrays
 from warpwood.forests.explain import plan, tables
+from warpwood.forests.inputs import Inputs
+from warpwood.forests.nodes import Kind, Nodes
 
 
 def with_covers(forest, seed=0):
@@ -28,6 +30,20 @@ def staircase(n_features, depth=None):
     return with_covers(forest_of(tree))
 
 
+def full_trees(n_trees, depth, n_features):
+    rng, number = np.random.default_rng(0), np.tile(np.arange(2 ** (depth + 1) - 1), n_trees)
+    nodes = Nodes(
+        kind=np.where(number < 2**depth - 1, Kind.THRESHOLD, Kind.LEAF),
+        left=2 * number + 1,
+        right=2 * number + 2,
+        feature=rng.integers(n_features, size=len(number)),
+        value=rng.normal(size=len(number)),
+        cover=0.5 ** np.floor(np.log2(number + 1)),
+    )
+    offsets = np.arange(n_trees + 1) * (len(number) // n_trees)
+    return ww.Forest(nodes=nodes, tree_offsets=offsets, inputs=Inputs(n_features=n_features))
+
+
 def force(method, monkeypatch):
     """Make the interventional values of a forest that is new come from one method, or a mixture."""
     if method not in ("covers", "kept"):
@@ -35,7 +51,7 @@ def force(method, monkeypatch):
         monkeypatch.setattr(plan, "PAIR_COST", 0 if method == "paired" else 1e9)
     if method == "mixed":
         monkeypatch.setattr(plan, "MAX_WIDTH", 3)
-        monkeypatch.setattr(tables, "SHELF_ENTRIES", 16)
+        monkeypatch.setattr(tables, "GROUP_ENTRIES", 16)
 
 
 def assert_close(found, expected, tolerance=1e-12):

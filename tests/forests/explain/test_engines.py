@@ -1,5 +1,6 @@
 """However the work is cut up, and wherever the rows are, the values are the same."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -46,6 +47,27 @@ def test_many_rows(engine, method, cut, monkeypatch):
     assert_close(ww.shap_values(forest, rows, background=background, engine=engine).values, wanted)
 
 
+@pytest.mark.parametrize("method", ["covers", "mixed", "probability"])
+def test_interactions_of_many_rows_in_small_steps(engine, method, monkeypatch):
+    forest, rows, background = case(method)
+    forest = replace(forest, outputs=replace(forest.outputs, link="softmax"))
+    output = method if method == "probability" else "raw"
+    rows, background = rows[:70], None if background is None else background[:70]
+    wanted = ww.Explainer(forest, background, output=output, engine="numpy").interactions(rows)
+    total = wanted.base_values + wanted.values.sum(axis=(1, 2))
+    assert_close(total, ww.predict(forest, rows, raw=output == "raw", engine="numpy"))
+    force(method, monkeypatch)
+    kernels = engines.EXPLAIN.module(engine)
+    cuts = {"STEP_CELLS": 20_000, "LAUNCH_CELLS": 1, "MIN_WARPS": 2, "SUBTREE_NODES": 1}
+    for name, value in (cuts | {"GREATEST_SUBTREE": 1}).items():
+        monkeypatch.setattr(kernels, name, value, raising=False)
+    explainer = ww.Explainer(replace(forest), background, output=output, engine=engine)
+    assert_close(explainer.interactions(rows).values, wanted.values)
+    if engine == "numba":  # which has another way for the probabilities of narrow leaves
+        monkeypatch.setattr(kernels, "MAX_SLOPED_WIDTH", 3)
+        assert_close(explainer(rows).values, wanted.values.sum(axis=2))
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("n_rows", [1, 700])
 def test_threads_change_no_bit(method, n_rows, monkeypatch):
@@ -58,7 +80,9 @@ def test_threads_change_no_bit(method, n_rows, monkeypatch):
     for n_threads in (1, 2, 5):
         with ww.threads(n_threads):
             background = None if method == "covers" else rows[:200]
-            found.append(ww.Explainer(forest, background, engine="numba")(rows[:n_rows]).values)
+            explainer = ww.Explainer(forest, background, engine="numba")
+            answers = explainer(rows[:n_rows]), explainer.interactions(rows[: min(n_rows, 130)])
+            found.append(np.concatenate([each.values.ravel() for each in answers]))
     assert np.array_equal(found[0], found[1])
     assert np.array_equal(found[0], found[2])
 
@@ -88,6 +112,11 @@ def test_rows_on_the_gpu_give_values_there(cp, method, monkeypatch):
         np.abs(wanted[:40]).mean(axis=(0, 2)).max()
     )
     assert_close(explainer(rows[:40]).values, wanted[:40])
+    pairs = explainer.interactions(on_gpu[:8])
+    assert arrays.on_device(pairs.values)
+    assert_close(pairs.values.sum(axis=2), wanted[:8])
+    assert pairs.top_pairs(1)[0][:2] == next(iter(explainer.interaction_importance(rows[:8])))
+    assert explainer(on_gpu).reasons()["value"] == explainer(rows[:40]).reasons()["value"]
 
 
 @pytest.mark.emulated

@@ -1,18 +1,22 @@
 """Bad input to SHAP values gets an error that names the cause."""
 
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from scipy import sparse
 
 import warpwood as ww
-from tests.forests.explain.samples import assert_adds_up, force, with_covers
+from tests.forests.explain.samples import assert_adds_up, assert_close, force, with_covers
 from tests.forests.handmade import forest_of, hurtful_rows, leaf, random_forest, split
 from warpwood.forests.explain import running
 
 FOREST = with_covers(random_forest(0))
 ROWS = hurtful_rows(FOREST, 70)
+
+
+def linked(link):
+    return replace(FOREST, outputs=replace(FOREST.outputs, link=link))
 
 
 @pytest.mark.parametrize(
@@ -46,6 +50,8 @@ def test_an_answer_too_large_for_memory_points_to_streaming(monkeypatch):
     rows = sparse.csr_array((1 << 20, 1 << 20))
     with pytest.raises(ww.InputError, match=r"8,388,608 MB.*importance.*--output"):
         ww.shap_values(forest, rows)
+    with pytest.raises(ww.InputError, match=r"interactions of 2 rows.*interaction_importance"):
+        ww.shap_interactions(forest, rows[:2], background="never opened.csv")
     monkeypatch.setattr(running, "memory_limit", lambda: 30 << 20)
     with pytest.raises(ww.InputError, match="more than fits"):
         ww.shap_values(forest, (rows[:2] for _ in range(9)))
@@ -63,6 +69,18 @@ def test_an_answer_too_large_for_memory_points_to_streaming(monkeypatch):
         (lambda: ww.shap_values(FOREST, ROWS).top(0, -1), "k must be"),
         (lambda: ww.shap_values(FOREST, ROWS).top(0, output=1), "output must be"),
         (lambda: ww.shap_values(FOREST, ROWS[:0]).top(0), "no rows"),
+        (lambda: ww.shap_values(FOREST, ROWS).reasons(sign=0), "sign must be"),
+        (lambda: ww.shap_interactions(FOREST, ROWS[:0]).top_pairs(), "no rows"),
+        (lambda: ww.Explainer(FOREST, by="column"), "by must be"),
+        (lambda: ww.Explainer(FOREST, by=["x[0]"]), "by must be"),
+        (lambda: ww.Explainer(FOREST, by={"a": []}), "'a' has no columns"),
+        (lambda: ww.Explainer(FOREST, by={"a": ["size"]}), r"'size', which is not.*'x\[0\]'"),
+        (lambda: ww.Explainer(FOREST, by={"a": [0, 1], "b": [1]}), "two groups: 'a', 'b'"),
+        (lambda: ww.Explainer(FOREST, by={"x[0]": [1]}), "name of a column that is not in it"),
+        (lambda: ww.Explainer(FOREST, ROWS, output="margin"), "output must be"),
+        (lambda: ww.Explainer(FOREST, output="probability"), "need rows"),
+        (lambda: ww.Explainer(linked("step"), ROWS, output="probability"), "predicts labels"),
+        (lambda: ww.Explainer(linked("exp"), ROWS[:0], output="probability"), "holds no rows"),
     ],
 )
 def test_bad_arguments(call, message):
@@ -76,12 +94,17 @@ def test_other_rows_cannot_label_a_plot():
         ww.shap_values(FOREST, ROWS[:5]).to_shap(ROWS)
 
 
-@pytest.mark.parametrize("method", ["covers", "mixed"])
+@pytest.mark.parametrize("method", ["covers", "mixed", "probability"])
 def test_hurtful_rows_stay_in_bounds(method, monkeypatch):
     pytest.importorskip("numba")
     force(method, monkeypatch)
     forest = with_covers(random_forest(0, max_depth=7))
     background = None if method == "covers" else ROWS
-    found = ww.shap_values(forest, ROWS, background=background, engine="numba")
-    assert_adds_up(found, forest, ROWS)
-    assert np.isfinite(found.values).all()
+    forest = replace(forest, outputs=replace(forest.outputs, link="sigmoid"))
+    output = method if method == "probability" else "raw"
+    explainer = ww.Explainer(forest, background, output=output, engine="numba")
+    found = explainer(ROWS)
+    total = found.base_values + found.values.sum(axis=1)
+    assert_close(total, ww.predict(forest, ROWS, raw=output == "raw"))
+    if output == "raw":
+        assert_close(explainer.interactions(ROWS[:17]).values.sum(axis=2), found.values[:17])

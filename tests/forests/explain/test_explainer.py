@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -100,6 +101,19 @@ def test_an_explainer_owns_its_background_and_pickles(method, monkeypatch):
     assert_close(pickle.loads(pickle.dumps(explainer))(ROWS).values, before)
 
 
+def test_explainers_pickled_by_the_first_release_work(monkeypatch):
+    """Of `small_forest()`: by its covers, by counts, and by ROWS in tables and in pairs."""
+    held = pickle.loads(Path(__file__).with_name("explainers_0_1_0.pickle").read_bytes())
+    assert_close(held.pop("explanation")[3].values, ww.shap_values(small_forest(), ROWS).values[3])
+    for method, explainer in held.items():
+        force(method.replace("counts", "covers"), monkeypatch)
+        forest = small_forest()
+        against = {"covers": None, "counts": ww.branch_counts(forest, ROWS)}.get(method, ROWS)
+        fresh = ww.Explainer(forest, against)
+        assert_close(explainer(ROWS).values, fresh(ROWS).values)
+        assert_close(explainer.interactions(ROWS).values, fresh.interactions(ROWS).values)
+
+
 def test_top_lists_the_largest_in_size():
     forest = forest_of(*(split(f, 0, leaf(0.0), leaf(v)) for f, v in enumerate([1.0, -3.0, 2.0])))
     found = ww.shap_values(forest, [[0, 0, 0], [1, 1, 1]], background=[[0, 0, 0]])
@@ -130,8 +144,8 @@ def test_shaps_explanation_has_the_rows(tmp_path):
     assert found[3].base_values == found.base_values[0]
     assert found.feature_names == list(NAMES)
     from_file = ww.shap_values(small_forest(), as_file(ROWS, tmp_path))
-    assert from_file.to_shap().data is None
-    assert np.array_equal(from_file.to_shap(as_file(ROWS, tmp_path)).data[:, 3], ROWS[:, 3])
+    assert np.array_equal(from_file.to_shap().data[:, 3], ROWS[:, 3])
+    assert np.array_equal(from_file[4].to_shap(ROWS).data, ROWS[4])
 
 
 @pytest.mark.parametrize("method", ["covers", "kept", "mixed"])

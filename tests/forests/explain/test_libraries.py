@@ -45,12 +45,54 @@ def test_values_match_shaps(name, against_rows):
     assert_close(ours.values, theirs, 1e-6 if against_rows else 1e-12)
 
 
+@pytest.mark.parametrize("name", ["xgboost categories", "xgboost two targets", "sklearn forest"])
+def test_interactions_match_xgboosts_and_shaps(name):
+    model, (rows, _) = zoo.case(name).model, zoo.training_rows(nan="xgboost" in name, n_rows=30)
+    ours = ww.shap_interactions(model, rows)
+    if name.startswith("xgboost"):
+        theirs = model.predict(pytest.importorskip("xgboost").DMatrix(rows), pred_interactions=True)
+        theirs = np.moveaxis(theirs, 1, -1) if theirs.ndim == 4 else theirs
+        assert_close(ours.values, theirs[:, :-1, :-1], 1e-5)
+    else:
+        theirs = pytest.importorskip("shap").TreeExplainer(model).shap_interaction_values(rows)
+        assert_close(ours.values, theirs)
+    means = abs(ours.values).reshape(*ours.values.shape[:3], -1).mean(axis=(0, 3))
+    streamed = ww.Explainer(model).interaction_importance(iter([rows[:9], rows[9:]]))
+    assert streamed == pytest.approx({(a, b): size for a, b, size in ours.top_pairs(999)})
+    assert ours.top_pairs(1)[0][2] == pytest.approx(np.triu(means, 1).max())
+
+
 @pytest.mark.parametrize("name", zoo.MAKERS)
 def test_every_model_adds_up(name):
     forest = ww.load_forest(zoo.case(name).model)
     rows = zoo.training_rows(n_rows=30)[0][:, : forest.n_features]
     for background in [rows[10:], *([None] if forest.has_covers else [])]:
         assert_adds_up(ww.shap_values(forest, rows[:10], background=background), forest, rows[:10])
+
+
+@pytest.mark.parametrize("name", ["combinations", "named classes", "one-hot", "depth-wise"])
+def test_catboost_is_explained_by_input_as_it_explains_itself(name):
+    catboost = pytest.importorskip("catboost")
+    from tests.forests.loaders.test_catboost import NEW, WORDS, fitted
+
+    model, rows = fitted(name), NEW[:70]
+    pool = catboost.Pool(rows, rows.flag if name == "combinations" else None, cat_features=WORDS)
+    theirs = model.get_feature_importance(pool, type="ShapValues", thread_count=1)
+    ours = ww.Explainer(model)(rows)  # by Numba where there is one, from a table of each leaf
+    assert ours.feature_names == tuple(rows)
+    joined = np.concatenate([ours.values, ours.base_values[:, None]], axis=1)
+    assert_close(joined, np.moveaxis(theirs, -1, 1), 1e-9)
+    pairs = ww.shap_interactions(model, rows)
+    assert_close(pairs.values.sum(axis=2), ours.values)
+    if name == "combinations":
+        theirs = model.get_feature_importance(pool, type="ShapInteractionValues", thread_count=1)
+        apart = ~np.eye(rows.shape[1], dtype=bool)  # its diagonal does not complete its ShapValues
+        assert_close(pairs.values[:, apart], theirs[:, :-1, :-1][:, apart], 1e-9)
+        against = catboost.Pool(NEW[-20:], NEW.flag[-20:], cat_features=WORDS)
+        theirs = model.get_feature_importance(
+            pool, "ShapValues", reference_data=against, thread_count=1
+        )
+        assert_close(ww.shap_values(model, rows, background=NEW[-20:]).values, theirs[:, :-1], 1e-9)
 
 
 def test_a_fully_grown_forest(engine):

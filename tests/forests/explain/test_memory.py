@@ -7,27 +7,11 @@ import numpy as np
 import pytest
 
 import warpwood as ww
-from tests.forests.explain.samples import assert_adds_up
+from tests.forests.explain.samples import assert_adds_up, full_trees
 from tests.workload import output_of, python
-from warpwood.forests.inputs import Inputs
-from warpwood.forests.nodes import Kind, Nodes
 
 pytest.importorskip("numba")
 BOUND = 256e6
-
-
-def full_trees(n_trees, depth, n_features):
-    rng, number = np.random.default_rng(0), np.tile(np.arange(2 ** (depth + 1) - 1), n_trees)
-    nodes = Nodes(
-        kind=np.where(number < 2**depth - 1, Kind.THRESHOLD, Kind.LEAF),
-        left=2 * number + 1,
-        right=2 * number + 2,
-        feature=rng.integers(n_features, size=len(number)),
-        value=rng.normal(size=len(number)),
-        cover=0.5 ** np.floor(np.log2(number + 1)),
-    )
-    offsets = np.arange(n_trees + 1) * (len(number) // n_trees)
-    return ww.Forest(nodes=nodes, tree_offsets=offsets, inputs=Inputs(n_features=n_features))
 
 
 @pytest.mark.parametrize(
@@ -54,6 +38,18 @@ def test_memory_beyond_the_model_the_rows_and_the_answer(n_trees, depth, n_rows,
         tracemalloc.stop()
     assert peak - found.values.nbytes - found.base_values.nbytes < BOUND
     assert_adds_up(found, forest, rows[:n_rows])
+
+
+def test_the_importance_of_pairs_never_holds_the_matrices():
+    explainer = ww.Explainer(full_trees(60, 6, 1000), engine="numba")
+    rows = np.random.default_rng(0).standard_normal((400, 1000), dtype=np.float32)  # 3 GB of them
+    explainer.interactions(rows[:1])
+    tracemalloc.start()
+    try:
+        assert len(explainer.interaction_importance(rows)) > 10_000
+        assert tracemalloc.get_traced_memory()[1] < BOUND
+    finally:
+        tracemalloc.stop()
 
 
 STREAMED = """

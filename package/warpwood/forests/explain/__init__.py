@@ -1,4 +1,4 @@
-"""Exact SHAP values: how much each feature added to each row's raw prediction."""
+"""Exact SHAP values: how much each feature added to each row's prediction."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,11 +6,13 @@ from typing import Any
 from warpwood import device
 from warpwood.forests.explain import running
 from warpwood.forests.explain.engines import EXPLAIN
-from warpwood.forests.explain.importance import Importance
+from warpwood.forests.explain.interactions import Interactions
+from warpwood.forests.explain.players import By, players_of
 from warpwood.forests.explain.result import Explanation
 from warpwood.forests.loaders import load_forest
+from warpwood.forests.rows import known_length
 
-__all__ = ["Explainer", "Explanation", "shap_values"]
+__all__ = ["Explainer", "Explanation", "Interactions", "shap_interactions", "shap_values"]
 
 
 def shap_values(
@@ -18,15 +20,17 @@ def shap_values(
     X: Any,
     *,
     background: Any = None,
+    by: By = None,
+    output: str = "raw",
     engine: str | None = None,
     progress: bool = False,
 ) -> Explanation:
-    """Split each row's raw prediction among its features, exactly.
+    """Split each row's prediction among its features, exactly.
 
     Parameters
     ----------
     forest : Forest
-        Or anything that `load_forest` takes. A Pipeline is explained in its transformed columns.
+        Or anything that `load_forest` takes.
     X : rows
         An array on the host or the GPU, a sparse matrix, a data frame, the path of a file, or an
         iterator of those.
@@ -34,6 +38,14 @@ def shap_values(
         What stands in for a feature that is left out. With None the values are path-dependent, by
         the covers in the model, as the training library's own are. With counts they are
         path-dependent by those counts. With rows they are interventional, against every row given.
+    by : {"feature", "input"} or mapping, optional
+        Who shares the prediction: the features that the trees split on, or the columns that you
+        supply, before any Pipeline. `{"location": ["lat", "lon"]}` makes groups of inputs, and
+        leaves the others single. The default is "feature", except for CatBoost with categories
+        and for calibrated members that each have a Pipeline, whose features you never see.
+    output : {"raw", "probability"}
+        Whether the values add up to the raw output, or to `predict` after any calibration. The
+        second needs rows as the background.
     engine : {"auto", "cuda", "numba", "numpy"}, optional
         All agree to rounding.
     progress : bool
@@ -42,7 +54,7 @@ def shap_values(
     Returns
     -------
     Explanation
-        Its `base_values + values.sum(axis=1)` is `predict(forest, X, raw=True)`.
+        Its `base_values + values.sum(axis=1)` is `predict(forest, X, raw=True)` by default.
 
     Examples
     --------
@@ -52,8 +64,57 @@ def shap_values(
     >>> np.allclose(e.base_values + e.values.sum(axis=1), ww.predict(forest, X[:10], raw=True))
     True
     """
-    method = running.prepare(load_forest(forest), background, engine, progress=progress)
-    return running.explain_all(method, X, engine, progress=progress)
+    return _job(forest, X, background, by, output, engine, progress, pairs=False).explanation(X)
+
+
+def shap_interactions(
+    forest: object,
+    X: Any,
+    *,
+    background: Any = None,
+    by: By = None,
+    engine: str | None = None,
+    progress: bool = False,
+) -> Interactions:
+    """Split each row's raw prediction among its features and their pairs, exactly.
+
+    Parameters
+    ----------
+    forest, X, background, by, engine, progress
+        As for `shap_values`.
+
+    Returns
+    -------
+    Interactions
+        A symmetric matrix for each row, whose lines add up to the row's SHAP values.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> forest = ww.boost(X, X[:, 0] * X[:, 1], n_trees=5)
+    >>> i = ww.shap_interactions(forest, X)
+    >>> np.allclose(i.values.sum(axis=2), ww.shap_values(forest, X).values)
+    True
+    """
+    return _job(forest, X, background, by, "raw", engine, progress, pairs=True).interactions(X)
+
+
+def _job(
+    model: object,
+    X: Any,
+    background: Any,
+    by: By,
+    output: str,
+    engine: str | None,
+    progress: bool,
+    *,
+    pairs: bool,
+) -> running.Job:
+    players = players_of(load_forest(model), by)
+    shape = (*(1 + pairs) * (players.n_names,), players.forest.n_outputs)
+    running.check_answer_fits(known_length(X) or 0, shape)  # before the background is read
+    method = running.prepare(players, background, engine, output=output, progress=progress)
+    return running.Job(method, engine, progress)
 
 
 class Explainer:
@@ -61,7 +122,7 @@ class Explainer:
 
     Parameters
     ----------
-    forest, background, engine
+    forest, background, by, output, engine
         As for `shap_values`. The background is read now, and later changes to it have no effect.
     progress : bool
         Whether to show progress while the background is read.
@@ -79,13 +140,18 @@ class Explainer:
         forest: object,
         background: Any = None,
         *,
+        by: By = None,
+        output: str = "raw",
         engine: str | None = None,
         progress: bool = False,
     ) -> None:
         if device.named_engine(engine) is None and device.why_unavailable("numba") is None:
             EXPLAIN.module("numba")  # many calls are to come, so even small ones should use it
         self._engine = engine
-        self._method = running.prepare(load_forest(forest), background, engine, progress=progress)
+        players = players_of(load_forest(forest), by)
+        self._method = running.prepare(
+            players, background, engine, output=output, progress=progress
+        )
 
     def __call__(self, X: Any, *, progress: bool = False) -> Explanation:
         """The SHAP values of some rows.
@@ -105,7 +171,7 @@ class Explainer:
         >>> len(ww.Explainer(ww.boost(X, X[:, 1], n_trees=5))(X))
         200
         """
-        return running.explain_all(self._method, X, self._engine, progress=progress)
+        return running.Job(self._method, self._engine, progress).explanation(X)
 
     def batches(self, X: Any, *, progress: bool = False) -> Iterator[Explanation]:
         """The SHAP values of any number of rows, a few megabytes at a time.
@@ -127,9 +193,7 @@ class Explainer:
         >>> sum(len(batch) for batch in explainer.batches(X))
         200
         """
-        for piece in self._pieces(X, whole=True, progress=progress):
-            if len(piece.values):
-                yield running.gathered(self._method, [piece], self._engine)
+        return running.Job(self._method, self._engine, progress).batches(X)
 
     def importance(self, X: Any, *, progress: bool = False) -> dict[str, float]:
         """Each feature's mean absolute SHAP value, over any number of rows and over all outputs.
@@ -151,13 +215,51 @@ class Explainer:
         >>> next(iter(explainer.importance(X)))
         'x[1]'
         """
-        importance = Importance(self._method.forest)
-        for piece in self._pieces(X, whole=False, progress=progress):
-            importance.add(piece)
-        return importance.by_name()
+        return running.Job(self._method, self._engine, progress).importance(X).by_name()
 
-    def _pieces(self, X: Any, *, whole: bool, progress: bool) -> Iterator[running.Piece]:
-        return running.explain_pieces(self._method, X, self._engine, whole=whole, progress=progress)
+    def interactions(self, X: Any, *, progress: bool = False) -> Interactions:
+        """The SHAP interaction values of some rows.
+
+        Parameters
+        ----------
+        X, progress
+            As for `shap_values`.
+
+        Returns
+        -------
+        Interactions
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).normal(size=(200, 3))
+        >>> ww.Explainer(ww.boost(X, X[:, 1], n_trees=5)).interactions(X).values.shape
+        (200, 3, 3)
+        """
+        return running.Job(self._method, self._engine, progress).interactions(X)
+
+    def interaction_importance(
+        self, X: Any, *, progress: bool = False
+    ) -> dict[tuple[str, str], float]:
+        """Each pair's mean absolute interaction value, over any number of rows and all outputs.
+
+        Parameters
+        ----------
+        X, progress
+            As for `shap_values`.
+
+        Returns
+        -------
+        dict
+            By pair of names, the largest first. Pairs that meet on no path are left out.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).normal(size=(200, 3))
+        >>> explainer = ww.Explainer(ww.boost(X, X[:, 0] * X[:, 2], n_trees=5))
+        >>> next(iter(explainer.interaction_importance(X)))
+        ('x[0]', 'x[2]')
+        """
+        return running.Job(self._method, self._engine, progress, pairs=True).importance(X).by_name()
 
     def __repr__(self) -> str:
-        return f"<Explainer of {self._method.forest!r}>"
+        return f"<Explainer of {self._method.players.forest!r}>"

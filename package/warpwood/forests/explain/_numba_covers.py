@@ -36,13 +36,20 @@ def add_by_covers(
     n_points: int,
     products: HostArray,
     terms: HostArray,
+    pair_columns: HostArray,
     part: int,
     sums: HostArray,
 ) -> None:
     """Walk each tree depth first. `products[2 * depth + side]` holds a node's product on the way
     down, and its S on the way up. A leaf's value is folded into its factor, so the two are one.
+    `quadrature` is the points, their weights and -1 / (1 - t). `pair_columns` may be empty.
     """
     path = np.empty(len(terms), dtype=np.int64)
+    changes = np.empty((TILE_ROWS // LANES, n_points + 1, LANES))
+    met_at, n_splits = (
+        np.zeros(len(pair_columns), np.int64),
+        0,
+    )  # by player: the last split under it
     for job in range(len(passes) * len(roots) * values.shape[1]):
         tile, term = divmod(job, len(roots) * values.shape[1])
         tree, offset = divmod(term, values.shape[1])
@@ -77,7 +84,7 @@ def add_by_covers(
                     store(terms, (depth, RIGHT_PASS, point), (rest + t) * scale)
                     store(terms, (depth, RIGHT_FAIL, point), rest * scale)
                     store(terms, (depth, RIGHT_GAIN, point), 1.0 / (rest + t))
-                # The factors of a row that failed this feature higher up.
+                # The factors of a row that failed this player higher up.
                 left_ratio = spread(left_value * (left_share / before if before else 0.0))
                 right_ratio = spread(right_value * (right_share / before if before else 0.0))
                 for block in range((rows_here + LANES - 1) // LANES):
@@ -94,7 +101,7 @@ def add_by_covers(
                     node, depth = left + left_ends, depth + 1
                     continue
 
-            feature, zero = item(column, (left,)), spread(0.0)
+            player, zero = item(column, (left,)), spread(0.0)
             for block in range((rows_here + LANES - 1) // LANES):
                 lefts, rights = go_left >> block * LANES, go_right >> block * LANES
                 from_left, from_right, from_both = zero, zero, zero
@@ -109,8 +116,44 @@ def add_by_covers(
                 credit = select(
                     lefts | rights, select(lefts, from_left, from_right) - from_both, zero
                 )
-                cell = (tile, part, output, feature, block * LANES)
+                cell = (tile, part, output, player, block * LANES)
                 store(sums, cell, load(sums, cell) + credit)
+            if len(pair_columns):
+                # Half of this split's term at each point, then the sum for a row failing above.
+                for block in range((rows_here + LANES - 1) // LANES):
+                    lefts, rights = go_left >> block * LANES, go_right >> block * LANES
+                    if_failing = zero
+                    for point in range(n_points):
+                        before = item(terms, (depth, EARLIER_GAIN, point)) * 0.5
+                        change = select(lefts, item(terms, (depth, LEFT_GAIN, point)) * 0.5, zero)
+                        half = load(products, (below, block, point, 0)) * (change - before)
+                        change = select(rights, item(terms, (depth, RIGHT_GAIN, point)) * 0.5, zero)
+                        half = half + load(products, (below + 1, block, point, 0)) * (
+                            change - before
+                        )
+                        half = select(lefts | rights, half, zero)
+                        store(changes, (block, point, 0), half)
+                        if_failing = if_failing + half * item(quadrature, (2, point))
+                    store(changes, (block, n_points, 0), if_failing)
+                n_splits += 1
+                met_at[player] = n_splits
+                for level in range(depth, 0, -1):  # each other player, at its last node above
+                    above = item(path, (level,))
+                    other = item(column, (above,))
+                    if item(met_at, (other,)) == n_splits:
+                        continue
+                    met_at[other] = n_splits
+                    pair, passing = item(pair_columns, (player, other)), item(passes, (tile, above))
+                    side, rest = RIGHT_GAIN - ((above - root) & 1), 1.0 - item(shares, (above,))
+                    for block in range((rows_here + LANES - 1) // LANES):
+                        credit = zero
+                        for point in range(n_points):
+                            gain_above = item(terms, (level - 1, side, point))
+                            credit = credit + load(changes, (block, point, 0)) * gain_above
+                        if_failing = load(changes, (block, n_points, 0))
+                        credit = select(passing >> block * LANES, credit * rest, if_failing)
+                        cell = (tile, part, output, pair, block * LANES)
+                        store(sums, cell, load(sums, cell) + credit)
             if depth == 0:
                 break
             descending = (node - root) & 1 == 1 and item(child, (node + 1,)) - first != node + 1

@@ -17,8 +17,8 @@ from warpwood.forests.explain._numba_tiles import (
     spread,
     spread_over_tile,
 )
-from warpwood.runtime.jit import inlined, kernel
-from warpwood.runtime.simd import above, count_lanes, item, select, store
+from warpwood.runtime.jit import inlined, kernel, trailing_zeros
+from warpwood.runtime.simd import above, count_lanes, item, select, store, total
 
 _index: Any = np.uint64  # spares Numba's test for a negative one
 
@@ -58,14 +58,23 @@ def route(
 
 
 @inlined
-def _find_patterns(passes: Any, tile: int, branches: Any, leaf: int, patterns: Any) -> int:
-    """Fill in the tile's patterns at a leaf. Returns the mask of the rows that pass everything."""
-    reaching, found = -1, spread_over_tile(np.uint32(0))
+def _find_patterns(
+    passes: Any, tile: int, branches: Any, leaf: int, width: int, patterns: Any
+) -> tuple[int, int]:
+    """Fill in the tile's patterns at a leaf.
+
+    Returns the rows that pass all of the first `width` branches, and those that pass one more.
+    """
+    reaching, beyond, found = -1, 0, spread_over_tile(np.uint32(0))
     for k in range(branches.shape[1]):
         passing = item(passes, (tile, item(branches, (leaf, k))))
-        reaching, found = reaching & passing, select(passing, found + (1 << k), found)
+        found = select(passing, found + (1 << k), found)
+        if k < width:
+            reaching &= passing
+        else:
+            beyond = passing
     store(patterns, (0,), found)
-    return reaching
+    return reaching, beyond
 
 
 @kernel
@@ -73,7 +82,7 @@ def count_patterns(passes: HostArray, n_rows: int, branches: HostArray, counts: 
     patterns = np.empty(TILE_ROWS, dtype=np.uint32)
     for tile in range(len(passes)):
         for leaf in range(len(branches)):
-            _find_patterns(passes, tile, branches, leaf, patterns)
+            _find_patterns(passes, tile, branches, leaf, 0, patterns)
             for row in range(_index(min(TILE_ROWS, n_rows - tile * TILE_ROWS))):
                 counts[_index(leaf), patterns[row]] += 1
 
@@ -90,18 +99,26 @@ def add_by_tables(
     part: int,
     sums: HostArray,
 ) -> None:
-    width = branches.shape[1]
+    width, last = columns.shape[1], tables.shape[1] - 1
+    full = (1 << width) - 1
     patterns, without = np.empty(TILE_ROWS, dtype=np.uint32), np.empty((width, LANES))
     for leaf in range(len(branches)):  # outermost, so that its table is fetched once
         for tile in range(len(passes)):
-            reaching = _find_patterns(passes, tile, branches, leaf, patterns)
+            reaching, upper = _find_patterns(passes, tile, branches, leaf, width, patterns)
             for lane in range(0, min(TILE_ROWS, n_rows - tile * TILE_ROWS), LANES):
-                total = select(reaching >> lane, 1.0, spread(0.0))
+                halves = upper >> lane
+                whole = select(
+                    halves, item(tables, (leaf, last)), spread(item(tables, (leaf, full)))
+                )
+                empty = select(
+                    halves, item(tables, (leaf, last - full)), spread(item(tables, (leaf, 0)))
+                )
+                common = select(reaching >> lane, whole, spread(0.0))
                 for k in range(width):
                     own = gather(tables, (leaf, 0), patterns, lane, ~(1 << k))
                     store(without, (k, 0), own)
-                    total = total + own
-                common = total * (1 / width) - item(tables, (leaf, 0))
+                    common = common + own
+                common = common * (1 / width) - empty
                 for offset in range(values.shape[1]):
                     value, output = item(values, (leaf, offset)), outputs[leaf] + offset
                     for k in range(width):
@@ -109,6 +126,121 @@ def add_by_tables(
                         store(
                             sums, cell, load(sums, cell) + (common - load(without, (k, 0))) * value
                         )
+
+
+@kernel
+def add_by_slopes(
+    ours: HostArray,
+    n_rows: int,
+    theirs: HostArray,
+    branches: HostArray,
+    columns: HostArray,
+    outputs: HostArray,
+    values: HostArray,
+    slopes: HostArray,
+    part: int,
+    sums: HostArray,
+) -> None:
+    """The weighted pairs of narrow leaves, taking together the background rows of one pattern.
+
+    `slopes` is (tile, the trees' output, output, background row, lane). What a row's own failing
+    players lose is whatever the others gain, and the leaf's value if the background reaches it.
+    """
+    width, n_theirs = branches.shape[1], slopes.shape[3]
+    patterns, distinct = np.empty(TILE_ROWS, np.uint32), np.empty(n_theirs, np.int64)
+    head, following = np.zeros(1 << width, np.int64), np.empty(n_theirs + 1, np.int64)
+    pairing = np.empty(n_theirs, np.int64)
+    gains, credits = np.zeros((width + 1, LANES)), np.empty((width, LANES))
+    full, zero = (1 << width) - 1, spread(0.0)
+    for leaf in range(len(branches)):
+        n_distinct = 0
+        for other in range(n_theirs):  # list them, from 1, by the branches that they fail
+            if other % TILE_ROWS == 0:
+                _find_patterns(theirs, other // TILE_ROWS, branches, leaf, 0, patterns)
+            failed = full - np.int64(item(patterns, (other % TILE_ROWS,)))
+            distinct[n_distinct] = failed
+            n_distinct += item(head, (failed,)) == 0
+            following[other + 1], head[failed] = item(head, (failed,)), other + 1
+        for tile in range(len(ours)):
+            for at in range(n_distinct):  # a pair reaches the leaf if no branch fails them both
+                rows, failed = -1, item(distinct, (at,))
+                while failed:
+                    rows &= item(ours, (tile, item(branches, (leaf, trailing_zeros(failed)))))
+                    failed &= failed - 1
+                pairing[at] = rows
+            for lane in range(0, min(TILE_ROWS, n_rows - tile * TILE_ROWS), LANES):
+                q = zero
+                for k in range(width):
+                    q = select(item(ours, (tile, item(branches, (leaf, k)))) >> lane, q, q + 1.0)
+                gain = 1.0 / (q + 1.0)
+                for p in range(1, width + 1):
+                    store(gains, (p, 0), gain)
+                    gain = gain * p / (q + (p + 1))
+                for job in range(values.shape[1] * sums.shape[2]):
+                    offset, output = divmod(job, sums.shape[2])
+                    source, lost = outputs[leaf] + offset, zero
+                    for k in range(width):
+                        store(credits, (k, 0), zero)
+                    for at in range(n_distinct):
+                        rows, failed = item(pairing, (at,)) >> lane, item(distinct, (at,))
+                        if not rows & ((1 << LANES) - 1):
+                            continue
+                        weight, other = zero, item(head, (failed,))
+                        while other:
+                            weight = weight + load(slopes, (tile, source, output, other - 1, lane))
+                            other = item(following, (other,))
+                        if not failed:
+                            lost = weight
+                        weight = select(rows, weight * load(gains, (count_lanes(failed), 0)), zero)
+                        while failed:
+                            k, failed = trailing_zeros(failed), failed & (failed - 1)
+                            store(credits, (k, 0), load(credits, (k, 0)) + weight)
+                    for k in range(width):
+                        lost = lost + load(credits, (k, 0))
+                    lost, value = zero - lost / q, item(values, (leaf, offset))
+                    for k in range(width):
+                        passing = item(ours, (tile, item(branches, (leaf, k)))) >> lane
+                        credit = select(passing, load(credits, (k, 0)), lost) * value
+                        cell = (tile, part, output, item(columns, (leaf, k)), lane)
+                        store(sums, cell, load(sums, cell) + credit)
+        for at in range(n_distinct):
+            head[distinct[at]] = 0
+
+
+@kernel
+def add_by_leaves(
+    passes: HostArray,
+    n_rows: int,
+    roots: HostArray,
+    depths: HostArray,
+    outputs: HostArray,
+    columns: HostArray,
+    tables: HostArray,
+    part: int,
+    sums: HostArray,
+) -> None:
+    """Look up symmetric trees. `tables` is (tree, output from its first, level, a row's turns).
+
+    `columns` holds each level's player, or -1 if an earlier level has that player's values.
+    """
+    turns = np.empty(TILE_ROWS, dtype=np.uint32)
+    for tree in range(len(roots)):
+        for tile in range(len(passes)):
+            found = spread_over_tile(np.uint32(0))
+            for level in range(depths[tree]):
+                right, start = 0, roots[tree] + (2 << level)
+                for node in range(start, start + (2 << level), 2):
+                    right |= item(passes, (tile, node))
+                found = select(right, found + (1 << level), found)
+            store(turns, (0,), found)
+            for offset in range(tables.shape[1]):
+                for level in range(depths[tree]):
+                    output, column = outputs[tree] + offset, columns[tree, level]
+                    n_lanes = min(TILE_ROWS, n_rows - tile * TILE_ROWS) if column >= 0 else 0
+                    for lane in range(0, n_lanes, LANES):
+                        own = gather(tables, (tree, offset, level, 0), turns, lane, -1)
+                        cell = (tile, part, output, column, lane)
+                        store(sums, cell, load(sums, cell) + own)
 
 
 @inlined
@@ -134,13 +266,16 @@ def add_by_pairs(
     min_width: int,
     scale: float,
     depth: int,
+    slopes: HostArray,
+    pair_columns: HostArray,
     part: int,
     sums: HostArray,
 ) -> None:
     """Walk one row with a tile of the background, which divides as its rows disagree with ours.
 
-    A feature is *decided* once only one of a pair passes it: `1 + column` if ours, else minus that.
+    A player is *decided* once only one of a pair passes it: `1 + column` if ours, else minus that.
     The stack holds a node, the background rows there, their number of decisions, and any new one.
+    `slopes` and `pair_columns` may be empty.
     """
     stack, decided = np.empty((2 * depth + 2, 4), np.int64), np.empty(depth + 1, np.int64)
     for job in range(part, n_rows * len(roots) * len(theirs), sums.shape[1]):
@@ -168,12 +303,29 @@ def add_by_pairs(
                         decision = -code if ours[tile, before] >> lane & 1 else 0
                         size = _push(stack, size, below, rows & passing, n_decided, decision)
                 continue
-            p, q, weight = 0, 0, scale * count_lanes(rows)
+            p, q, weight = 0, 0, scale
             for k in range(n_decided):
                 p, q = p + (decided[k] > 0), q + (decided[k] < 0)
                 weight *= (p if decided[k] > 0 else q) / (p + q)
-            for offset in range(values.shape[1]):
-                value, output = weight * values[node, offset], outputs[tree] + offset
-                for k in range(n_decided):
-                    credit = value / (p if decided[k] > 0 else -q)
-                    sums[tile, part, output, abs(decided[k]) - 1, lane] += credit
+            for offset in range(values.shape[1] if n_decided else 0):
+                for which in range(sums.shape[2] if len(slopes) else 1):
+                    value, output = weight * values[node, offset], outputs[tree] + offset
+                    if not len(slopes):
+                        value *= count_lanes(rows)
+                    else:
+                        added = spread(0.0)
+                        for start in range(0, TILE_ROWS, LANES):
+                            own = load(slopes, (row, output, which, other * TILE_ROWS + start))
+                            added = select(rows >> start, added + own, added)
+                        value, output = value * total(added), which
+                    for k in range(n_decided):
+                        player, gains = abs(decided[k]) - 1, decided[k] > 0
+                        credit = value / (p if gains else -q)
+                        sums[tile, part, output, player, lane] += credit
+                        if len(pair_columns):
+                            for j in range(k):
+                                n_left = p - gains if decided[j] > 0 else (not gains) - q
+                                pair = pair_columns[player, abs(decided[j]) - 1]
+                                sums[tile, part, output, pair, lane] += (
+                                    credit * n_decided / (2 * n_left)
+                                )

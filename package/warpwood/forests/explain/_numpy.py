@@ -1,17 +1,20 @@
 """The formulas of `covers.py`, `tables.py` and `background.py`, on arrays of nodes by rows."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import binom
 
 from warpwood.arrays import HostArray
-from warpwood.forests.explain.engines import Routed, Rows
+from warpwood.forests.explain.engines import Pairing, Routed, Rows
 from warpwood.forests.explain.paths import Group, Paths
-from warpwood.forests.explain.tables import Shelf
+from warpwood.forests.explain.tables import TableGroup
 from warpwood.forests.traversal._numpy import goes_left
 from warpwood.forests.traversal.packing import packed_forest
 
 TILE_ROWS = 1
 STEP_CELLS = 1 << 18
+TILE_PAIRS = 1 << 12
 
 
 class _Trees:
@@ -25,6 +28,15 @@ class _Trees:
         self.columns = paths.column[group.nodes]
         self.outputs = paths.outputs(group, np.arange(first, group.nodes.stop))
         self.values = paths.value[group.nodes]
+        self._paths, self._first = paths, first
+
+    def with_ancestors(
+        self, pair_columns: HostArray
+    ) -> Iterator[tuple[HostArray, HostArray, HostArray]]:
+        """Nodes, a node above each that has another player, and the columns of those pairs."""
+        for pair in self._paths.with_ancestors(self._first + np.arange(len(self.parent))):
+            nodes, above = (each - self._first for each in pair)
+            yield nodes, above, pair_columns[self.columns[nodes], self.columns[above]]
 
     def along_paths(self, combine: np.ufunc, own: HostArray) -> HostArray:
         for nodes in self.levels:
@@ -37,8 +49,8 @@ class _Trees:
         return own
 
 
-def new_sums(n_tiles: int, n_outputs: int, n_columns: int, work: int) -> HostArray:
-    return np.zeros((n_tiles, 1, n_outputs, n_columns, TILE_ROWS))
+def new_sums(n_rows: int, n_outputs: int, n_columns: int, work: int) -> HostArray:
+    return np.zeros((n_rows, 1, n_outputs, n_columns, TILE_ROWS))
 
 
 def route(paths: Paths, group: Group, rows: Rows) -> HostArray:
@@ -54,7 +66,12 @@ def route(paths: Paths, group: Group, rows: Rows) -> HostArray:
 
 
 def add_by_covers(
-    paths: Paths, routed: Routed, shares: HostArray, quadrature: HostArray, sums: HostArray
+    paths: Paths,
+    routed: Routed,
+    shares: HostArray,
+    quadrature: HostArray,
+    pair_columns: HostArray | None,
+    sums: HostArray,
 ) -> None:
     trees, passes = _Trees(paths, routed.group), routed.passes
     for t, weight in quadrature.T:
@@ -64,48 +81,85 @@ def add_by_covers(
         factors = np.divide(h, before, out=np.zeros_like(h), where=before > 0)
         products, gain = trees.along_paths(np.multiply, factors), gain - gain[trees.earlier]
         for offset, value in enumerate(weight * trees.values.T):
-            beneath = trees.sum_upwards(products * value[:, None])
-            _credit(sums, trees.outputs + offset, trees.columns, beneath * gain)
+            terms = trees.sum_upwards(products * value[:, None]) * gain
+            _credit(sums, trees.outputs + offset, trees.columns, terms)
+            if pair_columns is not None:
+                for nodes, above, columns in trees.with_ancestors(pair_columns):
+                    halves = terms[nodes] * gain[above] / (2 * (1 - t))
+                    _credit(sums, trees.outputs[nodes] + offset, columns, halves)
 
 
-def count_patterns(shelf: Shelf, routed: Routed, counts: HostArray) -> None:
-    cells = _patterns(shelf, routed) + np.arange(0, counts.size, counts.shape[1])[:, None]
+def count_patterns(leaves: TableGroup, routed: Routed, counts: HostArray) -> None:
+    cells = _patterns(leaves, routed) + np.arange(0, counts.size, counts.shape[1])[:, None]
     np.add.at(counts.reshape(-1), cells.ravel(), 1)
 
 
-def add_by_tables(shelf: Shelf, tables: HostArray, routed: Routed, sums: HostArray) -> None:
-    patterns, width = _patterns(shelf, routed), shelf.branches.shape[1]
-    without = [np.take_along_axis(tables, patterns & ~(1 << k), axis=1) for k in range(width)]
-    common = (sum(without) + (patterns == tables.shape[1] - 1)) / width - tables[:, :1]
-    for offset, value in enumerate(shelf.values.T):
-        for columns, own in zip(shelf.columns.T, without, strict=True):
-            _credit(sums, shelf.outputs + offset, columns, value[:, None] * (common - own))
+def add_by_tables(leaves: TableGroup, tables: HostArray, routed: Routed, sums: HostArray) -> None:
+    patterns, width = _patterns(leaves, routed), leaves.columns.shape[1]
+    full = (1 << width) - 1
+    own, empty, *without = (
+        np.take_along_axis(tables, patterns & ~dropped, axis=1)
+        for dropped in (0, full, *(1 << k for k in range(width)))
+    )
+    common = (sum(without) + own * (patterns & full == full)) / width - empty
+    for offset, value in enumerate(leaves.values.T):
+        for columns, entry in zip(leaves.columns.T, without, strict=True):
+            _credit(sums, leaves.outputs + offset, columns, value[:, None] * (common - entry))
 
 
-def _patterns(shelf: Shelf, routed: Routed) -> HostArray:
+def _patterns(leaves: TableGroup, routed: Routed) -> HostArray:
     """(leaves, rows)."""
-    bits = [routed.passes[nodes] * (1 << k) for k, nodes in enumerate(shelf.branches.T)]
+    bits = [routed.passes[nodes] * (1 << k) for k, nodes in enumerate(leaves.branches.T)]
     return np.asarray(sum(bits))
 
 
 def add_by_pairs(
-    paths: Paths, routed: Routed, background: Routed, min_width: int, scale: float, sums: HostArray
+    paths: Paths, pairing: Pairing, pair_columns: HostArray | None, sums: HostArray
 ) -> None:
-    trees, theirs = _Trees(paths, routed.group), background.passes
-    values = scale * trees.values * (paths.width[routed.group.nodes, None] >= min_width)
-    they_fail = theirs[trees.earlier] & ~theirs  # for the first time on this feature
+    group, theirs = pairing.rows.group, pairing.background.passes
+    trees = _Trees(paths, group)
+    values = pairing.scale * trees.values * (paths.width[group.nodes, None] >= pairing.min_width)
+    they_fail = theirs[trees.earlier] & ~theirs  # for the first time on this player
     p = trees.along_paths(np.add, they_fail.astype(np.int32))
-    for row, ours in enumerate(routed.passes.T[:, :, None]):
+    for row, ours in enumerate(pairing.rows.passes.T[:, :, None]):
         we_fail = ours[trees.earlier] & ~ours
         q = trees.along_paths(np.add, we_fail.astype(np.int32))
         reached = trees.along_paths(np.logical_and, ours | theirs)
         weights = np.zeros(reached.shape)
         weights[reached] = 1 / binom((p + q)[reached], p[reached])
+        slopes = None if pairing.slopes is None else pairing.slopes[row]
         for offset, value in enumerate(values.T[:, :, None]):
-            gained = they_fail * trees.sum_upwards(value * weights / np.maximum(p, 1))
-            lost = we_fail * trees.sum_upwards(value * weights / np.maximum(q, 1))
-            amounts = (gained - lost).sum(axis=1, keepdims=True)
-            _credit(sums[row : row + 1], trees.outputs + offset, trees.columns, amounts)
+            own, outputs, worth = sums[row : row + 1], trees.outputs + offset, value * weights
+            gained, lost = (trees.sum_upwards(worth / np.maximum(n, 1)) for n in (p, q))
+            _credit_row(own, outputs, trees.columns, they_fail * gained - we_fail * lost, slopes)
+            if pair_columns is None:
+                continue
+            both_gain, mixed, both_lose = (
+                trees.sum_upwards(worth * (p + q) / np.maximum(2 * n, 1))
+                for n in (p * (p - 1), p * q, q * (q - 1))
+            )
+            if_above_gains = they_fail * both_gain - we_fail * mixed
+            if_above_loses = we_fail * both_lose - they_fail * mixed
+            for nodes, above, columns in trees.with_ancestors(pair_columns):
+                halves = they_fail[above] * if_above_gains[nodes]
+                halves += we_fail[above] * if_above_loses[nodes]
+                _credit_row(own, outputs[nodes], columns, halves, slopes)
+
+
+def _credit_row(
+    sums: HostArray,
+    outputs: HostArray,
+    columns: HostArray,
+    amounts: HostArray,
+    slopes: HostArray | None,
+) -> None:
+    """Add `amounts`, (node, background row), to the sums of one row."""
+    if slopes is None:
+        _credit(sums, outputs, columns, amounts.sum(axis=1, keepdims=True))
+        return
+    for output in range(slopes.shape[1]):
+        weighted = (amounts * slopes[outputs, output]).sum(axis=1, keepdims=True)
+        _credit(sums, np.full(len(columns), output), columns, weighted)
 
 
 def _credit(sums: HostArray, outputs: HostArray, columns: HostArray, amounts: HostArray) -> None:

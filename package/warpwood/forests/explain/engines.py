@@ -3,6 +3,9 @@
 An engine adds into `sums`, float64 (tile, part, output, column, row of the tile). Each tile's work
 is cut into a number of parts that depends only on its size, so that a few rows can keep many
 threads busy and still add up in one order.
+
+The first columns are the players'. Given `pair_columns`, int32 (player, player), an engine also
+adds half of each interaction to the column named there.
 """
 
 from collections.abc import Iterator
@@ -12,11 +15,13 @@ from typing import Any, NamedTuple, Protocol
 from warpwood import arrays, device
 from warpwood.arrays import Array, HostArray
 from warpwood.forests.explain.paths import Group, Paths
-from warpwood.forests.explain.tables import Shelf
+from warpwood.forests.explain.tables import TableGroup
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows import read_batches
 from warpwood.forests.rows.columns import columns_of, used_features
+from warpwood.forests.traversal.dispatch import TRAVERSAL
 from warpwood.forests.traversal.packing import packed_forest
+from warpwood.runtime.costs import Cost
 
 GROUP_NODES = 1 << 13  # of the trees that many rows pass in turn; they should stay in the L2 cache
 PIECE_VALUES = 1 << 21  # of the rows, or of their answers, in hand at one time
@@ -28,6 +33,19 @@ class Rows(NamedTuple):
 
     values: Array
     forest: Forest
+    #: An Arrow table of the user's own columns, if they were asked for.
+    inputs: Any = None
+
+    def cut(self, start: int, n_rows: int) -> "Rows":
+        inputs = None if self.inputs is None else self.inputs.slice(start, n_rows)
+        return Rows(self.values[start : start + n_rows], self.forest, inputs)
+
+    def leaf_sums(self, engine: device.Engine) -> HostArray:
+        """(rows, outputs)."""
+        values = self.placed(engine).values
+        sums = arrays.namespace(values).empty((len(values), self.forest.n_outputs))
+        TRAVERSAL.module(engine).sum_leaves(self.forest, values, sums)
+        return arrays.to_host(sums)
 
     def placed(self, engine: device.Engine) -> "Rows":
         return Rows(arrays.placed(self.values, device=engine == "cuda"), self.forest)
@@ -47,6 +65,20 @@ class Routed(NamedTuple):
     passes: Array
 
 
+class Pairing(NamedTuple):
+    """Some rows and some background rows, routed through the same group."""
+
+    rows: Routed
+    background: Routed
+    #: What every pair weighs.
+    scale: float
+    #: Narrower leaves are left out.
+    min_width: int = 0
+    #: (row, the trees' output, output of `sums`, background row): a further weight for each pair.
+    #: The last axis is padded to whole tiles.
+    slopes: Array | None = None
+
+
 class Kernels(Protocol):
     @property
     def TILE_ROWS(self) -> int: ...
@@ -55,37 +87,46 @@ class Kernels(Protocol):
     def STEP_CELLS(self) -> int:
         """The most rows times nodes to route at one time."""
 
-    def new_sums(self, n_tiles: int, n_outputs: int, n_columns: int, work: int) -> Array: ...
+    @property
+    def TILE_PAIRS(self) -> int:
+        """The most pairs that one tile should make with the background at one time."""
+
+    def new_sums(self, n_rows: int, n_outputs: int, n_columns: int, work: int) -> Array: ...
 
     def route(self, paths: Paths, group: Group, rows: Rows) -> Array:
         """`Routed.passes`."""
 
     def add_by_covers(
-        self, paths: Paths, routed: Routed, shares: Array, quadrature: HostArray, sums: Array
-    ) -> None:
-        """Add path-dependent values, as `covers.py` defines them."""
-
-    def count_patterns(self, shelf: Shelf, routed: Routed, counts: Array) -> None:
-        """Add each row to the int64 count of its pattern at each leaf."""
-
-    def add_by_tables(self, shelf: Shelf, tables: Array, routed: Routed, sums: Array) -> None:
-        """Add the shelf's interventional values, as `tables.py` defines them."""
-
-    def add_by_pairs(
         self,
         paths: Paths,
         routed: Routed,
-        background: Routed,
-        min_width: int,
-        scale: float,
+        shares: Array,
+        quadrature: HostArray,
+        pair_columns: Array | None,
         sums: Array,
     ) -> None:
-        """Add `scale` times the values against each background row, of the wider leaves only."""
+        """Add path-dependent values, as `covers.py` defines them."""
+
+    def count_patterns(self, leaves: TableGroup, routed: Routed, counts: Array) -> None:
+        """Add each row to the int64 count of its pattern at each leaf."""
+
+    def add_by_tables(self, leaves: TableGroup, tables: Array, routed: Routed, sums: Array) -> None:
+        """Add the leaves' interventional values, as `tables.py` defines them."""
+
+    def add_by_pairs(
+        self, paths: Paths, pairing: Pairing, pair_columns: Array | None, sums: Array
+    ) -> None:
+        """Add the values of each row against each background row, as `background.py` does."""
 
 
 # Work is counted in cells: one row at one node.
 EXPLAIN: device.Operation[Kernels] = device.Operation(
-    "warpwood.forests.explain", small=10_000, gpu_from=5_000_000
+    "warpwood.forests.explain",
+    small=10_000,
+    gpu_from=5_000_000,
+    cost=Cost(cpu_ns=1.2, gpu_ns=0.01, launches=30, waits=6, float64_ops=12, modules=12),
+    checks=["shap_values"],
+    same_bits=False,
 )
 
 
@@ -96,18 +137,25 @@ def read_pieces(forest: Forest, X: Any, values_per_row: int = 1) -> Iterator[Row
             n_rows, n_columns = batch.values.shape
             step = max(1, PIECE_VALUES // max(values_per_row, n_columns))
             for start in range(0, max(n_rows, 1), step):
-                yield Rows(batch.values[start : start + step], batch.forest)
+                yield Rows(batch.values, batch.forest, batch.inputs).cut(start, step)
+
+
+def rows_per_step(
+    kernels: Kernels, forest: Forest, n_nodes: int, max_rows: int | None = None
+) -> int:
+    """How many rows, in whole tiles, to route through so many nodes at one time."""
+    cells = n_nodes + KEY_BITS * len(packed_forest(forest).slots)
+    fitting = min(kernels.STEP_CELLS // cells, max_rows or kernels.STEP_CELLS)
+    return max(1, fitting // kernels.TILE_ROWS) * kernels.TILE_ROWS
 
 
 def route_in_steps(
     kernels: Kernels, paths: Paths, group: Group, rows: Rows, max_rows: int | None = None
 ) -> Iterator[tuple[slice, Routed]]:
     """Consecutive runs of `rows`, each with the tiles that it fills."""
-    cells = group.n_nodes + KEY_BITS * len(packed_forest(rows.forest).slots)
-    fitting = min(kernels.STEP_CELLS // cells, max_rows or kernels.STEP_CELLS)
-    n_tiles = max(1, fitting // kernels.TILE_ROWS)
-    step = n_tiles * kernels.TILE_ROWS
+    step = rows_per_step(kernels, rows.forest, group.n_nodes, max_rows)
+    n_tiles = step // kernels.TILE_ROWS
     for number, start in enumerate(range(0, len(rows.values), step)):
-        part = Rows(rows.values[start : start + step], rows.forest)
+        part = rows.cut(start, step)
         routed = Routed(group, len(part.values), kernels.route(paths, group, part))
         yield slice(number * n_tiles, (number + 1) * n_tiles), routed

@@ -1,13 +1,14 @@
 """What the path from the root to each node tests. Nodes are numbered as in the packed forest.
 
-A row *passes* a node if it meets all of the tests on the way there that read the same feature as
-the last one. It need not reach the node. Every row passes a root.
+Each feature belongs to a *player*, which the engines know by its *column*. A row *passes* a node
+if it meets all of the tests on the way there that belong to the same player as the last one. It
+need not reach the node. Every row passes a root.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,11 +42,11 @@ class Paths:
     child: HostArray
     #: -1 at roots.
     parent: HostArray
-    #: The place among the used features of the one that the parent tests.
+    #: The player whose feature the parent tests.
     column: HostArray
-    #: The nearest node above whose parent tests that feature too, else the root.
+    #: The nearest node above whose parent tests that player too, else the root.
     earlier: HostArray
-    #: How many distinct features are tested on the way here.
+    #: How many distinct players are tested on the way here.
     width: HostArray
     #: The greatest width of a leaf at or beneath the node.
     widest: HostArray
@@ -55,6 +56,9 @@ class Paths:
     tree_start: HostArray
     #: One per tree, as in the forest.
     tree_output: HostArray
+    #: One per tree: whether all its nodes at each depth make the same test, as CatBoost's do.
+    is_symmetric: HostArray
+    host_cache: dict[object, Any] = field(default_factory=dict)
     device_cache: cuda.DeviceCache = field(default_factory=cuda.DeviceCache)
 
     def levels(self, group: Group) -> Iterator[HostArray]:
@@ -69,6 +73,15 @@ class Paths:
     def leaves(self, group: Group) -> HostArray:
         nodes = np.arange(group.nodes.start, group.nodes.stop)
         return np.asarray(nodes[self.child[group.nodes] == nodes])
+
+    def with_ancestors(self, nodes: HostArray) -> Iterator[tuple[HostArray, HostArray]]:
+        """Each of `nodes` beside each node above it that has another player, by distance."""
+        above = self.parent[nodes]
+        while (below_root := (above >= 0) & (self.parent[above] >= 0)).any():
+            nodes, above = nodes[below_root], above[below_root]
+            differ = self.column[nodes] != self.column[above]
+            yield nodes[differ], above[differ]
+            above = self.parent[above]
 
     def outputs(self, group: Group, nodes: HostArray) -> HostArray:
         """The first output that each node's tree adds to."""
@@ -89,11 +102,8 @@ def groups_of(forest: Forest, max_nodes: int) -> list[Group]:
     return forest._cached((Group, max_nodes), cut)
 
 
-def paths_of(forest: Forest) -> Paths:
-    return forest._cached(Paths, lambda: _trace(forest))
-
-
-def _trace(forest: Forest) -> Paths:
+def trace_paths(forest: Forest, column_of_used: HostArray) -> Paths:
+    """The paths, given the player of each of the used features."""
     packed = packed_forest(forest)
     origin = packed.forest_nodes
     paths = Paths(
@@ -106,16 +116,44 @@ def _trace(forest: Forest) -> Paths:
         value=packed_values(forest),
         tree_start=packed.tree_start,
         tree_output=forest.tree_output,
+        is_symmetric=_find_symmetric(forest),
     )
     for group in groups_of(forest, PREPARED_NODES):
         nodes = np.arange(group.nodes.start, group.nodes.stop)
         splits = nodes[paths.child[group.nodes] != nodes]
         children = paths.children(splits)
-        columns = np.searchsorted(used_features(forest), forest.nodes.feature[origin[splits]])
+        used = np.searchsorted(used_features(forest), forest.nodes.feature[origin[splits]])
+        columns = column_of_used[used]
         paths.parent[children], paths.column[children] = splits.repeat(2), columns.repeat(2)
         _find_earlier(paths, paths.child[splits])
         _measure_widths(paths, group)
     return paths
+
+
+def _find_symmetric(forest: Forest) -> HostArray:
+    packed = packed_forest(forest)
+    found = (
+        np.diff(packed.tree_start) == (2 << np.minimum(packed.tree_depth, 40, dtype=np.int64)) - 1
+    )
+    if forest.library != "catboost" or not found.any():
+        return np.zeros(forest.n_trees, dtype=bool)
+    origin, nodes = packed.forest_nodes, forest.nodes
+    tree, depth = forest._node_tree[origin], forest.depth[origin]
+    leader = packed.tree_start[tree] + (1 << np.minimum(depth, 30)) - 1  # the first of its level
+    leader = np.where(found[tree], leader, 0)
+    has_set = nodes.set_size[origin]
+    member = np.append(nodes.members, 0)[nodes.set_offsets[origin]] * has_set
+    tests = (
+        packed.slot,
+        packed.threshold,
+        member,
+        has_set,
+        nodes.members_left[origin],
+        nodes.missing_left[origin],
+    )
+    differs = np.logical_or.reduce([has_set > 1, *(each != each[leader] for each in tests)])
+    found[tree[differs]] = False
+    return np.asarray(found)
 
 
 def _find_earlier(paths: Paths, lefts: HostArray) -> None:
@@ -139,8 +177,7 @@ def _measure_widths(paths: Paths, group: Group) -> None:
 
 def raw_output(forest: Forest, weights: HostArray) -> HostArray:
     """The raw prediction of a row that put this weight on each node, shaped as one row's."""
-    paths, sums = paths_of(forest), np.zeros((1, forest.n_outputs))
-    roots = paths.tree_start[:-1]
-    for offset, value in enumerate(paths.value.T):
-        np.add.at(sums[0], paths.tree_output + offset, np.add.reduceat(weights * value, roots))
+    roots, sums = packed_forest(forest).tree_start[:-1], np.zeros((1, forest.n_outputs))
+    for offset, value in enumerate(packed_values(forest).T):
+        np.add.at(sums[0], forest.tree_output + offset, np.add.reduceat(weights * value, roots))
     return np.asarray(forest.outputs.finish(sums, raw=True)[0])

@@ -10,18 +10,20 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.forests.explain.engines import GROUP_NODES
-from warpwood.forests.explain.paths import PREPARED_NODES, groups_of, paths_of
-from warpwood.forests.explain.tables import MAX_WIDTH, shelves_of
-from warpwood.forests.forest import Forest
+from warpwood.forests.explain.paths import PREPARED_NODES, groups_of
+from warpwood.forests.explain.players import Players
+from warpwood.forests.explain.tables import MAX_WIDTH, table_groups
 
 KEPT_BYTES = 96 << 20
-BRANCH_BYTES = 16  # what a shelf holds for each branch, with its share of what it holds per leaf
+BRANCH_BYTES = (
+    16  # what a table group holds for each branch, with its share of what it holds per leaf
+)
 
 TABULATE_COST = 2.0  # for each branch and pattern
 COUNT_COST = 0.15  # for each branch and background row
 LOOK_UP_COST = 0.6  # for each branch and row
 PAIR_COST = 15.0  # for each leaf that a pair reaches
-FORKING = 1.4  # how the leaves that a pair reaches multiply with each feature on the way
+FORKING = 1.4  # how the leaves that a pair reaches multiply with each player on the way
 
 
 class Estimate(NamedTuple):
@@ -32,9 +34,9 @@ class Estimate(NamedTuple):
     nanoseconds: HostArray
 
 
-class Plan:
-    def __init__(self, forest: Forest) -> None:
-        paths = paths_of(forest)
+class TablePlan:
+    def __init__(self, players: Players) -> None:
+        forest, paths = players.forest, players.paths
         widths = np.arange(paths.widest.max() + 1)
         #: By width: the number of leaves, and how many of them one pair is likely to reach.
         self._leaves, self._reached = np.zeros((2, len(widths)))
@@ -50,9 +52,9 @@ class Plan:
         sizes = 8 * self._entries + BRANCH_BYTES * self._branches
         self._first_unkept = 1 + int(np.count_nonzero(sizes[1:].cumsum() <= KEPT_BYTES))
         self.needs_rows = self._first_unkept < len(widths)
-        #: Every group, with the shelves whose tables are kept.
+        #: Every group, with the table groups whose tables are kept.
         self.kept = [
-            (group, list(shelves_of(paths, group, range(1, self._first_unkept))))
+            (group, list(table_groups(paths, group, range(1, self._first_unkept))))
             for group in groups_of(forest, GROUP_NODES)
         ]
 
@@ -69,5 +71,5 @@ class Plan:
         return Estimate(range(first, stop), self._entries[first:stop].sum(), np.array(costs))
 
 
-def plan_of(forest: Forest) -> Plan:
-    return forest._cached(Plan, lambda: Plan(forest))
+def plan_of(players: Players) -> TablePlan:
+    return players.cached(TablePlan)

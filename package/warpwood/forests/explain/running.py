@@ -1,8 +1,10 @@
 """Choose the method for a background, and take any rows through it piece by piece."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,160 +16,278 @@ from warpwood.forests.counts import BranchCounts
 from warpwood.forests.counts.storage import check_same_model
 from warpwood.forests.explain.background import ByBackground, tally_rows
 from warpwood.forests.explain.covers import ByCovers
-from warpwood.forests.explain.engines import EXPLAIN, PIECE_VALUES, Kernels, Rows, read_pieces
-from warpwood.forests.explain.result import Explanation
-from warpwood.forests.forest import Forest
+from warpwood.forests.explain.engines import EXPLAIN, PIECE_VALUES, Rows, read_pieces
+from warpwood.forests.explain.interactions import Interactions
+from warpwood.forests.explain.players import Layout, Players
+from warpwood.forests.explain.probability import ByRescaling
+from warpwood.forests.explain.result import Explanation, Origin
+from warpwood.forests.explain.row_values import RowValues, part_of, with_inputs
 from warpwood.forests.rows import known_length
-from warpwood.forests.rows.columns import used_features
 from warpwood.runtime import cuda
+from warpwood.runtime.costs import Call
 from warpwood.support.memory import memory_limit
 from warpwood.support.progress import progress_bar
 
 TICKS_PER_ROW = 100  # so that the bar moves while one slow row is explained
+KEPT_ROW_BYTES = 32 << 20  # of the rows' own values, which an explanation keeps to show
+INTERACTION_WORK = 3  # times that of the values, roughly
 
 
 class Method(Protocol):
-    forest: Forest
-    #: The expected raw prediction.
+    players: Players
+    #: The expected prediction, in the shape of one row's.
     base_value: HostArray
+
+    @property
+    def output(self) -> str:
+        """Whether `add` gives sums of leaves, "raw", or parts of the prediction itself."""
+
+    @property
+    def values_per_row(self) -> int:
+        """How many numbers `add` holds for each row, beside `sums`."""
 
     def work(self, n_rows: int) -> int: ...
 
     def advice(self, n_rows: int) -> str | None:
         """How to avoid a long wait for this many rows, if one is coming."""
 
-    def add(self, kernels: Kernels, rows: Rows, sums: Array) -> Iterator[float]:
+    def add(
+        self, engine: device.Engine, rows: Rows, pair_columns: Array | None, sums: Array
+    ) -> Iterator[float]:
         """Add the rows' values to `sums`, yielding how many rows' worth each step has done."""
 
 
 class Piece(NamedTuple):
-    #: (rows, used features, outputs), where the rows were.
+    #: (rows, the layout's places, outputs), where the rows were.
     values: Array
     #: The one that ran, or none if there are no rows.
-    engines: tuple[device.Engine, ...] = ()
+    engines: tuple[device.Engine, ...]
+    #: Good only until the next piece is asked for.
+    rows: Rows
 
 
-def prepare(forest: Forest, background: Any, engine: str | None, *, progress: bool) -> Method:
+def prepare(
+    players: Players, background: Any, engine: str | None, *, output: str = "raw", progress: bool
+) -> Method:
     device.named_engine(engine)
+    forest, outputs = players.forest, players.forest.outputs
+    if not (isinstance(output, str) and output in ("raw", "probability")):
+        raise InputError(f"output must be 'raw' or 'probability', not {output!r}")
+    if output == "probability" and (background is None or isinstance(background, BranchCounts)):
+        raise InputError("probabilities need rows as the background, such as 100 training rows")
     if background is None:
         if not forest.has_covers:
             raise InputError(
                 "this model does not say how much of its training data reached each node, so it "
                 "needs a background: pass some rows, or their branch_counts"
             )
-        return forest._cached(ByCovers, lambda: ByCovers(forest, forest.nodes.cover))
+        return players.cached(_by_own_covers)
     if isinstance(background, BranchCounts):
         check_same_model(forest, background.forest, "these counts cannot be the background")
         if background.n_rows == 0:
             raise InputError("the background's counts hold no rows")
-        return ByCovers(forest, background.visits)
-    try:
-        tally = tally_rows(forest, background, engine, progress=progress)
-    except InputError as error:
-        raise InputError(f"in the background: {error}") from error
-    return ByBackground(forest, tally)
+        return ByCovers(players, background.visits)
+    if output == "probability" and outputs.link in ("argmax", "step"):
+        raise InputError("this model predicts labels, so it has no probabilities to explain")
+    is_raw = (outputs.link, outputs.link_scale, outputs.final_step) == ("identity", 1, None)
+    if output == "probability" and (outputs.members or not is_raw):
+        return ByRescaling(players, background, engine)
+    return ByBackground(players, tally_rows(players, background, engine, progress=progress))
 
 
-def explain_pieces(
-    method: Method, X: Any, engine: str | None, *, whole: bool, progress: bool
-) -> Iterator[Piece]:
-    """The values of all the rows, in pieces that can be widened to every feature if `whole`."""
-    forest, known, advised = method.forest, known_length(X), False
-    n_columns = forest.n_features if whole else len(used_features(forest))
-    ticks = TICKS_PER_ROW if known else 1
-    with progress_bar("Explaining", known and known * ticks, enabled=progress) as advance:
-        meter = _Meter(advance, ticks)
-        for rows in read_pieces(forest, X, n_columns * forest.n_outputs):
-            if not len(rows.values):
-                shape = (0, len(used_features(forest)), forest.n_outputs)
-                yield Piece(arrays.namespace(rows.values).zeros(shape))
-                continue
-            n_rows = max(known or 0, len(rows.values))
-            if not advised and (advice := method.advice(n_rows)):
-                warnings.warn(advice, RuntimeWarning, stacklevel=5)
-                advised = True
-            compute = partial(_explain_rows, method, rows, meter)
-            on_device = arrays.on_device(rows.values)
-            yield EXPLAIN.run(engine, method.work(n_rows), compute, on_device=on_device)
+def _by_own_covers(players: Players) -> ByCovers:
+    return ByCovers(players, players.forest.nodes.cover)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The SHAP values of any rows by one method, or their interactions."""
+
+    method: Method
+    engine: str | None
+    progress: bool = False
+    pairs: bool = False
+
+    @cached_property
+    def layout(self) -> Layout:
+        players = self.method.players
+        return players.pairs_layout if self.pairs else players.values_layout
+
+    @property
+    def values_per_row(self) -> int:
+        n_columns = max(self.layout.n_columns, len(self.layout.places[0]))
+        return max(n_columns * self.method.base_value.size, self.method.values_per_row)
+
+    def pieces(self, X: Any, *, whole: bool = False, shown: bool = False) -> Iterator[Piece]:
+        """The rows' values: few enough to widen if `whole`, and with the inputs if `shown`."""
+        method, known, advised = self.method, known_length(X), False
+        players, ticks = method.players, TICKS_PER_ROW if known else 1
+        row_values = max(self.values_per_row, whole * players.n_names * method.base_value.size)
+        X = with_inputs(players, X) if shown else X
+        with progress_bar("Explaining", known and known * ticks, enabled=self.progress) as advance:
+            meter = _Meter(advance, ticks)
+            for rows in read_pieces(players.forest, X, row_values):
+                n_rows = max(known or 0, len(rows.values))
+                if not advised and (advice := method.advice(n_rows)):
+                    warnings.warn(advice, RuntimeWarning, stacklevel=5)
+                    advised = True
+                yield self.piece(rows, n_rows, meter.add)
+
+    def piece(
+        self, rows: Rows, n_rows: int, advance: Callable[[float], None] = lambda _: None
+    ) -> Piece:
+        """The values of some rows, on the engine that suits `n_rows` in all."""
+        if not len(rows.values):
+            shape = (0, len(self.layout.places[0]), self.method.base_value.size)
+            return Piece(arrays.namespace(rows.values).zeros(shape), (), rows)
+        compute, on_device = partial(self._compute, rows, advance), arrays.on_device(rows.values)
+        n_answers = self.layout.n_columns * self.method.base_value.size
+        call = Call(n_rows * rows.values[0].nbytes, 8 * n_rows * n_answers)
+        return EXPLAIN.run(self.engine, self._work(n_rows), compute, on_device=on_device, call=call)
+
+    def _work(self, n_rows: int) -> int:
+        return self.method.work(n_rows) * (INTERACTION_WORK if self.pairs else 1)
+
+    def _compute(
+        self, rows: Rows, advance: Callable[[float], None], engine: device.Engine
+    ) -> Piece:
+        method, layout, n_rows = self.method, self.layout, len(rows.values)
+        shape, pair_columns = (layout.n_columns, method.base_value.size), layout.pair_columns
+        if engine == "cuda" and self.pairs:
+            upload = partial(arrays.to_device, pair_columns)
+            pair_columns = method.players.device_cache.get("pair columns", upload)
+        sums = EXPLAIN.module(engine).new_sums(n_rows, shape[1], shape[0], self._work(n_rows))
+        for done in method.add(engine, rows.placed(engine), pair_columns, sums):
+            advance(done)
+        sums = sums[..., :n_rows]  # a single tile may be mostly padding
+        totals = sums.sum(axis=1) if sums.shape[1] > 1 else sums[:, 0]
+        values = totals.transpose(0, 3, 2, 1).reshape(-1, *shape)[:n_rows]
+        if (divisor := method.players.forest.outputs.divisor) != (1.0,) and method.output == "raw":
+            values /= arrays.namespace(values).asarray(np.array(divisor))
+        if layout.sharing is not None:
+            by_output = arrays.to_host(values).transpose(2, 0, 1)
+            values = np.stack([each @ layout.sharing for each in by_output], axis=2)
+        return Piece(arrays.placed(values, device=arrays.on_device(rows.values)), (engine,), rows)
+
+    def explanation(self, X: Any) -> Explanation:
+        """It keeps a copy of what the rows hold if that is small, and else refers to them."""
+        players, known = self.method.players, known_length(X)
+        parts: list[Any] = []
+        shown = known is None or 8 * known * X.shape[1] <= KEPT_ROW_BYTES
+        room = KEPT_ROW_BYTES if shown else -1
+
+        def keeping(pieces: Iterator[Piece]) -> Iterator[Piece]:
+            nonlocal room
+            for piece in pieces:
+                if room >= 0:
+                    parts.append(part_of(piece.rows))
+                    room -= parts[-1].nbytes
+                yield piece
+
+        found = self.gathered(keeping(self.pieces(X, whole=True, shown=shown)), known)
+        kept = RowValues(players, parts) if room >= 0 else None
+        again = None if kept or isinstance(X, Iterator) else X
+        return Explanation(*found, Origin(players, self.method.output, len(found[0]), kept, again))
+
+    def batches(self, X: Any) -> Iterator[Explanation]:
+        first = 0
+        for piece in self.pieces(X, whole=True, shown=True):
+            if len(piece.values):
+                yield self.explained(piece, first)
+                first += len(piece.values)
+
+    def explained(self, piece: Piece, first_row: int) -> Explanation:
+        players, n_rows = self.method.players, len(piece.values)
+        kept = RowValues(players, [part_of(piece.rows)])
+        origin = Origin(players, self.method.output, n_rows, kept, None, first_row)
+        return Explanation(*self.gathered([piece], n_rows), origin)
+
+    def interactions(self, X: Any) -> Interactions:
+        job = replace(self, pairs=True)
+        return Interactions(*job.gathered(job.pieces(X), known_length(X)), self.method.players)
+
+    def importance(self, X: Any) -> "Importance":
+        importance = Importance(self)
+        for piece in self.pieces(X):
+            importance.add(piece)
+        return importance
+
+    def gathered(self, pieces: Iterable[Piece], n_rows: int | None) -> tuple[Array, Array, str]:
+        """The values of consecutive pieces in one array, their base values, and the engine."""
+        base, stop, engines = self.method.base_value, 0, set[str]()
+        shape = (*(1 + self.pairs) * (self.method.players.n_names,), base.size)
+        check_answer_fits(n_rows or 0, shape)
+        values: Array | None = None
+        for piece in pieces:
+            start, stop = stop, stop + len(piece.values)
+            if values is None or stop > len(values):
+                values = _grown(values, max(stop, n_rows or 0), shape, piece.values)
+            self._place(
+                arrays.placed(piece.values, device=arrays.on_device(values)), values[start:stop]
+            )
+            engines.update(piece.engines)
+        if values is None:
+            values = np.zeros((0, *shape))
+        xp = arrays.namespace(values)
+        ran = "+".join(sorted(engines)) or EXPLAIN.choose(self.engine, 0, on_device=xp is not np)
+        base_values = xp.zeros((stop, *base.shape)) + xp.asarray(base)
+        return values[:stop].reshape(stop, *shape[:-1], *base.shape), base_values, ran
+
+    def _place(self, found: Array, answer: Array) -> None:
+        if not self.pairs:
+            (places,) = self.layout.places
+            answer[:, slice(None) if len(places) == answer.shape[1] else places] = found
+            return
+        first, second = self.layout.places
+        answer[:, first, second] = answer[:, second, first] = found
+        own = first[first == second]  # these hold whole values, of which the pairs take their part
+        answer[:, own, own] = 2 * found[:, : len(own)] - answer.sum(axis=2)[:, own]
+
+
+class Importance:
+    """The mean absolute value of each name or pair of names, added up piece by piece."""
+
+    def __init__(self, job: Job) -> None:
+        self.n_rows = 0
+        self.engines: set[str] = set()
+        self._job, self._totals = job, np.zeros(len(job.layout.places[0]))
+
+    def add(self, piece: Piece) -> None:
+        self._totals += arrays.to_host(abs(piece.values).sum(axis=(0, 2)))
+        self.n_rows += len(piece.values)
+        self.engines.update(piece.engines)
+
+    def by_name(self) -> dict[Any, float]:
+        """The means over rows and outputs, the largest first."""
+        if self.n_rows == 0:
+            raise InputError("X holds no rows, so the features have no mean importance")
+        job, names = self._job, self._job.method.players.names
+        means = (self._totals / (self.n_rows * job.method.base_value.size)).tolist()
+        found = zip(*(each.tolist() for each in job.layout.places), means, strict=True)
+        sizes: dict[Any, float]
+        if job.pairs:
+            sizes = {(names[a], names[b]): mean for a, b, mean in found if a != b}
+        else:
+            sizes = dict.fromkeys(names, 0.0) | {names[at]: mean for at, mean in found}
+        return dict(sorted(sizes.items(), key=lambda item: -item[1]))
 
 
 class _Meter:
     """Turns fractions of rows into a progress bar's whole ticks."""
 
     def __init__(self, advance: Callable[[int], None], ticks_per_row: int) -> None:
-        self._advance, self._ticks_per_row, self._owed = advance, ticks_per_row, 0.0
+        self._advance, self._ticks_per_row, self._fraction = advance, ticks_per_row, 0.0
 
     def add(self, n_rows: float) -> None:
-        whole, self._owed = divmod(self._owed + n_rows * self._ticks_per_row, 1)
+        whole, self._fraction = divmod(self._fraction + n_rows * self._ticks_per_row, 1)
         self._advance(int(whole))
 
 
-def _explain_rows(method: Method, rows: Rows, meter: _Meter, engine: device.Engine) -> Piece:
-    kernels, forest, n_rows = EXPLAIN.module(engine), method.forest, len(rows.values)
-    shape = (len(used_features(forest)), forest.n_outputs)
-    n_tiles = -(-n_rows // kernels.TILE_ROWS)
-    sums = kernels.new_sums(n_tiles, shape[1], shape[0], method.work(n_rows))
-    for done in method.add(kernels, rows.placed(engine), sums):
-        meter.add(done)
-    sums = sums[..., :n_rows]  # a single tile may be mostly padding
-    totals = sums.sum(axis=1) if sums.shape[1] > 1 else sums[:, 0]
-    values = totals.transpose(0, 3, 2, 1).reshape(-1, *shape)[:n_rows]
-    if forest.outputs.divisor != (1.0,):
-        values /= arrays.namespace(values).asarray(np.array(forest.outputs.divisor))
-    return Piece(arrays.placed(values, device=arrays.on_device(rows.values)), (engine,))
-
-
-def explain_all(method: Method, X: Any, engine: str | None, *, progress: bool) -> Explanation:
-    forest, known = method.forest, known_length(X)
-    _check_fits(forest, known or 0)
-    pieces = explain_pieces(method, X, engine, whole=True, progress=progress)
-    return gathered(method, pieces, engine, X if known is not None else None)
-
-
-def explain_row(
-    method: Method, X: Any, row: int, engine: str | None
-) -> tuple[Explanation, HostArray]:
-    """One row's explanation and its used features' inputs. Later rows are never read."""
-    n_before = 0
-    for values, forest in read_pieces(method.forest, X):
-        if row < n_before + len(values):
-            one = Rows(values[row - n_before :][:1], forest)
-            compute = partial(_explain_rows, method, one, _Meter(lambda _: None, 1))
-            piece = EXPLAIN.run(engine, method.work(1), compute)
-            return gathered(method, [piece], engine), one.used_columns()[0]
-        n_before += len(values)
-    raise InputError(f"there is no row {row:,}: rows count from 0, and {X} holds {n_before:,}")
-
-
-def gathered(
-    method: Method, pieces: Iterable[Piece], engine: str | None, X: Any = None
-) -> Explanation:
-    """One explanation from consecutive pieces. `X` is their rows, if those are in memory."""
-    forest, values, stop, engines = method.forest, None, 0, set[str]()
-    used = used_features(forest)
-    features = slice(None) if len(used) == forest.n_features else used
-    for piece in pieces:
-        start, stop = stop, stop + len(piece.values)
-        if values is None or stop > len(values):
-            values = _grown(forest, values, max(stop, known_length(X) or 0), piece.values)
-        values[start:stop, features] = arrays.placed(piece.values, device=arrays.on_device(values))
-        engines.update(piece.engines)
-    if values is None:
-        values = np.zeros((0, forest.n_features, forest.n_outputs))
-    xp, axes = arrays.namespace(values), method.base_value.shape
-    base_values = xp.zeros((stop, *axes)) + xp.asarray(method.base_value)
-    ran = "+".join(sorted(engines)) or EXPLAIN.choose(engine, 0, on_device=xp is not np)
-    return Explanation(
-        values[:stop].reshape(stop, forest.n_features, *axes), base_values, ran, forest, X
-    )
-
-
-def _grown(forest: Forest, values: Array | None, n_rows: int, like: Array) -> Array:
+def _grown(values: Array | None, n_rows: int, shape: tuple[int, ...], like: Array) -> Array:
     """`values` with room for at least `n_rows`, or a new array where `like` lives."""
-    shape = (forest.n_features, forest.n_outputs)
+    check_answer_fits(n_rows, shape)
     try:
         if isinstance(values, np.ndarray):
-            _check_fits(forest, n_rows)
             values.resize((n_rows, *shape), refcheck=False)  # in place, so never two copies
             return values
         if values is None:
@@ -176,19 +296,27 @@ def _grown(forest: Forest, values: Array | None, n_rows: int, like: Array) -> Ar
         larger[: len(values)] = values
         return larger
     except MemoryError as error:
-        raise _too_large(forest, n_rows) from error
+        raise _too_large(n_rows, shape) from error
 
 
-def _check_fits(forest: Forest, n_rows: int) -> None:
-    n_values = n_rows * forest.n_features * forest.n_outputs
+def check_answer_fits(n_rows: int, shape: tuple[int, ...]) -> None:
+    """`shape` is one row's: the names, twice for interactions, and the outputs."""
+    n_values = n_rows * math.prod(shape)
     if n_values > PIECE_VALUES and 8 * n_values > memory_limit():
-        raise _too_large(forest, n_rows)
+        raise _too_large(n_rows, shape)
 
 
-def _too_large(forest: Forest, n_rows: int) -> InputError:
-    megabytes = 8 * n_rows * forest.n_features * forest.n_outputs >> 20
+def _too_large(n_rows: int, shape: tuple[int, ...]) -> InputError:
+    what, cure = (
+        "SHAP values",
+        (
+            "Explainer's importance() and batches() stream the rows, and "
+            "`warpwood explain --output FILE` writes the values to a file"
+        ),
+    )
+    if len(shape) > 2:
+        what, cure = "interactions", "Explainer's interaction_importance() streams the rows"
     return InputError(
-        f"the SHAP values of {n_rows:,} rows take {megabytes:,} MB, which is more than fits in "
-        "memory. Explainer's importance() and batches() stream the rows, and "
-        "`warpwood explain --output FILE` writes the values to a file"
+        f"the {what} of {n_rows:,} rows take {8 * n_rows * math.prod(shape) >> 20:,} MB, which is "
+        f"more than fits in memory. {cure}"
     )

@@ -14,8 +14,10 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.explain import running
 from warpwood.forests.explain.background import ByBackground, tally_rows
+from warpwood.forests.explain.players import By, Players, players_of
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import load_forest
+from warpwood.forests.rows import known_length
 from warpwood.forests.rows.partitions import partitions_of
 from warpwood.support.dask_chunks import (
     Partial,
@@ -28,7 +30,13 @@ from warpwood.support.dask_chunks import (
 
 
 def shap_values(
-    forest: object, X: Any, *, background: Any = None, engine: str | None = None
+    forest: object,
+    X: Any,
+    *,
+    background: Any = None,
+    by: By = None,
+    output: str = "raw",
+    engine: str | None = None,
 ) -> da.Array:
     """`warpwood.shap_values` of a Dask array or data frame, as a lazy Dask array.
 
@@ -40,6 +48,8 @@ def shap_values(
         The rows to explain.
     background : BranchCounts or rows, optional
         As for `warpwood.shap_values`. A Dask array or data frame is counted where its chunks are.
+    by, output
+        As for `warpwood.shap_values`.
     engine : {"auto", "cuda", "numba", "numpy"}, optional
         With "auto", each worker chooses its own.
 
@@ -59,21 +69,22 @@ def shap_values(
     1
     """
     loaded = load_forest(forest)
-    chunks = _chunks(loaded, X, "X")
-    if is_dask_collection(background):
-        model, parts = _shared(loaded), _chunks(loaded, background, "background")
+    players, chunks = players_of(loaded, by), _chunks(loaded, X, "X")
+    if is_dask_collection(background) and output == "raw":
+        outputs = loaded.outputs.finish(np.zeros((0, loaded.n_outputs)), raw=True).shape[1:]
+        model, parts = _shared(players), _chunks(loaded, background, "background")
         method = delayed(_from_tally)(model, lazy_sum(_tally, [parts], model, engine))
     else:
         # Only the workers need a GPU. Every engine makes the same counts of a background.
         here = "auto" if engine == "cuda" and device.why_unavailable("cuda") else engine
-        method = _shared(running.prepare(loaded, background, here, progress=False))
-    outputs = loaded.outputs.finish(np.zeros((0, loaded.n_outputs)), raw=True).shape[1:]
+        prepared = running.prepare(players, background, here, output=output, progress=False)
+        method, outputs = _shared(prepared), prepared.base_value.shape
     known = isinstance(X, da.Array) and len(X.chunks[0]) == len(chunks)
     lengths = X.chunks[0] if known else [math.nan] * len(chunks)
     blocks = [
         da.from_delayed(
             delayed(run_chunk)(_explain, number, method, engine, chunk),
-            (length, loaded.n_features, *outputs),
+            (length, players.n_names, *outputs),
             np.float64,
         )
         for number, (chunk, length) in enumerate(zip(chunks, lengths, strict=True))
@@ -98,13 +109,14 @@ def _shared(value: object) -> Any:
     return delayed(value, name=f"explain-{uuid4().hex}", traverse=False)
 
 
-def _tally(forest: Forest, engine: str | None, rows: Any) -> Partial:
-    return Partial(tally_rows(forest, rows, engine, progress=False))
+def _tally(players: Players, engine: str | None, rows: Any) -> Partial:
+    return Partial(tally_rows(players, rows, engine, progress=False))
 
 
-def _from_tally(forest: Forest, summed: Partial) -> ByBackground:
-    return ByBackground(forest, deepcopy(summed.total))  # Dask may run this again on the same sum
+def _from_tally(players: Players, summed: Partial) -> ByBackground:
+    return ByBackground(players, deepcopy(summed.total))  # Dask may run this again on the same sum
 
 
 def _explain(method: running.Method, engine: str | None, rows: Any) -> HostArray:
-    return arrays.to_host(running.explain_all(method, rows, engine, progress=False).values)
+    job = running.Job(method, engine)
+    return arrays.to_host(job.gathered(job.pieces(rows, whole=True), known_length(rows))[0])
