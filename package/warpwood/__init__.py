@@ -65,8 +65,10 @@ _HOMES = {
     "load_counts": "forests.counts",
     "Monitor": "forests.monitor",
     "shap_values": "forests.explain",
+    "shap_interactions": "forests.explain",
     "Explainer": "forests.explain",
     "Explanation": "forests.explain",
+    "Interactions": "forests.explain",
     "boost": "boosting",
 }
 _MODULES = {"device": "device", "generators": "graphs.generators", "integrations": "integrations"}

@@ -11,6 +11,8 @@ from warpwood.forests.counts import branch_counts as branch_counts
 from warpwood.forests.counts import load_counts as load_counts
 from warpwood.forests.explain import Explainer as Explainer
 from warpwood.forests.explain import Explanation as Explanation
+from warpwood.forests.explain import Interactions as Interactions
+from warpwood.forests.explain import shap_interactions as shap_interactions
 from warpwood.forests.explain import shap_values as shap_values
 from warpwood.forests.forest import Forest as Forest
 from warpwood.forests.loaders import load_forest as load_forest
