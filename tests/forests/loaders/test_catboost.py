@@ -118,6 +118,23 @@ def test_a_model_of_numbers_alone_takes_arrays_and_keeps_its_scale():
     assert_same(forest, rows, own_answers(model, rows))
 
 
+def test_a_sum_of_models_loads_only_where_it_can_be_checked(tmp_path):
+    model = catboost.sum_models([fitted("several borders")] * 2, [0.2, 0.5])
+    assert_same(ww.load_forest(model), NEW, own_answers(model, NEW))
+    model.save_model(tmp_path / "model", format="json")
+    with pytest.raises(ww.InputError, match="the JSON of a sum of CatBoost models"):
+        ww.load_forest(tmp_path / "model")
+
+
+def test_a_category_is_known_however_a_file_or_a_reader_spells_it(tmp_path):
+    model, rows = fitted("combinations"), NEW[NEW.town != "NA"]
+    forest, expected = ww.load_forest(model), own_answers(model, rows)
+    as_read = rows.assign(town=rows.town.mask(rows.town == "nan"), shop=rows.shop.astype(float))
+    as_read.assign(flag=np.where(rows.flag, "true", "FALSE")).to_csv(tmp_path / "rows.csv")
+    for given in (as_read, as_read.to_numpy(), tmp_path / "rows.csv"):
+        assert_same(forest, given, expected)
+
+
 def test_hashes_are_catboosts_for_names_of_every_length(tmp_path):
     names = ["".join(chr(97 + n * i % 26) for i in range(n)) for n in range(200)] + ["Zürich 東京"]
     pool = catboost.Pool([[name] for name in names * 2], np.arange(402) % 3, cat_features=[0])

@@ -67,11 +67,16 @@ def from_object(model: Any) -> Forest:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         model.save_model(str(path), format="json")
-        return from_document(json.loads(path.read_bytes()))
+        return _read(Section(json.loads(path.read_bytes())))
 
 
 def from_document(document: dict[str, Any]) -> Forest:
     try:
+        if "model0:params" in document["model_info"] and document.get("ctr_data"):
+            raise InputError(
+                "the JSON of a sum of CatBoost models may lack some of their category statistics. "
+                "Load the object or its .cbm file, which are checked"
+            )
         return _read(Section(document))
     except InputError:
         raise
@@ -89,12 +94,11 @@ def _read(root: Section) -> Forest:
         for key in ("float_features", "categorical_features", "ctrs")
     )
     about = root.section("model_info").entries
-    parameters = about.get("params", {})
     names = _column_names([*numbers, *categories])
     inputs = Inputs(n_features=len(numbers) + len(categories), feature_names=names)
     preprocessing = None
     if categories:
-        _check_tables_are_apart(parameters, ctrs)
+        _check_tables_are_apart(about, ctrs)
         step = statistics.read(root, numbers, categories, ctrs, names)
         own = names or tuple(f"x[{column}]" for column in range(inputs.n_features))
         tables = (step.tables[table] for table in step.table_of)
@@ -123,10 +127,10 @@ def _read(root: Section) -> Forest:
     )
 
 
-def _check_tables_are_apart(parameters: dict[str, Any], ctrs: Sequence[Section]) -> None:
+def _check_tables_are_apart(about: dict[str, Any], ctrs: Sequence[Section]) -> None:
     """The JSON keeps one table of each type for the same columns, even if the model has several."""
     kinds = {ctr.get("ctr_type", str) for ctr in ctrs} - {"Counter", "FeatureFreq"}
-    loss, options = _loss(parameters), parameters.get("cat_feature_params", {})
+    loss, options = _loss(about), about.get("params", {}).get("cat_feature_params", {})
     lists = [options.get("simple_ctrs", ()), options.get("combinations_ctrs", ())]
     lists += options.get("per_feature_ctrs", {}).values()
     repeated = any([c["ctr_type"] for c in own].count(k) > 1 for own in lists for k in kinds)
@@ -138,8 +142,9 @@ def _check_tables_are_apart(parameters: dict[str, Any], ctrs: Sequence[Section])
         )
 
 
-def _loss(parameters: dict[str, Any]) -> str | None:
-    loss: str | None = parameters.get("loss_function", {}).get("type")
+def _loss(about: dict[str, Any]) -> str | None:
+    of_a_sum = json.loads(about.get("loss_function", "{}"))
+    loss: str | None = about.get("params", {}).get("loss_function", of_a_sum).get("type")
     return loss
 
 
@@ -151,10 +156,10 @@ def _column_names(features: Sequence[Section]) -> tuple[str, ...] | None:
     return None if names == tuple(map(str, range(len(names)))) else names
 
 
-def _outputs(info: dict[str, Any], bias: HostArray) -> tuple[Outputs, HostArray]:
+def _outputs(about: dict[str, Any], bias: HostArray) -> tuple[Outputs, HostArray]:
     """The outputs, and those that leaves add to: a class that training lacked has none."""
-    loss = _loss(info.get("params", {}))
-    labels = info.get("class_params") or info.get("multiclass_params") or {}
+    loss = _loss(about)
+    labels = about.get("class_params") or about.get("multiclass_params") or {}
     link = _LINKS.get(loss, "identity")
     if labels and str(loss).startswith("PythonUserDefined"):
         link = "two_classes" if len(bias) == 1 else "softmax"
