@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -223,7 +224,7 @@ def _numbers(column: Any) -> HostArray:
 def _spellings(name: object, in_file: bool) -> tuple[bytes, ...]:
     """What the model may know a category as. CatBoost itself takes only text and integers."""
     if isinstance(name, str) and in_file:  # whose writer may have padded or respelled it
-        plain = name.strip()
+        plain = normalize("NFC", name.strip()).replace("\N{MINUS SIGN}", "-")
         if plain.lower() in ("true", "false"):
             return name.encode(), plain.title().encode(), b"%d" % (plain.lower() == "true")
         others = (plain.encode(), plain.removesuffix(".0").encode()) if plain else _MISSING

@@ -130,7 +130,9 @@ def test_a_category_is_known_however_a_file_or_a_reader_spells_it(tmp_path):
     model, rows = fitted("combinations"), NEW[NEW.town != "NA"]
     forest, expected = ww.load_forest(model), own_answers(model, rows)
     as_read = rows.assign(town=rows.town.mask(rows.town == "nan"), shop=rows.shop.astype(float))
-    as_read.assign(flag=np.where(rows.flag, "true", "FALSE")).to_csv(tmp_path / "rows.csv")
+    text = as_read.assign(flag=np.where(rows.flag, "true", "FALSE")).to_csv(index=False)
+    text = text.replace("Ö", "O\u0308").replace("-7.0", "\u22127.0")
+    (tmp_path / "rows.csv").write_text(text, encoding="utf-8")
     for given in (as_read, as_read.to_numpy(), tmp_path / "rows.csv"):
         assert_same(forest, given, expected)
 
