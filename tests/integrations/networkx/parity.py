@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib.metadata import entry_points
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -29,7 +30,7 @@ def random_graph(kind, seed, n_nodes=30, n_edges=45, name=int):
 
 
 def exactly(value):
-    """A form of `value` whose equality takes in order and types."""
+    """A form of `value` whose equality takes in order, types and every bit."""
     if isinstance(value, nx.Graph):
         return type(value), exactly(value._adj), exactly(value._pred)
     if isinstance(value, dict):
@@ -39,8 +40,8 @@ def exactly(value):
     if isinstance(value, list | tuple):
         return type(value), [exactly(item) for item in value]
     if isinstance(value, set):
-        return set, {(type(item), item) for item in value}
-    return type(value), value
+        return set, [exactly(item) for item in value]
+    return type(value), repr(value)
 
 
 def outcome(function, *args, **kwargs):
@@ -52,6 +53,20 @@ def outcome(function, *args, **kwargs):
         return exactly(result)
     except (nx.NetworkXException, KeyError, TypeError, ValueError, ZeroDivisionError) as error:
         return stage, type(error), str(error)
+
+
+def by_priority(name, *args, **kwargs):
+    """Our answer as the user of a priority gets it, however little work the call is."""
+    function = getattr(backend, name)
+    assert function.can_run(args, kwargs) is True
+    with mock.patch.object(function, "_why_slower", return_value=None):
+        assert function.should_run(args, kwargs) is True
+    return function(*args, **kwargs)
+
+
+def assert_same_bits(name, *args, **kwargs):
+    expected = outcome(getattr(nx, name), *args, **kwargs, backend="networkx")
+    assert outcome(by_priority, name, *args, **kwargs) == expected, (name, args[1:], kwargs)
 
 
 def assert_same(name, *args, **kwargs):

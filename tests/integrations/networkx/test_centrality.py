@@ -85,10 +85,10 @@ def test_a_sample_takes_from_a_generator_what_networkx_takes(generator):
     assert ours.random() == theirs.random()
 
 
-@pytest.mark.parametrize("tiny", [0, 1e-30])
-def test_a_declined_sample_leaves_the_generator_alone(tiny):
+@pytest.mark.parametrize("odd", [-1, 1e-300])
+def test_a_declined_sample_leaves_the_generator_alone(odd):
     G, seed = connected(nx.Graph), random.Random(0)
-    G["0"]["1"]["weight"] = tiny
+    G["0"]["1"]["weight"] = odd
     assert_declined("betweenness_centrality", G, 3, weight="weight", seed=seed)
     assert seed.getstate() == random.Random(0).getstate()
 
@@ -114,7 +114,7 @@ def test_katz_s_other_arguments():
 
 
 def test_small_graphs_are_left_to_networkx():
-    small, large = nx.path_graph(30), nx.path_graph(1000)
+    small, large = nx.path_graph(10), nx.path_graph(1000)
     for name in BETWEENNESS + NEARNESS:
         assert left_to_networkx(name, small)
         assert not left_to_networkx(name, large)

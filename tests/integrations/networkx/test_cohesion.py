@@ -91,6 +91,6 @@ def test_assortativity(kind, weight):
 
 def test_a_look_around_one_node_is_left_to_networkx():
     G = nx.path_graph(2000)
-    for name in ("triangles", "clustering"):
+    for name in ("clustering", "triangles"):  # the second finds its conversion paid for
         assert left_to_networkx(name, G, 0)
         assert not left_to_networkx(name, G)

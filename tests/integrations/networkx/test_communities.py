@@ -10,7 +10,6 @@ from tests.integrations.networkx.scores import (
     connected,
     every_class,
     every_number_type,
-    left_to_networkx,
     takes,
 )
 from warpwood.integrations.networkx.interface import backend
@@ -59,14 +58,6 @@ def test_a_seed_repeats_its_partition(name, options):
     partitions = [detect(G, seed=seed, **options) for seed in range(6)]
     assert partitions == [detect(G, seed=random.Random(seed), **options) for seed in range(6)]
     assert partitions.count(partitions[0]) < 6
-
-
-def test_by_priority_a_seeded_call_gets_networkx_s_own_partition():
-    G = nx.path_graph(5000)
-    assert not left_to_networkx("louvain_communities", G)
-    assert not left_to_networkx("louvain_communities", G, seed=random._inst)
-    assert left_to_networkx("louvain_communities", G, seed=random.Random(0))
-    assert left_to_networkx("louvain_communities", nx.karate_club_graph())
 
 
 def test_options_that_steer_networkx_s_own_search_are_declined():

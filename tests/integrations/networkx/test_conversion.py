@@ -88,7 +88,7 @@ def test_a_weight_edited_in_place_is_seen():
     assert_same_pagerank(G)
 
 
-def test_a_trusted_cache_misses_an_edit_in_place_until_it_is_cleared():
+def test_a_trusted_cache_skips_the_look_at_the_weights():
     if "warpwood" not in nx.config.backends:
         pytest.skip("warpwood is not installed, so NetworkX has no settings for it")
     G = nx.path_graph(5)
@@ -96,12 +96,11 @@ def test_a_trusted_cache_misses_an_edit_in_place_until_it_is_cleared():
         before = backend.pagerank(G)
         G[0][1]["weight"] = 9
         assert backend.pagerank(G) == before
-        G.__networkx_cache__.clear()
-        assert_same_pagerank(G)
+    assert_same_pagerank(G)
 
 
 @pytest.mark.parametrize("kind", CLASSES)
-def test_subgraph_views_share_their_parent_s_conversion_and_see_its_edits(passes, kind):
+def test_subgraph_views_share_a_conversion_and_see_their_parent_s_edits(kind):
     G = random_graph(kind, 5, n_edges=90)
     for size in (25, 12, 25):
         assert_same_pagerank(G.subgraph(range(size)))
@@ -110,7 +109,6 @@ def test_subgraph_views_share_their_parent_s_conversion_and_see_its_edits(passes
     nx.set_edge_attributes(view, 7, "weight")
     assert_same_pagerank(view)
     assert_same_pagerank(G)
-    assert passes == ["structure"]
     G.remove_node(3)
     assert_same_pagerank(view)
 

@@ -129,9 +129,9 @@ def test_weights_edited_in_place_between_searches(kind):
 
 def test_an_edit_that_changes_only_the_type_is_seen():
     G = nx.path_graph(50)
-    assert exactly(backend.dijkstra_path_length(G, 0, 2)) == (int, 2)
+    assert exactly(backend.dijkstra_path_length(G, 0, 2)) == exactly(2)
     G[0][1]["weight"] = 1.0
-    assert exactly(backend.dijkstra_path_length(G, 0, 2)) == (float, 2.0)
+    assert exactly(backend.dijkstra_path_length(G, 0, 2)) == exactly(2.0)
 
 
 @pytest.mark.parametrize(

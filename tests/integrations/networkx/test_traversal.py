@@ -97,9 +97,9 @@ def test_successors_follow_the_order_of_insertion():
 
 def test_an_abandoned_search_visits_few_nodes(monkeypatch):
     pytest.importorskip("numba")
-    search, trees = replay.Replay.breadth_first, []
+    search, trees = replay.Replay.tree_of, []
     monkeypatch.setattr(
-        replay.Replay, "breadth_first", lambda *args: trees.append(search(*args)) or trees[-1]
+        replay.Replay, "tree_of", lambda *args: trees.append(search(*args)) or trees[-1]
     )
     assert next(backend.bfs_edges(nx.star_graph(5000), 0)) == (0, 1)
     assert [tree.shape[1] < 100 for tree in trees] == [True]

@@ -1,1 +1,1 @@
-"""The NetworkX backend. `import networkx` runs this file and `info.py`, so they import nothing."""
+"""The NetworkX backend. `import networkx` runs this file and `info.py`, so they import little."""

@@ -1,25 +1,29 @@
-"""What the backend remembers about one state of a graph, and where.
+"""What the backend keeps about one state of a graph, and where.
 
-It has a single entry in `G.__networkx_cache__`, which NetworkX empties whenever a method changes
-the graph. A view is told of no change, so a subgraph view is remembered in its parent's entry,
-and other views are not remembered at all.
+It has a single entry in `G.__networkx_cache__`, which NetworkX empties whenever a method has
+finished changing the graph. A view is told of no change, so a subgraph view is kept in its
+parent's entry, and other views are not kept at all.
 """
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import networkx as nx
+
+from warpwood.integrations.networkx import compat
+from warpwood.integrations.networkx.compat import AnyGraph
 
 _CACHE_KEY = "warpwood"
 KEPT_SUBGRAPHS = 4
 
 
 class CacheEntry:
-    def __init__(self, n_nodes: int) -> None:
-        self.n_nodes = n_nodes
+    def __init__(self, n_nodes: int, rows: object = None, last_node: object = None) -> None:
+        self.n_nodes, self.rows, self.last_node = n_nodes, rows, last_node
         self.conversion: Any = None
         self.size: int | None = None
-        # Seconds that NetworkX has worked on this graph, less those we spent on edited weights.
-        self.credit = 0.0
+        # NetworkX's work on this graph, less ours on reading it again after unannounced edits.
+        self.balance = 0.0
         self._subgraphs: list[tuple[set[Any], list[Any], CacheEntry]] = []
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
@@ -27,48 +31,59 @@ class CacheEntry:
         return type(None), ()
 
     def of_subgraph(self, nodes: set[Any]) -> "CacheEntry":
-        """Views made from the same nodes share a memory, if they list them in the same order."""
-        for shown, _, memory in self._subgraphs:
-            if shown is nodes and memory.n_nodes == len(nodes):
-                return memory
+        """Views made from the same nodes share an entry, if they list them in the same order."""
+        for shown, _, entry in self._subgraphs:
+            if shown is nodes and entry.n_nodes == len(nodes):
+                return entry
         order = list(nodes)
-        same = (memory for _, listed, memory in self._subgraphs if listed == order)
-        memory = next(same, None) or CacheEntry(len(nodes))
-        others = [kept for kept in self._subgraphs if kept[2] is not memory]
-        self._subgraphs = [(nodes, order, memory), *others][:KEPT_SUBGRAPHS]
-        return memory
+        same = (entry for _, listed, entry in self._subgraphs if _spelled_alike(listed, order))
+        entry = next(same, None) or CacheEntry(len(nodes))
+        others = [kept for kept in self._subgraphs if kept[2] is not entry]
+        self._subgraphs = [(nodes, order, entry), *others][:KEPT_SUBGRAPHS]
+        return entry
 
 
-def entry_of(G: Any) -> CacheEntry | None:
-    """G's memory, which is blank after a change; None if a change could go unnoticed."""
-    if is_view(G):
-        nodes = subgraph_nodes(G)
-        parent = None if nodes is None else entry_of(G._graph)
-        return None if parent is None or nodes is None else parent.of_subgraph(nodes)
-    cache = getattr(G, "__networkx_cache__", None)
+def entry_of(G: AnyGraph) -> CacheEntry | None:
+    """G's entry, which is blank after an edit; None if an edit could go unnoticed."""
+    parent = compat.viewed_graph(G)
+    if parent is not None:
+        whole = entry_of(parent) if compat.is_subgraph(G) else None
+        return None if whole is None else whole.of_subgraph(compat.shown_nodes(G) or set())
+    cache = compat.cache_of(G)
     if cache is None or not nx.config.cache_converted_graphs:
         return None
-    memory: CacheEntry | None = cache.get(_CACHE_KEY)
-    # An `add_nodes_from` that fails halfway leaves new nodes beside the old cache.
-    if memory is None or memory.n_nodes != len(G._node):
-        memory = cache[_CACHE_KEY] = CacheEntry(len(G._node))
-    return memory
+    entry: CacheEntry | None = cache.get(_CACHE_KEY)
+    # An edit that is under way, or that raised, leaves the old entry beside other nodes. Any such
+    # edit changes their number, or puts a new dictionary of attributes last.
+    nodes, rows = compat.node_table(G), compat.rows(G)
+    n_nodes, last = len(nodes), _last_value(nodes)
+    if not (entry and entry.n_nodes == n_nodes and entry.rows is rows and entry.last_node is last):
+        entry = cache[_CACHE_KEY] = CacheEntry(n_nodes, rows, last)
+    return entry
 
 
-def is_view(G: Any) -> bool:
-    return hasattr(G, "_graph")
+def edit_check(G: AnyGraph) -> Callable[[], bool]:
+    """A quick test that no edit of G has finished since now, and that no node has come or gone."""
+    if not isinstance(G, nx.Graph):
+        return lambda: True
+    while (parent := compat.viewed_graph(G)) is not None:
+        G = parent
+    entry, cache, nodes = entry_of(G), compat.cache_of(G), compat.node_table(G)
+    if entry is None or cache is None:
+        return lambda: False
+    return lambda: cache.get(_CACHE_KEY) is entry and len(nodes) == entry.n_nodes
 
 
-def subgraph_nodes(view: Any) -> set[Any] | None:
-    """The nodes, if the view is `G.subgraph(nodes)` of a graph that is not itself a view."""
-    shows: Any = getattr(view, "_NODE_OK", None)
-    if type(shows) is not nx.filters.show_nodes or view._EDGE_OK is not nx.filters.no_filter:
-        return None
-    return None if is_view(view._graph) else shows.nodes
-
-
-def forget_dispatch(G: Any) -> None:
+def forget_dispatch(G: AnyGraph) -> None:
     """Drop NetworkX's note that it has passed G to us, which makes it warn of a stale cache."""
-    cache = getattr(G, "__networkx_cache__", None)
+    cache = compat.cache_of(G)
     if cache and "backends" in cache:
         cache["backends"].pop(_CACHE_KEY, None)
+
+
+def _last_value(nodes: Mapping[Any, Any]) -> object:
+    return next(reversed(nodes.values()), None) if isinstance(nodes, dict) else None
+
+
+def _spelled_alike(some: list[Any], others: list[Any]) -> bool:
+    return some == others and list(map(type, some)) == list(map(type, others))

@@ -4,41 +4,48 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
+import networkx as nx
+
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.building import compressed
-from warpwood.graphs.building.networkx import Nodes
+from warpwood.graphs.building.networkx import Nodes, rows_of
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.labels import Labels
-from warpwood.integrations.networkx.cache import entry_of, is_view, subgraph_nodes
-from warpwood.integrations.networkx.edges import Edges, FixedEdges, InducedEdges, ListedEdges
-from warpwood.integrations.networkx.weights import Weights, objects
+from warpwood.integrations.networkx import budget, compat
+from warpwood.integrations.networkx.cache import entry_of
+from warpwood.integrations.networkx.compat import AnyGraph
+from warpwood.integrations.networkx.edges import Edges, FixedEdges, ListedEdges
+from warpwood.integrations.networkx.rules import NeedsNetworkX
+from warpwood.integrations.networkx.watching import objects
+from warpwood.integrations.networkx.weights import Weights
 
 _Value = TypeVar("_Value")
-# Reading through a view's filters costs about this many times as much as reading its parent.
-VIEW_SLOWDOWN = 8
 
 
 class Conversion:
-    """Everything that the backend derives from one state of a graph's structure."""
+    """Everything that the backend derives from a graph, for as long as its nodes stay the same."""
 
-    def __init__(self, G: Any) -> None:
-        self._source = G
+    def __init__(self, G: AnyGraph) -> None:
+        self.source = G
         self.directed: bool = G.is_directed()
         self.nodes = Nodes(list(G))
-        self._kept: dict[Hashable, Any] = {}
+        self.sides: dict[bool, Edges] = {}  # those read so far, by whether they are reversed
+        self._cached: dict[Hashable, Any] = {}
+
+    def update(self) -> None:
+        """Forget the edges, and all that came from them, if any has changed."""
+        if not all(side.holds() for side in list(self.sides.values())):
+            self.sides, self._cached = {}, {}
+            budget.charge(self.source, budget.SEARCH_CONVERSION_PASSES)
 
     def cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
-        if key not in self._kept:
-            self._kept.setdefault(key, build())
-        value: _Value = self._kept[key]
+        kept = self._cached
+        if key not in kept:
+            kept.setdefault(key, build())
+        value: _Value = kept[key]
         return value
-
-    def owe(self, seconds: float) -> None:
-        """After reading every weight for one search, leave NetworkX at least as much to do."""
-        if memory := entry_of(self._source):
-            memory.credit = -2 * seconds
 
     def position(self, node: Any) -> int:
         """The position of a node that is in the graph."""
@@ -53,69 +60,66 @@ class Conversion:
         return dict(zip(self.nodes.labels, values.tolist(), strict=True))
 
     def adjacency(self, *, reverse: bool = False) -> Edges:
-        return self._predecessors if reverse and self.directed else self._successors
+        """Predecessors are read from NetworkX too: a transpose would lose their order."""
+        sides, reverse = self.sides, bool(reverse) and self.directed
+        return sides.get(reverse) or sides.setdefault(reverse, self._read(reverse))
 
-    @cached_property
+    def searchable(self, *, reverse: bool = False) -> Edges:
+        """The edges, for a search that reports the nodes which it meets along them."""
+        edges = self.adjacency(reverse=reverse)
+        if not edges.is_spelled_alike:
+            raise NeedsNetworkX("edges spell some nodes differently; give all nodes one type")
+        return edges
+
+    @property
     def graph(self) -> Graph:
         """The graph without weights, for the engines. Its labels are positions."""
-        return self._graph_with(None)
+        return self.cached("graph", lambda: self._graph_with(None))
 
-    @cached_property
+    @property
     def undirected(self) -> Graph:
-        return self.graph.to_undirected()
+        return self.cached("undirected", self.graph.to_undirected)
 
     def weights(self, weight: Hashable | None) -> Weights:
-        """The weights as they are now. Every call reads them again."""
-        return self._successors.weights(weight)
+        """The weights as they are now."""
+        return self.adjacency().weights(weight)
 
     def weighted(self, weight: Hashable | None, repeats: str = "sum") -> Graph:
         return self.graph_of(self.weights(weight), repeats)
 
     def graph_of(self, weights: Weights, repeats: str) -> Graph:
         """The graph with these weights, taking the "sum" or the "min" of parallel edges."""
-        if repeats not in weights.graphs:
+
+        def build() -> Graph:
             merged = weights.merged(repeats)
-            plain = (merged == 1).all()
-            weights.graphs[repeats] = self.graph if plain else self._graph_with(merged)
-        return weights.graphs[repeats]
+            return self.graph if (merged == 1).all() else self._graph_with(merged)
+
+        return weights.cached(("graph", repeats), build)
 
     @cached_property
     def _labels(self) -> HostArray:
         return objects(self.nodes.labels, len(self.nodes.labels))
 
-    @cached_property
-    def _successors(self) -> Edges:
-        return self._edges(reverse=False)
-
-    @cached_property
-    def _predecessors(self) -> Edges:
-        return self._edges(reverse=True)  # a transpose would lose the order of insertion
-
-    def _edges(self, *, reverse: bool) -> Edges:
-        G = self._source
+    def _read(self, reverse: bool) -> Edges:
+        G, labels = self.source, self.nodes.labels
         if isinstance(G, Graph):
-            return FixedEdges(G._adjacency.successors(reverse=reverse))
-        if self._can_cut_from_parent(reverse):
-            parent = converted(G._graph)
-            whole: Any = parent.adjacency(reverse=reverse)
-            return InducedEdges(whole, parent.nodes.positions(self.nodes.labels))
-        return ListedEdges(G._pred if reverse else G._adj, self.nodes, multigraph=G.is_multigraph())
-
-    def _can_cut_from_parent(self, reverse: bool) -> bool:
-        G, labels = self._source, self.nodes.labels
-        memory = None if subgraph_nodes(G) is None else entry_of(G._graph)
-        if memory is None:
-            return False
-        if memory.conversion is None and VIEW_SLOWDOWN * len(labels) < memory.n_nodes:
-            return False
-        # A view of a multigraph lists a much longer row in the order of its own set of nodes.
-        rows = G._graph._pred if reverse else G._graph._adj
-        return not G.is_multigraph() or all(len(rows[node]) <= 2 * len(labels) for node in labels)
+            return FixedEdges(G._adjacency, reverse)
+        parent, subgraph = compat.viewed_graph(G), compat.is_subgraph(G)
+        table = compat.rows(parent if subgraph else G, reverse)
+        # Any other view filters its rows anew at each look, so they are copied once.
+        rows: list[Any]
+        rows = (
+            [*map(table.__getitem__, labels)]
+            if subgraph or parent is None
+            else rows_of(table, labels)
+        )
+        return ListedEdges(rows, self.nodes, multigraph=G.is_multigraph(), subgraph=subgraph)
 
     def _graph_with(self, weights: HostArray | None) -> Graph:
-        G, edges = self._source, self._successors
+        G, edges = self.source, self.adjacency()
         rows = compressed.from_arrays(edges.indptr, edges.indices, weights)
-        if not self.directed and is_view(G) and subgraph_nodes(G) is None:
+        is_view = isinstance(G, nx.Graph) and compat.viewed_graph(G) is not None
+        if is_view and not self.directed and not compat.is_subgraph(G):
             try:  # such a view may show the two directions differently
                 compressed.check_symmetric(rows)
             except InputError as error:
@@ -123,18 +127,28 @@ class Conversion:
         return Graph(Adjacency(rows, symmetric=not self.directed), Labels(rows.n_nodes))
 
 
-def converted(G: Any) -> Conversion:
-    """The conversion of a NetworkX graph, a view or a warpwood Graph: the kept one, if it holds."""
-    if isinstance(G, Graph):
-        return G._adjacency.kept(("networkx", id(G._labels)), lambda: Conversion(G))
-    memory = entry_of(G)
-    if memory is None:
-        return Conversion(G)
-    if memory.conversion is None:
-        memory.conversion = Conversion(G)
-    conversion: Conversion = memory.conversion
+def converted(G: AnyGraph) -> Conversion:
+    """The conversion of a NetworkX graph, a view or a warpwood Graph, as that is now."""
+    conversion = last_conversion(G)
+    conversion.update()
     return conversion
 
 
-def as_networkx(G: Any) -> Any:
-    return G.to_networkx() if isinstance(G, Graph) else G
+def last_conversion(G: AnyGraph) -> Conversion:
+    """The conversion with its edges as last read, for a search that checks those it scans."""
+    if isinstance(G, Graph):
+        return G._adjacency.kept(("networkx", id(G._labels)), lambda: Conversion(G))
+    entry = entry_of(G)
+    if entry is None:
+        return Conversion(G)
+    if entry.conversion is None:
+        entry.conversion = Conversion(G)
+    conversion: Conversion = entry.conversion
+    return conversion
+
+
+def as_networkx(G: AnyGraph, *, lengths: bool = False) -> AnyGraph:
+    """Of a warpwood Graph's repeated edges, a weight is the sum or, for `lengths`, the least."""
+    if not isinstance(G, Graph):
+        return G
+    return (Graph(G._adjacency.by_length(), G._labels) if lengths else G).to_networkx()

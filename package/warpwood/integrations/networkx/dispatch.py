@@ -1,179 +1,225 @@
 """Who answers a call. A verdict is True, or the reason for declining, which NetworkX logs.
 
-Nobody can know how far a search will go, or whether the graph is about to change. So, by priority,
-NetworkX works on a graph until it has spent what a conversion would cost, and only then do we
-convert. To learn what it spends, we accept the call and time NetworkX's own code. Accepting has a
-cost too, so a function whose calls prove short declines most of them outright.
+Most functions can say what a call would cost NetworkX. Nobody can know how far a search will go,
+so now and then we accept one only to count the rows that NetworkX's code reads, and expect as many
+of the calls that follow. `budget` says what that work has paid for.
 """
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator
-from functools import lru_cache
-from time import perf_counter
-from types import GeneratorType
-from typing import Any, ClassVar, Literal, TypeAlias
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, Literal, TypeAlias
 
-import networkx as nx
-
-from warpwood import device
 from warpwood.graphs.graph import Graph
-from warpwood.integrations.networkx import budget
-from warpwood.integrations.networkx.cache import CacheEntry, entry_of, forget_dispatch
+from warpwood.integrations.networkx import budget, compat, report
+from warpwood.integrations.networkx.cache import entry_of, forget_dispatch
 from warpwood.integrations.networkx.conversion import as_networkx
-from warpwood.integrations.networkx.rules import RULES, setting
+from warpwood.integrations.networkx.info import FUNCTIONS
+from warpwood.integrations.networkx.release_check import matches_networkx
+from warpwood.integrations.networkx.rules import ALWAYS, RULES, NeedsNetworkX, current_call, setting
 
 Verdict: TypeAlias = Literal[True] | str
+Arguments: TypeAlias = dict[str, Any]
 
-# After a short call, so many go untimed; each further short one multiplies that, up to a limit.
-UNTIMED_CALLS, MOST_UNTIMED_CALLS = 4, 256
+# One search in so many is counted: at first, at the least while they are short, and once we
+# answer them, when each one that is left to NetworkX is dear.
+FIRST_PERIOD, LONGEST_PERIOD, ANSWERED_PERIOD = 8, 64, 1024
 
-_PLAIN_CLASSES = (nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph)
-_WAYS_TO_READ = (
-    *("adj", "succ", "pred", "edges", "neighbors", "successors", "predecessors"),
-    *("__getitem__", "__iter__", "__contains__", "__len__"),
-)
+_BY_LENGTH = {
+    name
+    for family, names in FUNCTIONS.items()
+    for name in names
+    if family.endswith("paths") or family in ("betweenness", "centrality", "distances")
+}
+_INEXACT = "only NetworkX gives its own order; set WARPWOOD_NETWORKX_EXACT=0 to accept another"
+_UNCACHED = "a conversion of this view could not be kept; search its copy()"
+_UNMATCHED = "this release of NetworkX answers a sample differently; upgrade warpwood"
 
 
-class _Dispatch(threading.local):
+class _Pending(threading.local):
     """NetworkX asks `can_run`, then by priority alone `should_run`, and then makes the call."""
 
-    to_time: CacheEntry | None = None  # the next call is NetworkX's, and counts towards this graph
-    timing = False  # the calls that NetworkX makes meanwhile are part of that one
+    by_priority = False
+    counter: budget.StepCounter | None = None  # the call is NetworkX's, and is to be counted
 
 
-_dispatch = _Dispatch()
+_pending = _Pending()
+
+
+class _Searches:
+    """The latest count of one function's work on graphs of one size, and when the next is due."""
+
+    def __init__(self) -> None:
+        self.counter = budget.StepCounter()
+        self.period = FIRST_PERIOD
+        self.calls_left = 1.0  # so that a lone call is not slowed by counting
+
+    def count_again(self) -> budget.StepCounter:
+        was_short = 0 < self.counter.steps < budget.SEARCH_CALL_STEPS
+        self.calls_left = self.period = (
+            min(2 * self.period, LONGEST_PERIOD) if was_short else FIRST_PERIOD
+        )
+        self.counter = budget.StepCounter()
+        return self.counter
 
 
 class Function:
-    """One function of the backend, as NetworkX's dispatcher meets it."""
+    """One function of the backend, as NetworkX's dispatcher meets it.
 
-    # What NetworkX has spent, on any graph, towards loading the compiled searches.
-    _seconds_unreplayed: ClassVar[float] = 0.0
+    Calls are bound to the installed release's own signature, which may have more parameters than
+    ours. Those are ignored at their defaults, and any other value is declined.
+    """
 
     def __init__(self, name: str, ours: Callable[..., Any]) -> None:
-        self.__wrapped__ = ours
-        self._rule = RULES[ours]
-        dispatchable = nx.utils.backends._registered_algorithms.get(name)
-        in_networkx = dispatchable is not None and "networkx" in dispatchable.backends
-        self._theirs: Any = dispatchable.orig_func if in_networkx else None
-        parameters = inspect.signature(ours).parameters
-        self._names = tuple(parameters)
-        self._defaults = {name: parameter.default for name, parameter in parameters.items()}
-        self._tests = [
-            (self._names.index(name), name, test) for name, test in self._rule.accepts.items()
-        ]
-        self._untimed_calls = self._untimed_left = 0
+        self.__wrapped__, self._name, self._rule = ours, name, RULES[ours]
+        self._ours, self._theirs = report.timed(name, ours), compat.original(name)
+        self._signature = inspect.signature(compat.declaration(name) or ours)
+        declared, known = self._signature.parameters, inspect.signature(ours).parameters
+        named = [p for p in declared.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        self._positional = [p.name for p in named if p.kind != p.KEYWORD_ONLY]
+        self._required = {p.name for p in named if p.default is p.empty}
+        self._declared = {p.name for p in named}
+        self._defaults = {p.name: p.default for p in (*known.values(), *named)}
+        self._unknown = {p.name: p.default for p in named if p.name not in known}
+        self._weight = next(
+            (each for each in ("weight", "distance") if each in self._rule.accepts), ""
+        )
+        self._searches: dict[int, _Searches] = {}
+        self._matches = cache(partial(matches_networkx, name, self._answer, self._defaults))
 
-    def can_run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Verdict:
-        _dispatch.to_time = None
+    def can_run(self, args: tuple[Any, ...], kwargs: Arguments) -> Verdict:
+        _pending.by_priority, _pending.counter = False, None
         G = args[0] if args else kwargs["G"]
-        if type(G) not in _PLAIN_CLASSES and not _is_readable(type(G)):  # type: ignore[arg-type]
-            return "the graph's class has its own way to list nodes or neighbours"
-        forget_dispatch(G)
-        for place, name, accepts in self._tests:
-            if place < len(args) or name in kwargs:
-                value = args[place] if place < len(args) else kwargs[name]
-                if not accepts(value):
-                    return f"{name}={value!r:.80} is not supported"
-        if self._rule.declines is None:
-            return True
-        return self._rule.declines(**self._by_name(args, kwargs)) or True
+        if not isinstance(G, Graph):
+            if type(G) not in compat.PLAIN_CLASSES and not compat.is_read_plainly(type(G)):  # type: ignore[arg-type]
+                return self._decline("the graph's class has its own way to list nodes or edges")
+            if compat.is_stand_in(G):
+                return "this is part of a call that NetworkX is answering"
+            forget_dispatch(G)
+        arguments = self._bind(args, kwargs)
+        reason = None if arguments is None else self._why_unsupported(arguments)
+        return True if reason is None else self._decline(reason)
 
-    def should_run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Verdict:
-        if self._theirs is None:
-            return True
-        if not self._rule.exact and setting("exact"):
-            return "only NetworkX gives its own order; set WARPWOOD_NETWORKX_EXACT=0 to accept ours"
-        G, passes = args[0] if args else kwargs["G"], self._rule.cost
-        if callable(passes):
-            passes = passes(**self._by_name(args, kwargs))
-        if isinstance(passes, str):
-            return passes
-        memory = entry_of(G)
-        seconds = 0.0
-        if passes is not None:
-            seconds = passes * budget.pass_seconds(G, memory)
-            if not seconds >= budget.ENGINE_CALL_SECONDS:
-                return "the work is so small that NetworkX is quicker"
-        elif memory is None:
-            return "a conversion could not be kept, and may cost more than NetworkX's search"
-        elif self._untimed_left > 0 and memory.conversion is None:
-            return self._leave_untimed()
-        credit = 0.0 if memory is None else memory.credit
-        paid = budget.pays_for_conversion(G, memory, seconds + credit, search=passes is None)
-        if paid and self._can_start(seconds):
-            return True
-        if memory is None or _dispatch.timing:
-            return "the work would not pay for a conversion"
-        if self._untimed_left > 0:
-            return self._leave_untimed()
-        _dispatch.to_time = memory
+    def should_run(self, args: tuple[Any, ...], kwargs: Arguments) -> Verdict:
+        arguments = self._bind(args, kwargs)
+        if arguments is None:
+            return "the arguments do not fit the function"
+        reason = None if self._theirs is None else self._why_slower(arguments)
+        if reason is not None:
+            return self._decline(reason)
+        _pending.by_priority = True
         return True
 
-    def __call__(self, G: Any, *args: Any, **kwargs: Any) -> Any:
-        memory, _dispatch.to_time = _dispatch.to_time, None
-        if memory is not None:
-            return self._time_networkx(memory, G, *args, **kwargs)
-        if self._rule.compiled:
-            if not _can_compile():
-                return self._theirs(as_networkx(G), *args, **kwargs)
-            Function._seconds_unreplayed = device.LOAD_SECONDS
-        return self.__wrapped__(G, *args, **kwargs)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        by_priority, counter = _pending.by_priority, _pending.counter
+        _pending.by_priority, _pending.counter = False, None
+        arguments = self._bind(args, kwargs)
+        if arguments is None:
+            self._signature.bind(*args, **kwargs)  # raises TypeError, unless it takes anything
+            raise NotImplementedError("some argument is unknown")
+        G, theirs = arguments["G"], self._theirs
+        if counter is None:
+            try:
+                return self._run(arguments, by_priority)
+            except NotImplementedError as error:
+                self._decline(str(error))
+                if theirs is None or not isinstance(error, NeedsNetworkX):
+                    raise
+        assert theirs is not None
+        given = {name: arguments[name] for name in self._declared}
+        if counter is not None:
+            return theirs(**given | {"G": counter.counted(G)})
+        lengths = self._name in _BY_LENGTH and arguments.get(self._weight) == "weight"
+        return theirs(**given | {"G": as_networkx(G, lengths=lengths)})
 
-    def _by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        return self._defaults | dict(zip(self._names, args, strict=False)) | kwargs
+    def _run(self, arguments: Arguments, by_priority: bool) -> Any:
+        if self._rule.compiled and not budget.can_compile():
+            raise NeedsNetworkX("the compiled code cannot run; install Numba")
+        is_untested = compat.RELEASE > compat.NEWEST_TESTED and self._theirs is not None
+        if is_untested and not self._matches(compat.plain_class(arguments["G"]), self._rule.exact):
+            raise NeedsNetworkX(_UNMATCHED)
+        return self._call(self._ours, arguments, by_priority)
 
-    def _can_start(self, seconds: float) -> bool:
-        if not self._rule.compiled:
-            return True
-        return seconds + Function._seconds_unreplayed >= device.LOAD_SECONDS and _can_compile()
+    def _answer(self, arguments: Arguments) -> Any:
+        """Our answer to a sample call, as it would be by priority."""
+        if reason := self._why_unsupported(arguments):
+            raise NotImplementedError(reason)
+        return self._call(self.__wrapped__, arguments, by_priority=True)
 
-    def _leave_untimed(self) -> str:
-        self._untimed_left -= 1
-        return "recent calls were so short that NetworkX is quicker"
-
-    def _time_networkx(self, memory: CacheEntry, *args: Any, **kwargs: Any) -> Any:
-        began, _dispatch.timing, result = perf_counter(), True, None
+    def _call(self, ours: Callable[..., Any], arguments: Arguments, by_priority: bool) -> Any:
+        outer, current_call.by_priority = current_call.by_priority, by_priority
         try:
-            result = self._theirs(*args, **kwargs)
+            return ours(**self._known(arguments))
         finally:
-            _dispatch.timing = False
-            if not isinstance(result, GeneratorType):
-                self._record(memory, perf_counter() - began)
-        return self._timed(memory, result) if isinstance(result, GeneratorType) else result
+            current_call.by_priority = outer
 
-    def _timed(self, memory: CacheEntry, items: Iterator[Any]) -> Iterator[Any]:
-        """The caller's time between items counts too: a clock on each item would cost more."""
-        began, before = perf_counter(), memory.credit
-        try:
-            yield from items
-        finally:  # calls made meanwhile have already been credited
-            self._record(memory, perf_counter() - began - max(memory.credit - before, 0))
-
-    def _record(self, memory: CacheEntry, seconds: float) -> None:
-        if seconds < budget.SHORT_CALL_SECONDS:
-            longer = UNTIMED_CALLS * max(self._untimed_calls, 1)
-            self._untimed_calls = self._untimed_left = min(longer, MOST_UNTIMED_CALLS)
-            return
-        self._untimed_calls = 0
-        memory.credit += seconds
-        if self._rule.compiled:
-            Function._seconds_unreplayed += seconds
-
-
-def _can_compile() -> bool:
-    return device.named_engine(None) != "numpy" and device.best_host_engine() == "numba"
-
-
-@lru_cache(maxsize=64)
-def _is_readable(kind: type) -> bool:
-    """Whether the graph is ours, or no subclass overrides a way to read NetworkX's dictionaries."""
-    return issubclass(kind, Graph) or (
-        issubclass(kind, nx.Graph)
-        and all(
-            vars(ancestor).keys().isdisjoint(_WAYS_TO_READ)
-            for ancestor in kind.__mro__
-            if ancestor not in _PLAIN_CLASSES
+    def _bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments | None:
+        """Every argument by name; None if the call does not fit the signature."""
+        given = dict(zip(self._positional, args, strict=False), **kwargs)
+        fits = (
+            len(given) == len(args) + len(kwargs)
+            and self._required <= given.keys() <= self._declared
         )
-    )
+        return self._defaults | given if fits else None
+
+    def _known(self, arguments: Arguments) -> Arguments:
+        if not self._unknown:
+            return arguments
+        return {name: value for name, value in arguments.items() if name not in self._unknown}
+
+    def _why_unsupported(self, arguments: Arguments) -> str | None:
+        for name, default in self._unknown.items():
+            value = arguments[name]
+            if not (value is default or (type(value) is type(default) and value == default)):
+                return f"{name}= is newer than this warpwood; leave it out, or upgrade warpwood"
+        for name, accepts in self._rule.accepts.items():
+            if not accepts(arguments[name]):
+                return _unsupported(name, arguments[name])
+        return self._rule.declines(**self._known(arguments)) if self._rule.declines else None
+
+    def _why_slower(self, arguments: Arguments) -> str | None:
+        G, cost, compiled = arguments["G"], self._rule.cost, self._rule.compiled
+        if not self._rule.exact and setting("exact"):
+            return _INEXACT
+        if callable(cost):
+            cost = cost(**self._known(arguments))
+        if isinstance(cost, str):
+            return cost
+        if cost == ALWAYS:
+            return None
+        entry = entry_of(G)
+        if cost is not None:
+            steps = (
+                cost
+                * budget.size(G, entry)
+                * (1 if compat.viewed_graph(G) is None else budget.VIEW)
+            )
+            return budget.why_unpaid(G, entry, steps, search=False, compiled=compiled)
+        if entry is None:
+            return _UNCACHED
+        scale = entry.n_nodes.bit_length()
+        searches = self._searches.get(scale) or self._searches.setdefault(scale, _Searches())
+        if searches.calls_left <= 0:
+            _pending.counter = searches.count_again()
+            return None
+        weight = arguments.get(self._weight)
+        steps = searches.counter.steps * budget.slowdown(
+            G, weight if isinstance(weight, str) else None
+        )
+        reason = budget.why_unpaid(G, entry, steps, search=True, compiled=compiled)
+        searches.calls_left -= 1 if reason else FIRST_PERIOD / ANSWERED_PERIOD
+        return reason
+
+    def _decline(self, reason: str) -> str:
+        report.note(self._name, reason)
+        return reason
+
+
+def _unsupported(name: str, value: object) -> str:
+    """A large argument is never spelled out, which could take longer than the call."""
+    if callable(value) and name in ("weight", "distance"):
+        return f"{name}= is a function; store its values in an edge attribute, and name that"
+    is_short = value is None or isinstance(value, str | float | bool)
+    shown = f"{value!r:.40}" if is_short else f"<{type(value).__name__}>"
+    return f"{name}={shown} is not supported; leave it out"

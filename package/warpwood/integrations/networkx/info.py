@@ -1,6 +1,11 @@
 """What NetworkX learns about the backend on every `import networkx`. It must load quickly."""
 
 import os
+import random
+
+OFF = ("0", "false", "no", "off")  # as the value of an environment variable
+# Python's global generator as last seen. While it stays so, the program has not seeded it.
+unseeded_states = [random.getstate()]
 
 # Each module of `algorithms`, and the functions of NetworkX that it holds.
 FUNCTIONS = {
@@ -36,6 +41,7 @@ FUNCTIONS = {
         "all_pairs_dijkstra_path",
         "all_pairs_dijkstra_path_length",
     ),
+    "simple_paths": ("shortest_simple_paths", "all_simple_paths", "all_simple_edge_paths"),
     "reachability": (
         "descendants",
         "ancestors",
@@ -60,11 +66,12 @@ FUNCTIONS = {
         "wiener_index",
         "global_efficiency",
     ),
-    "centrality": (
-        "closeness_centrality",
-        "harmonic_centrality",
+    "centrality": ("closeness_centrality", "harmonic_centrality"),
+    "betweenness": (
         "betweenness_centrality",
         "edge_betweenness_centrality",
+        "betweenness_centrality_subset",
+        "edge_betweenness_centrality_subset",
     ),
     "spectral": ("eigenvector_centrality", "katz_centrality", "hits"),
     "cohesion": (
@@ -84,7 +91,7 @@ FUNCTIONS = {
 
 
 def get_info() -> dict[str, object]:
-    inexact = os.environ.get("WARPWOOD_NETWORKX_EXACT", "").lower() in ("0", "false", "no", "off")
+    inexact = os.environ.get("WARPWOOD_NETWORKX_EXACT", "").lower() in OFF
     return {
         "backend_name": "warpwood",
         "project": "warpwood",

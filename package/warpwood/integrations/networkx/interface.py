@@ -1,13 +1,17 @@
 """The object that NetworkX dispatches to."""
 
+import os
 from functools import cache
 from importlib import import_module
 from typing import Any
 
+from warpwood.errors import InputError
+from warpwood.graphs.graph import Graph
+from warpwood.integrations.networkx import report
 from warpwood.integrations.networkx.compat import SHADOWED_NAMES
 from warpwood.integrations.networkx.conversion import as_networkx
 from warpwood.integrations.networkx.dispatch import Function, Verdict
-from warpwood.integrations.networkx.info import FUNCTIONS
+from warpwood.integrations.networkx.info import FUNCTIONS, OFF
 
 _MODULES = {name: module for module, names in FUNCTIONS.items() for name in names}
 
@@ -32,6 +36,12 @@ class Backend:
         return G
 
     def convert_to_nx(self, value: Any, **options: object) -> Any:
+        """For `fallback_to_nx`, which does not say what the weights are to be used for."""
+        if isinstance(value, Graph) and value._adjacency.by_length() is not value._adjacency:
+            raise InputError(
+                "this graph keeps both the sum and the least of its repeated edges' weights, and "
+                "NetworkX takes only one. Build it with repeats='min' or repeats='sum'"
+            )
         return as_networkx(value)
 
 
@@ -43,3 +53,5 @@ def _function(name: str) -> Function:
 
 
 backend = Backend()
+if os.environ.get("WARPWOOD_REPORT", "").lower() not in ("", *OFF):
+    report.start()

@@ -1,5 +1,7 @@
 """How a function of the backend states which calls it can answer, and which are worth answering."""
 
+import math
+import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -10,6 +12,18 @@ import networkx as nx
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # What NetworkX is sure to spend on a call, or the reason for leaving the call to it.
 Cost = float | str | None
+ALWAYS = math.inf  # the cost of a call that is never slower here
+
+
+class NeedsNetworkX(NotImplementedError):
+    """Only NetworkX's own code can give this answer, so it runs even if the backend was named."""
+
+
+class _Call(threading.local):
+    by_priority = False  # rather than because the caller named the backend, or passed our Graph
+
+
+current_call = _Call()
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,11 @@ def dispatch_rule(
 def setting(name: str) -> bool:
     """One of `nx.config.backends.warpwood`, which NetworkX has only if warpwood is installed."""
     return bool(nx.config.backends.get("warpwood", {}).get(name))
+
+
+def must_be_exact() -> bool:
+    """Whether the current call must give what NetworkX would, and not just a right answer."""
+    return current_call.by_priority and setting("exact")
 
 
 def is_attribute(value: object) -> bool:

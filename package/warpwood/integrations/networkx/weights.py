@@ -9,13 +9,15 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from itertools import repeat
 from operator import is_
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.building.networkx import floats
-from warpwood.graphs.graph import Graph
+from warpwood.integrations.networkx.watching import Watch, objects
+
+_Value = TypeVar("_Value")
 
 # A type's index is its kind. The kind of a sum is the bitwise or of its terms' kinds.
 NUMBER_TYPES: tuple[type, ...] = (int, float, np.int64, np.float64)
@@ -25,21 +27,29 @@ _LEAST_WEIGHT, _GREATEST_WEIGHT = 1e-270, 1e270
 _EXACT_INTEGERS = 2**52  # a search from both ends may add an edge twice
 
 
-def objects(values: Iterable[Any], count: int) -> HostArray:
-    return np.fromiter(values, dtype=object, count=count)
-
-
 class Weights:
     """The value of each edge. A property declines values whose answer cannot be matched.
 
     `bundles` says where the parallel edges of each entry start, or is None if there are none.
+    A warpwood Graph has added its up, and gives the `least` of each on request.
     """
 
-    def __init__(self, values: HostArray, bundles: HostArray | None) -> None:
+    def __init__(
+        self,
+        values: HostArray,
+        bundles: HostArray | None,
+        least: Callable[[], HostArray] | None = None,
+    ) -> None:
+        self._least = least
         self.values = values
-        self._bundles = bundles
-        self._merged: dict[str, HostArray] = {}
-        self.graphs: dict[str, Graph] = {}
+        self.bundles = bundles
+        self._cached: dict[Hashable, Any] = {}
+
+    def cached(self, key: Hashable, build: Callable[[], _Value]) -> _Value:
+        if key not in self._cached:
+            self._cached[key] = build()
+        value: _Value = self._cached[key]
+        return value
 
     @cached_property
     def listed(self) -> list[Any]:
@@ -90,12 +100,12 @@ class Weights:
 
     def merged(self, repeats: str) -> HostArray:
         """A float for each entry: the "sum" or the "min" of its parallel edges."""
-        if self._bundles is None:
+        if (least := self._least) is not None and repeats == "min":
+            return self.cached(repeats, lambda: Weights(least().copy(), None).numbers)
+        if self.bundles is None:
             return self.numbers
-        if repeats not in self._merged:
-            merge = np.add if repeats == "sum" else np.minimum
-            self._merged[repeats] = merge.reduceat(self.numbers, self._bundles[:-1])
-        return self._merged[repeats]
+        merge, starts = np.add if repeats == "sum" else np.minimum, self.bundles[:-1]
+        return self.cached(repeats, lambda: merge.reduceat(self.numbers, starts))
 
     @cached_property
     def kinds(self) -> HostArray:
@@ -104,36 +114,37 @@ class Weights:
         if self.number_type is not None:
             return np.full(len(lengths), _KINDS[self.number_type], dtype=np.uint8)
         kinds: HostArray = np.fromiter(map(_KINDS.get, map(type, self.listed)), dtype=np.uint8)
-        if self._bundles is None:
+        if self.bundles is None:
             return kinds
-        shortest = np.flatnonzero(self.numbers == lengths.repeat(np.diff(self._bundles)))
-        return kinds[shortest[shortest.searchsorted(self._bundles[:-1])]]
+        shortest = np.flatnonzero(self.numbers == lengths.repeat(np.diff(self.bundles)))
+        return kinds[shortest[shortest.searchsorted(self.bundles[:-1])]]
 
 
-class Attributes:
-    """The edges' attribute dictionaries, which stay the same objects while the structure does."""
+def read_weights(
+    attributes: list[Any], starts: HostArray, weight: Hashable, ones: Weights
+) -> tuple[Weights, Watch]:
+    """The weights in the edges' attribute dictionaries, and the test of whether they still hold."""
+    get: Callable[..., Any] = dict.get if set(map(type, attributes)) <= {dict} else _get
 
-    def __init__(self, dictionaries: list[Any]) -> None:
-        self._listed = dictionaries
-        self.array = objects(dictionaries, len(dictionaries))
-        plain = set(map(type, dictionaries)) <= {dict}
-        self._get: Callable[..., Any] = dict.get if plain else _get
+    def values(dictionaries: list[Any]) -> Iterable[Any]:
+        return map(get, dictionaries, repeat(weight), repeat(1))
 
-    def read(self, weight: Hashable) -> HostArray:
-        return objects(self._values(self._listed, weight), len(self._listed))
+    def are_empty() -> bool:  # as on most unweighted graphs, and the quickest thing to ask
+        return get is not _get and not any(attributes)
 
-    def are_empty(self) -> bool:
-        return not any(self._listed)
+    def are_the_same(edges: HostArray | None) -> bool:
+        if edges is not None:
+            now = values(watch.array.take(edges).tolist())
+            return all(map(is_, now, weights.values.take(edges).tolist()))
+        if weights is ones and are_empty():
+            return True
+        return all(map(is_, values(attributes), weights.listed))
 
-    def still_give(self, weights: Weights, weight: Hashable, edges: HostArray | None) -> bool:
-        """Whether `edges`, or all the edges, have these values."""
-        if edges is None:
-            return all(map(is_, self._values(self._listed, weight), weights.listed))
-        now = self._values(self.array.take(edges).tolist(), weight)
-        return all(map(is_, now, weights.values.take(edges).tolist()))
-
-    def _values(self, dictionaries: list[Any], weight: Hashable) -> Iterable[Any]:
-        return map(self._get, dictionaries, repeat(weight), repeat(1))
+    weights = ones
+    if not are_empty():
+        weights = Weights(objects(values(attributes), len(attributes)), ones.bundles)
+    watch = Watch(attributes, starts, are_the_same, "attributes")
+    return weights, watch
 
 
 def _get(attributes: Any, name: Hashable, default: Any) -> Any:

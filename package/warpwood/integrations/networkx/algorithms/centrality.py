@@ -1,51 +1,45 @@
-"""Centralities that come from shortest paths. Those that iterate are in `spectral`."""
+"""Closeness and harmonic centrality, which add up each node's distances."""
 
-import math
+import sys
 from collections.abc import Hashable
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from warpwood import device
 from warpwood.arrays import HostArray
-from warpwood.errors import InputError
-from warpwood.graphs.centrality.betweenness import OPERATION, total_dependencies
-from warpwood.graphs.centrality.betweenness.problem import Counting
-from warpwood.graphs.csr import owners_of
 from warpwood.graphs.paths.all_pairs import distance_matrix
+from warpwood.integrations.networkx import budget
 from warpwood.integrations.networkx.algorithms.arguments import (
-    TOO_SMALL,
     Weighted,
     chosen,
-    has_size,
     is_nbunch,
     n_named,
+    once_loaded,
     positions_of,
     searches,
     searches_if_connected,
+    should_replay,
 )
-from warpwood.integrations.networkx.compat import RELEASE
-from warpwood.integrations.networkx.conversion import Conversion
-from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_integer, is_none
+from warpwood.integrations.networkx.compat import AnyGraph
+from warpwood.integrations.networkx.replay.brandes import distance_sums
+from warpwood.integrations.networkx.rules import NeedsNetworkX, dispatch_rule, is_attribute, is_none
 
 COPY_PASSES = 30  # NetworkX's closeness first copies a digraph, to reverse it
-BRANDES_PASSES = 3  # for each source
-# Betweenness's work, in size times sources, on which NetworkX spends our fixed cost, and the time
-# to load the compiled engine. NumPy's, which goes level by level, can be slower than NetworkX.
-SMALL_WORK, LOADING_WORK = 10_000, 1_000_000
 BLOCK_CELLS = 1 << 24  # of a matrix of distances
 
 
-def _closeness_cost(G: Any, u: Any, **_: Any) -> float | str:
-    if u is None:
-        return searches(G, len(G))
-    return COPY_PASSES if G.is_directed() else "one search is no quicker here"
+def _closeness_cost(G: AnyGraph, u: Any, distance: Hashable | None, **_: Any) -> float | str:
+    if u is not None and not G.is_directed():
+        return "one search is no quicker here"
+    if distance is None:
+        return searches(G, len(G)) if u is None else COPY_PASSES
+    return once_loaded(G, len(G) * budget.slowdown(G, distance) if u is None else COPY_PASSES)
 
 
 @dispatch_rule(cost=_closeness_cost, distance=is_attribute, sp=is_none)
 def closeness_centrality(
-    G: Any,
+    G: AnyGraph,
     u: Any = None,
     distance: Hashable | None = None,
     wf_improved: bool = True,
@@ -61,23 +55,39 @@ def closeness_centrality(
         return {}
     lengths = Weighted(G, distance)
     nodes, positions = chosen(G, lengths.conversion, u)
-    totals = lengths.totals(positions, reverse=True)
-    others = totals.reached - 1
-    scores = others / np.where(totals.sum > 0, totals.sum, np.inf)
+    reached, sums = _distances_to(lengths, positions)
+    scores = (reached - 1) / np.where(sums > 0, sums, np.inf)
     if wf_improved:
-        scores *= others / max(len(G) - 1, 1)
+        scores *= (reached - 1) / max(len(G) - 1, 1)
     found = dict(zip(nodes, lengths.scores(scores), strict=True))
     return found if u is None else found[u]
 
 
-def _harmonic_cost(G: Any, nbunch: Any, sources: Any, **_: Any) -> float | str:
+def _distances_to(lengths: Weighted, positions: HostArray | None) -> tuple[HostArray, HostArray]:
+    """How many nodes reach each of some, or of all, and the sum of their distances."""
+    conversion, weights = lengths.conversion, lengths.of_entries
+    targets = np.arange(len(conversion.nodes.labels)) if positions is None else positions
+    if weights is None or lengths.integral or not should_replay(conversion, len(targets)):
+        totals = lengths.totals(positions, reverse=True)
+        if lengths.integral and totals.sum.max() >= 2**53:
+            raise NeedsNetworkX("the sums are too large for a float to hold exactly")
+        return totals.reached, totals.sum
+    compensated = sys.version_info >= (3, 12) and float in lengths.types
+    if compensated and int in lengths.types:
+        raise NeedsNetworkX("Python adds ints to floats in its own way; make every weight a float")
+    edges, directed = conversion.adjacency(), conversion.directed
+    found = distance_sums(edges, weights, targets, directed=directed, compensated=compensated)
+    return found[0], found[1]
+
+
+def _harmonic_cost(G: AnyGraph, nbunch: Any, sources: Any, **_: Any) -> float | str:
     n_searches = min(n_named(G, nbunch), n_named(G, sources))
     return (searches if n_searches >= len(G) else searches_if_connected)(G, n_searches)
 
 
 @dispatch_rule(cost=_harmonic_cost, nbunch=is_nbunch, distance=is_attribute, sources=is_nbunch)
 def harmonic_centrality(
-    G: Any, nbunch: Any = None, distance: Hashable | None = None, sources: Any = None
+    G: AnyGraph, nbunch: Any = None, distance: Hashable | None = None, sources: Any = None
 ) -> dict[Any, float]:
     lengths = Weighted(G, distance)
     nodes, ends = chosen(G, lengths.conversion, nbunch)
@@ -107,121 +117,3 @@ def _reciprocals(lengths: Weighted, starts: HostArray, ends: HostArray) -> HostA
         else:
             sums += cells.sum(axis=0)
     return sums
-
-
-def _is_sample_size(k: object) -> bool:
-    return k is None or (is_integer(k) and k != 0)
-
-
-def _brandes_cost(G: Any, k: int | None, **_: Any) -> float | str:
-    n_sources = k or len(G)
-    least = LOADING_WORK if OPERATION.choose(None, 0) == "numpy" else SMALL_WORK
-    return BRANDES_PASSES * n_sources if has_size(G, least / max(n_sources, 1)) else TOO_SMALL
-
-
-@dispatch_rule(cost=_brandes_cost, k=_is_sample_size, weight=is_attribute)
-def betweenness_centrality(
-    G: Any,
-    k: int | None = None,
-    normalized: bool = True,
-    weight: Hashable | None = None,
-    endpoints: bool = False,
-    seed: Any = None,
-) -> dict[Any, float]:
-    lengths = _positive_lengths(G, weight)
-    sources = _sources(G, None if k == len(G) else k, seed)
-    totals = _totals(lengths, sources, endpoints=bool(endpoints), on_edges=False)
-    n_ends, sampled = len(G) - (not endpoints), len(sources) < len(G)
-    scales = np.full(len(G), _scale(G, n_ends, len(sources) if sampled else n_ends, normalized))
-    if sampled and not endpoints:  # only the other sources can count for a source
-        scales[sources] = _scale(G, n_ends, len(sources) - 1, normalized)
-    return lengths.conversion.by_node(totals * scales)
-
-
-@dispatch_rule(cost=_brandes_cost, k=_is_sample_size, weight=is_attribute)
-def edge_betweenness_centrality(
-    G: Any,
-    k: int | None = None,
-    normalized: bool = True,
-    weight: Hashable | None = None,
-    seed: Any = None,
-) -> dict[tuple[Any, ...], float]:
-    lengths = _positive_lengths(G, weight)
-    sources = _sources(G, k, seed)
-    totals = _totals(lengths, sources, endpoints=True, on_edges=True)
-    n_sources = len(sources) if RELEASE >= (3, 6) else len(G)  # 3.5 does not scale a sample up
-    if len(G) > 1:
-        totals *= _scale(G, len(G), n_sources, normalized)
-    scores = _by_edge(lengths.conversion, totals)
-    return _shared_among_keys(G, scores, weight) if G.is_multigraph() else scores
-
-
-def _positive_lengths(G: Any, weight: Hashable | None) -> Weighted:
-    lengths = Weighted(G, weight)
-    weights = lengths.graph.weights
-    if (
-        weights is not None
-        and not weights.min() > min(weights.sum(), weights.max() * len(G)) / 2**52
-    ):
-        raise NotImplementedError("some weight is zero, or too small to change a distance")
-    return lengths
-
-
-def _sources(G: Any, k: int | None, seed: Any) -> HostArray:
-    """Ascending positions. A sample takes from `seed` just what NetworkX's would."""
-    if k is None:
-        return np.arange(len(G), dtype=np.int32)
-    drawn = nx.utils.create_py_random_state(seed).sample(range(len(G)), k)
-    return np.sort(np.array(drawn, dtype=np.int32))
-
-
-def _totals(lengths: Weighted, sources: HostArray, *, endpoints: bool, on_edges: bool) -> HostArray:
-    if not len(sources):
-        return np.zeros(0)
-    graph = lengths.graph
-    work = len(sources) * (len(graph) + graph._adjacency.n_entries)
-    if work >= LOADING_WORK and device.named_engine(None) is None:
-        OPERATION.module(device.best_host_engine())  # `auto` prefers an engine that is loaded
-    counting = Counting(lengths.has_weights, endpoints, graph.n_edges if on_edges else None)
-    try:
-        totals: HostArray = total_dependencies(graph._adjacency, sources, counting, None)[0]
-    except InputError as error:  # more shortest paths than a float can count
-        raise NotImplementedError(str(error)) from error
-    return totals
-
-
-def _scale(G: Any, n_ends: int, n_sources: int, normalized: bool) -> float:
-    if n_ends < 2:
-        return 1
-    if not n_sources:
-        return math.nan
-    if normalized:
-        return 1 / (n_sources * (n_ends - 1))
-    return n_ends / (n_sources * (1 if G.is_directed() else 2))
-
-
-def _by_edge(conversion: Conversion, scores: HostArray) -> dict[tuple[Any, ...], float]:
-    """Scores that are sorted by their ends' positions, in the order of `G.edges`."""
-    edges = conversion.adjacency()
-    tails, heads = owners_of(edges.indptr, len(edges.indices)), edges.indices
-    if not conversion.directed:
-        tails, heads = tails[tails <= heads], heads[tails <= heads]
-    listed = np.empty_like(scores)
-    listed[np.lexsort((heads, tails))] = scores
-    pairs = zip(conversion.named(tails), conversion.named(heads), strict=True)
-    return dict(zip(pairs, listed.tolist(), strict=True))
-
-
-def _shared_among_keys(
-    G: Any, scores: dict[tuple[Any, ...], float], weight: Hashable | None
-) -> dict[tuple[Any, ...], float]:
-    """The shortest of some parallel edges share their score equally."""
-    shared: dict[tuple[Any, ...], float] = {}
-    for (tail, head), score in scores.items():
-        bundle = G._adj[tail][head]
-        lengths = [attributes.get(weight, 1) for attributes in bundle.values()]
-        least = min(lengths)
-        share = score / lengths.count(least)
-        for key, length in zip(bundle, lengths, strict=True):
-            shared[tail, head, key] = share if length == least else 0.0
-    return shared

@@ -12,14 +12,16 @@ from warpwood.graphs.cohesion import components, cores
 from warpwood.graphs.cohesion import triangles as triangle_counting
 from warpwood.graphs.graph import Graph
 from warpwood.integrations.networkx.algorithms.arguments import (
-    TOO_SMALL,
     Weighted,
     chosen,
     has_size,
     is_nbunch,
     nodes_alone,
 )
+from warpwood.integrations.networkx.budget import TOO_SMALL
+from warpwood.integrations.networkx.compat import RELEASE, AnyGraph
 from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
+from warpwood.integrations.networkx.generators import resumable, row_check
 from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_none
 from warpwood.runtime.loading import load
 
@@ -30,7 +32,7 @@ BLOCK_ROWS = 1024  # of a product of sparse matrices
 
 
 def _unless_few(passes: float) -> Callable[..., float | str]:
-    def rule(G: Any, nodes: Any = None, **_: Any) -> float | str:
+    def rule(G: AnyGraph, nodes: Any = None, **_: Any) -> float | str:
         if nodes is not None:
             return "NetworkX looks only around the nodes"
         return passes if has_size(G, SMALL_SIZE) else TOO_SMALL
@@ -39,7 +41,7 @@ def _unless_few(passes: float) -> Callable[..., float | str]:
 
 
 @dispatch_rule(cost=_unless_few(TRIANGLE_PASSES), nodes=is_nbunch)
-def triangles(G: Any, nodes: Any = None) -> Any:
+def triangles(G: AnyGraph, nodes: Any = None) -> Any:
     if nodes is not None:
         _refuse_multigraph(G)
     conversion = converted(G)
@@ -49,7 +51,7 @@ def triangles(G: Any, nodes: Any = None) -> Any:
 
 
 @dispatch_rule(cost=_unless_few(CLUSTERING_PASSES), nodes=is_nbunch, weight=is_attribute)
-def clustering(G: Any, nodes: Any = None, weight: Hashable | None = None) -> Any:
+def clustering(G: AnyGraph, nodes: Any = None, weight: Hashable | None = None) -> Any:
     _refuse_multigraph(G)
     weighted = Weighted(G, weight)
     conversion, graph = weighted.conversion, weighted.graph
@@ -68,14 +70,14 @@ def clustering(G: Any, nodes: Any = None, weight: Hashable | None = None) -> Any
 
 @dispatch_rule(cost=_unless_few(CLUSTERING_PASSES), nodes=is_nbunch, weight=is_attribute)
 def average_clustering(
-    G: Any, nodes: Any = None, weight: Hashable | None = None, count_zeros: bool = True
+    G: AnyGraph, nodes: Any = None, weight: Hashable | None = None, count_zeros: bool = True
 ) -> float:
     scores = [score for score in clustering(G, nodes, weight).values() if count_zeros or score]
     return float(sum(scores) / len(scores))
 
 
 @dispatch_rule(cost=_unless_few(CLUSTERING_PASSES))
-def transitivity(G: Any) -> float:
+def transitivity(G: AnyGraph) -> float:
     _refuse_multigraph(G)
     conversion = converted(G)
     graph = conversion.graph
@@ -84,7 +86,7 @@ def transitivity(G: Any) -> float:
 
 
 @dispatch_rule(cost=_unless_few(CORE_PASSES))
-def core_number(G: Any) -> dict[Any, int]:
+def core_number(G: AnyGraph) -> dict[Any, int]:
     conversion = converted(G)
     if conversion.graph._adjacency.count_self_loops():
         raise nx.NetworkXNotImplemented(
@@ -95,7 +97,7 @@ def core_number(G: Any) -> dict[Any, int]:
 
 
 @dispatch_rule(cost="the copy is NetworkX's work, and it asks for the core numbers by itself")
-def k_core(G: Any, k: int | None = None, core_number: Mapping[Any, int] | None = None) -> Any:
+def k_core(G: AnyGraph, k: int | None = None, core_number: Mapping[Any, int] | None = None) -> Any:
     numbers = _core_number(G) if core_number is None else core_number
     least = max(numbers.values()) if k is None else k
     return as_networkx(G).subgraph(node for node in numbers if numbers[node] >= least).copy()
@@ -105,22 +107,25 @@ _core_number = core_number  # whose name an argument of `k_core` hides
 
 
 @dispatch_rule(compiled=True)
-def strongly_connected_components(G: Any) -> Iterator[set[Any]]:
-    conversion = converted(G)
+def strongly_connected_components(G: AnyGraph) -> Iterator[set[Any]]:
+    return resumable(G, "strongly_connected_components", _strong_components)
 
-    def search() -> tuple[list[Any], list[int]]:
-        edges = conversion.adjacency()
+
+def _strong_components(conversion: Conversion) -> Iterator[set[Any]]:
+    def search() -> tuple[list[Any], list[int], list[int], Any]:
+        edges = conversion.searchable()
         kernel = load("warpwood.integrations.networkx.replay._numba_tarjan").strong_components
-        members, ends = kernel(edges.indptr, edges.indices)
-        return conversion.named(members), [0, *ends.tolist()]
+        members, ends, read, read_ends = kernel(edges.indptr, edges.indices, RELEASE >= (3, 7))
+        return conversion.named(members), ends.tolist(), read_ends.tolist(), row_check(read, edges)
 
-    members, offsets = conversion.cached("strong components", search)
-    for start, stop in pairwise(offsets):
+    members, ends, read_ends, check = conversion.cached("strong components", search)
+    for (start, stop), rows in zip(pairwise(ends), pairwise(read_ends), strict=True):
+        check(*rows)
         yield set(members[start:stop])
 
 
 @dispatch_rule()
-def number_strongly_connected_components(G: Any) -> int:
+def number_strongly_connected_components(G: AnyGraph) -> int:
     conversion = converted(G)
     return conversion.cached(
         "number of strong components",
@@ -129,7 +134,7 @@ def number_strongly_connected_components(G: Any) -> int:
 
 
 @dispatch_rule()
-def is_strongly_connected(G: Any) -> bool:
+def is_strongly_connected(G: AnyGraph) -> bool:
     if not len(G):
         raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
     return number_strongly_connected_components(G) == 1
@@ -143,7 +148,7 @@ def _is_direction(value: object) -> bool:
     cost=MIXING_PASSES, x=_is_direction, y=_is_direction, weight=is_attribute, nodes=is_none
 )
 def degree_assortativity_coefficient(
-    G: Any, x: str = "out", y: str = "in", weight: Hashable | None = None, nodes: None = None
+    G: AnyGraph, x: str = "out", y: str = "in", weight: Hashable | None = None, nodes: None = None
 ) -> float:
     """The correlation, over the edges, between the degrees at their two ends."""
     edges = Weighted(G, None, "sum").graph._adjacency.csr
@@ -185,10 +190,10 @@ def _at(values: HostArray, positions: HostArray | None) -> list[Any]:
     return list((values if positions is None else values[positions]).tolist())
 
 
-def _one_or_all(G: Any, nodes: Any, found: dict[Any, Any]) -> Any:
+def _one_or_all(G: AnyGraph, nodes: Any, found: dict[Any, Any]) -> Any:
     return found[nodes] if nodes is not None and nodes in nodes_alone(G) else found
 
 
-def _refuse_multigraph(G: Any) -> None:
+def _refuse_multigraph(G: AnyGraph) -> None:
     if G.is_multigraph():
         raise nx.NetworkXNotImplemented("not implemented for multigraph type")

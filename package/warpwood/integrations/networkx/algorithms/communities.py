@@ -11,15 +11,23 @@ import numpy as np
 
 from warpwood.graphs.communities import detection, quality
 from warpwood.graphs.communities.result import Communities
+from warpwood.integrations.networkx import compat
 from warpwood.integrations.networkx.algorithms.arguments import (
-    TOO_SMALL,
     Weighted,
     has_size,
     nodes_alone,
     positions_of,
 )
-from warpwood.integrations.networkx.compat import RELEASE
-from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_none, is_real
+from warpwood.integrations.networkx.budget import TOO_SMALL
+from warpwood.integrations.networkx.compat import RELEASE, AnyGraph
+from warpwood.integrations.networkx.info import unseeded_states
+from warpwood.integrations.networkx.rules import (
+    dispatch_rule,
+    is_attribute,
+    is_none,
+    is_real,
+    setting,
+)
 
 # NetworkX's least cost.
 SEARCH_PASSES, MODULARITY_PASSES = 100, 5
@@ -27,13 +35,19 @@ SEARCH_PASSES, MODULARITY_PASSES = 100, 5
 SMALL_SIZE = 5_000
 
 
-def _search_cost(G: Any, seed: Any, **_: Any) -> float | str:
-    if nx.utils.create_py_random_state(seed) is not random._inst:
-        return "only NetworkX gives its own partition for a seed"
+def _is_unseeded(seed: Any) -> bool:
+    """Whether NetworkX's own answer would differ from run to run, so that ours cannot be told."""
+    is_global = nx.utils.create_py_random_state(seed) is random._inst
+    return is_global and random.getstate() == unseeded_states[0]
+
+
+def _search_cost(G: AnyGraph, seed: Any, **_: Any) -> float | str:
+    if setting("exact") and not _is_unseeded(seed):
+        return "the random numbers may be seeded; set WARPWOOD_NETWORKX_EXACT=0 to accept ours"
     return SEARCH_PASSES if has_size(G, SMALL_SIZE) else TOO_SMALL
 
 
-def _modularity_cost(G: Any, **_: Any) -> float | str:
+def _modularity_cost(G: AnyGraph, **_: Any) -> float | str:
     return MODULARITY_PASSES if has_size(G, SMALL_SIZE) else TOO_SMALL
 
 
@@ -49,7 +63,7 @@ def _is_resolution(value: Any) -> bool:
     max_level=is_none,
 )
 def louvain_communities(
-    G: Any,
+    G: AnyGraph,
     weight: Hashable | None = "weight",
     resolution: float = 1,
     threshold: float = 1e-07,
@@ -73,7 +87,7 @@ def _other_metric(metric: str, **_: Any) -> str | None:
     theta=lambda theta: theta == 0.01,
 )
 def leiden_communities(
-    G: Any,
+    G: AnyGraph,
     weight: Hashable | None = "weight",
     resolution: float = 1,
     max_level: None = None,
@@ -91,13 +105,17 @@ def leiden_communities(
     resolution=_is_resolution,
 )
 def modularity(
-    G: Any, communities: Iterable[Any], weight: Hashable | None = "weight", resolution: float = 1
+    G: AnyGraph,
+    communities: Iterable[Any],
+    weight: Hashable | None = "weight",
+    resolution: float = 1,
 ) -> float:
     weighted = _with_weight(G, weight)
     if not weighted.graph.n_edges:
         raise NotImplementedError("the graph has no edges")
     communities = communities if isinstance(communities, list) else list(communities)
-    if not nx.community.is_partition.orig_func(nodes_alone(G), communities):
+    is_partition: Any = compat.declaration("is_partition")
+    if not is_partition(nodes_alone(G), communities):
         raise nx.community.quality.NotAPartition(G, communities)
     groups = np.empty(len(G), dtype=np.int32)
     members = positions_of(weighted.conversion, list(chain.from_iterable(communities)))
@@ -107,19 +125,22 @@ def modularity(
 
 def _detect(
     method: Callable[..., Communities],
-    G: Any,
+    G: AnyGraph,
     weight: Hashable | None,
     resolution: float,
     seed: Any,
 ) -> list[set[Any]]:
     weighted = _with_weight(G, weight)
+    was_unseeded = _is_unseeded(seed)
     drawn = int(nx.utils.create_py_random_state(seed).randrange(2**31))
+    if was_unseeded:
+        unseeded_states[0] = random.getstate()
     positions, offsets = method(weighted.graph, resolution=resolution, seed=drawn)._by_group
     members = weighted.conversion.named(positions)
     return [set(members[start:stop]) for start, stop in pairwise(offsets.tolist())]
 
 
-def _with_weight(G: Any, weight: Hashable | None) -> Weighted:
+def _with_weight(G: AnyGraph, weight: Hashable | None) -> Weighted:
     weighted = Weighted(G, weight, "sum")
     if weighted.graph.weights is not None and not weighted.graph.weights.any():
         raise NotImplementedError("every weight is zero")

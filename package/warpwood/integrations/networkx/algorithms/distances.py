@@ -19,7 +19,7 @@ from warpwood.integrations.networkx.algorithms.arguments import (
     searches,
     searches_if_connected,
 )
-from warpwood.integrations.networkx.compat import RELEASE
+from warpwood.integrations.networkx.compat import RELEASE, AnyGraph
 from warpwood.integrations.networkx.conversion import as_networkx
 from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_none
 
@@ -28,17 +28,17 @@ Eccentricities = Mapping[Any, Any] | None
 _NEAR_TIE = 1e-9
 
 
-def _all_searches(G: Any, **_: Any) -> float | str:
+def _all_searches(G: AnyGraph, **_: Any) -> float | str:
     return searches_if_connected(G, len(G))
 
 
-def _extreme_cost(G: Any, e: Eccentricities, usebounds: bool, **_: Any) -> float | str:
+def _extreme_cost(G: AnyGraph, e: Eccentricities, usebounds: bool, **_: Any) -> float | str:
     if e is not None or _uses_bounds(G, e, usebounds):
         return "NetworkX needs few searches, or none"
     return _all_searches(G)
 
 
-def _middle_cost(G: Any, weight: Hashable | None, **others: Any) -> float | str:
+def _middle_cost(G: AnyGraph, weight: Hashable | None, **others: Any) -> float | str:
     if weight is None and not G.is_directed() and G.number_of_edges() < len(G):
         return "NetworkX finds the middle of a tree in one pass"
     return _extreme_cost(G, others.get("e"), others.get("usebounds", False))
@@ -46,7 +46,7 @@ def _middle_cost(G: Any, weight: Hashable | None, **others: Any) -> float | str:
 
 @dispatch_rule(cost=_all_searches, weight=is_attribute)
 def average_shortest_path_length(
-    G: Any, weight: Hashable | None = None, method: str | None = None
+    G: AnyGraph, weight: Hashable | None = None, method: str | None = None
 ) -> float:
     if method not in (None, "unweighted", "dijkstra", "bellman-ford"):
         if method in ("floyd-warshall", "floyd-warshall-numpy"):
@@ -70,7 +70,9 @@ def average_shortest_path_length(
     sp=is_none,
     weight=is_attribute,
 )
-def eccentricity(G: Any, v: Any = None, sp: None = None, weight: Hashable | None = None) -> Any:
+def eccentricity(
+    G: AnyGraph, v: Any = None, sp: None = None, weight: Hashable | None = None
+) -> Any:
     if not len(G) and RELEASE >= (3, 7):
         raise nx.NetworkXPointlessConcept("Cannot compute eccentricity of a null graph.")
     lengths = Weighted(G, weight)
@@ -88,21 +90,21 @@ def eccentricity(G: Any, v: Any = None, sp: None = None, weight: Hashable | None
 
 @dispatch_rule(cost=_extreme_cost, weight=is_attribute)
 def diameter(
-    G: Any, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
+    G: AnyGraph, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
 ) -> Any:
     return max(_eccentricities(G, e, usebounds, weight).values())
 
 
 @dispatch_rule(cost=_extreme_cost, weight=is_attribute)
 def radius(
-    G: Any, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
+    G: AnyGraph, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
 ) -> Any:
     return min(_eccentricities(G, e, usebounds, weight).values())
 
 
 @dispatch_rule(cost=_middle_cost, weight=is_attribute)
 def center(
-    G: Any, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
+    G: AnyGraph, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
 ) -> list[Any]:
     if e is None and not _uses_bounds(G, e, usebounds):
         _refuse_null_tree(G, weight)
@@ -113,7 +115,7 @@ def center(
 
 @dispatch_rule(cost=_extreme_cost, weight=is_attribute)
 def periphery(
-    G: Any, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
+    G: AnyGraph, e: Eccentricities = None, usebounds: bool = False, weight: Hashable | None = None
 ) -> list[Any]:
     found = _eccentricities(G, e, usebounds, weight)
     greatest = max(found.values())
@@ -122,7 +124,7 @@ def periphery(
 
 @dispatch_rule(cost=_middle_cost, weight=is_attribute, attr=is_none, sp=is_none)
 def barycenter(
-    G: Any, weight: Hashable | None = None, attr: None = None, sp: None = None
+    G: AnyGraph, weight: Hashable | None = None, attr: None = None, sp: None = None
 ) -> list[Any]:
     walks_trees = RELEASE >= (3, 6) and weight is None and not G.is_directed()
     if walks_trees:
@@ -149,7 +151,7 @@ centroid = barycenter  # its name from NetworkX 3.7
 
 
 @dispatch_rule(cost=_all_searches, weight=is_attribute)
-def wiener_index(G: Any, weight: Hashable | None = None) -> Any:
+def wiener_index(G: AnyGraph, weight: Hashable | None = None) -> Any:
     if not len(G):
         raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
     if not is_connected(G):
@@ -162,7 +164,7 @@ def wiener_index(G: Any, weight: Hashable | None = None) -> Any:
 
 
 @dispatch_rule(cost=lambda G: searches(G, len(G)))
-def global_efficiency(G: Any) -> float:
+def global_efficiency(G: AnyGraph) -> float:
     if len(G) < 2:
         return 0
     return float(Weighted(G, None).totals().reciprocals.sum()) / (len(G) * (len(G) - 1))
@@ -174,7 +176,7 @@ def _sum_nearest_first(lengths: Weighted, node: int) -> Any:
 
 
 def _eccentricities(
-    G: Any, e: Eccentricities, usebounds: bool, weight: Hashable | None
+    G: AnyGraph, e: Eccentricities, usebounds: bool, weight: Hashable | None
 ) -> Mapping[Any, Any]:
     if _uses_bounds(G, e, usebounds):
         if weight is not None or not len(G):
@@ -184,11 +186,11 @@ def _eccentricities(
     return eccentricity(G, weight=weight) if e is None else e
 
 
-def _uses_bounds(G: Any, e: Eccentricities, usebounds: bool) -> bool:
+def _uses_bounds(G: AnyGraph, e: Eccentricities, usebounds: bool) -> bool:
     return usebounds is True and e is None and not G.is_directed()
 
 
-def _refuse_null_tree(G: Any, weight: Hashable | None) -> None:
+def _refuse_null_tree(G: AnyGraph, weight: Hashable | None) -> None:
     """NetworkX first asks whether such a graph is a tree."""
     if not len(G) and weight is None and not G.is_directed():
         raise nx.NetworkXPointlessConcept("G has no nodes.")

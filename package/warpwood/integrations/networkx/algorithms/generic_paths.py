@@ -7,16 +7,20 @@ import networkx as nx
 
 from warpwood.integrations.networkx.algorithms import unweighted_paths as hops
 from warpwood.integrations.networkx.algorithms import weighted_paths as dijkstra
-from warpwood.integrations.networkx.conversion import converted
+from warpwood.integrations.networkx.compat import AnyGraph
+from warpwood.integrations.networkx.conversion import last_conversion
 from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute
 
 _generic = dispatch_rule(
-    compiled=True, weight=is_attribute, method=lambda method: method == "dijkstra"
+    cost=lambda source, target, **_: hops.BY_SOURCE if source is None and target is None else None,
+    compiled=True,
+    weight=is_attribute,
+    method=lambda method: method == "dijkstra",
 )
 
 
 @dispatch_rule(compiled=True)
-def has_path(G: Any, source: Any, target: Any) -> bool:
+def has_path(G: AnyGraph, source: Any, target: Any) -> bool:
     try:
         shortest_path(G, source, target)
     except nx.NetworkXNoPath:
@@ -26,7 +30,7 @@ def has_path(G: Any, source: Any, target: Any) -> bool:
 
 @_generic
 def shortest_path(
-    G: Any,
+    G: AnyGraph,
     source: Any = None,
     target: Any = None,
     weight: Hashable | None = None,
@@ -53,7 +57,7 @@ def shortest_path(
 
 @_generic
 def shortest_path_length(
-    G: Any,
+    G: AnyGraph,
     source: Any = None,
     target: Any = None,
     weight: Hashable | None = None,
@@ -64,7 +68,7 @@ def shortest_path_length(
             return hops.all_pairs_shortest_path_length(G)
         if source is None:
             hops.require_ends(G, Source=target)
-            return hops.hop_counts(converted(G), target, None, reverse=True)
+            return hops.hop_counts(last_conversion(G), target, None, reverse=True)
         if target is None:
             return hops.single_source_shortest_path_length(G, source)
         return len(hops.bidirectional_shortest_path(G, source, target)) - 1

@@ -5,41 +5,45 @@ the weak ones, before it dispatches.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import networkx as nx
 
-from warpwood.arrays import HostArray
 from warpwood.graphs.cohesion import components
 from warpwood.graphs.graph import Graph
+from warpwood.integrations.networkx import compat
 from warpwood.integrations.networkx.algorithms.traversal import (
     require_hashable,
     require_node,
     require_source,
 )
-from warpwood.integrations.networkx.conversion import Conversion, converted
+from warpwood.integrations.networkx.compat import AnyGraph
+from warpwood.integrations.networkx.conversion import Conversion, converted, last_conversion
+from warpwood.integrations.networkx.generators import resumable, row_check
 from warpwood.integrations.networkx.replay.searches import Replay
 from warpwood.integrations.networkx.rules import dispatch_rule, is_real
+from warpwood.integrations.networkx.watching import kernels
 
 
 @dispatch_rule(compiled=True)
-def descendants(G: Any, source: Any) -> set[Any]:
+def descendants(G: AnyGraph, source: Any) -> set[Any]:
     require_source(G, source)
-    return _reached(G, source)
+    return set(_reached(G, source))
 
 
 @dispatch_rule(compiled=True)
-def ancestors(G: Any, source: Any) -> set[Any]:
+def ancestors(G: AnyGraph, source: Any) -> set[Any]:
     require_source(G, source)
-    return _reached(G, source, reverse=True)
+    return set(_reached(G, source, reverse=True))
 
 
 @dispatch_rule(compiled=True, distance=is_real)
-def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
+def descendants_at_distance(G: AnyGraph, source: Any, distance: float) -> set[Any]:
     require_node(G, source)
     if distance == 0:
         return {source}
-    conversion = converted(G)
+    conversion = last_conversion(G)
     if not (0 < distance < len(conversion.nodes.labels) and distance == int(distance)):
         return set()
     with Replay(conversion) as replay:
@@ -48,33 +52,32 @@ def descendants_at_distance(G: Any, source: Any, distance: float) -> set[Any]:
 
 
 @dispatch_rule(compiled=True)
-def node_connected_component(G: Any, n: Any) -> set[Any]:
+def node_connected_component(G: AnyGraph, n: Any) -> set[Any]:
     if n not in G:
         require_hashable(n)
-        (nx.Graph() if isinstance(G, Graph) else G)._adj[n]  # raises what NetworkX does
-    component = _reached(G, n)
-    component.add(n)
-    return component
+        compat.rows(nx.Graph() if isinstance(G, Graph) else G)[n]  # raises what NetworkX does
+    return {n, *_reached(G, n)}
 
 
 @dispatch_rule()
-def is_connected(G: Any) -> bool:
-    conversion = converted(G)
-    if not conversion.nodes.labels:
+def is_connected(G: AnyGraph) -> bool:
+    if not len(G):
         raise nx.NetworkXPointlessConcept("Connectivity is undefined for the null graph.")
-    return len(_components(conversion)[1]) == 1
+    return number_connected_components(G) == 1
+
+
+@dispatch_rule(compiled=True)
+def connected_components(G: AnyGraph) -> Iterator[set[Any]]:
+    name = "weakly_connected_components" if G.is_directed() else "connected_components"
+    return resumable(G, name, _components)
 
 
 @dispatch_rule()
-def connected_components(G: Any) -> Iterator[set[Any]]:
-    members, starts, stops = _components(converted(G))
-    for start, stop in zip(starts, stops, strict=True):
-        yield set(members[start:stop])
-
-
-@dispatch_rule()
-def number_connected_components(G: Any) -> int:
-    return len(_components(converted(G))[1])
+def number_connected_components(G: AnyGraph) -> int:
+    conversion = converted(G)
+    return conversion.cached(
+        "number of components", lambda: components.connected_components(conversion.graph).n_groups
+    )
 
 
 is_weakly_connected = is_connected
@@ -82,19 +85,24 @@ weakly_connected_components = connected_components
 number_weakly_connected_components = number_connected_components
 
 
-def _components(conversion: Conversion) -> tuple[list[Any], list[int], list[int]]:
-    """The nodes by component, and where each starts and stops, in order of first nodes."""
+def _components(conversion: Conversion) -> Iterator[set[Any]]:
+    """Sets that iterate as NetworkX's do, since their nodes go in one by one in its order."""
 
-    def find() -> tuple[list[Any], list[int], list[int]]:
-        positions, offsets = components.connected_components(conversion.graph)._by_group
-        order: HostArray = positions[offsets[:-1]].argsort()
-        return conversion.named(positions), offsets[order].tolist(), offsets[order + 1].tolist()
+    def find() -> tuple[list[Any], list[int], Any]:
+        out, back = conversion.searchable(), conversion.searchable(reverse=True)
+        sides = [out, back] if conversion.directed else [out]
+        arrays = (out.indptr, back.indptr), (out.indices, back.indices)
+        found, offsets = kernels().components(*arrays, len(sides))
+        return conversion.named(found), offsets.tolist(), row_check(found, *sides)
 
-    return conversion.cached("weak components", find)
+    members, offsets, check = conversion.cached("components", find)
+    for start, stop in pairwise(offsets):
+        check(start, stop)
+        yield set(members[start:stop])
 
 
-def _reached(G: Any, source: Any, *, reverse: bool = False) -> set[Any]:
-    """The nodes, other than itself, that `source` reaches."""
-    conversion = converted(G)
+def _reached(G: AnyGraph, source: Any, *, reverse: bool = False) -> list[Any]:
+    """The nodes, other than itself, that `source` reaches, in the order of their discovery."""
+    conversion = last_conversion(G)
     with Replay(conversion) as replay:
-        return set(conversion.named(replay.breadth_first([source], None, reverse)[0, 1:]))
+        return conversion.named(replay.breadth_first([source], None, reverse)[0, 1:])

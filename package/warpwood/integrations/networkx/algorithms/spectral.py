@@ -10,7 +10,7 @@ from warpwood.arrays import Array, HostArray
 from warpwood.graphs.primitives.iteration import unit_length
 from warpwood.graphs.primitives.spmv import Matrix, solve
 from warpwood.integrations.networkx.algorithms.arguments import Weighted
-from warpwood.integrations.networkx.compat import RELEASE
+from warpwood.integrations.networkx.compat import RELEASE, AnyGraph
 from warpwood.integrations.networkx.conversion import Conversion
 from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute, is_integer, is_real
 
@@ -28,7 +28,7 @@ def _is_start(value: object) -> bool:
     cost=ITERATION_PASSES, max_iter=is_integer, tol=is_real, nstart=_is_start, weight=is_attribute
 )
 def eigenvector_centrality(
-    G: Any,
+    G: AnyGraph,
     max_iter: int = 100,
     tol: float = 1e-06,
     nstart: ByNode | None = None,
@@ -60,7 +60,7 @@ def eigenvector_centrality(
     weight=is_attribute,
 )
 def katz_centrality(
-    G: Any,
+    G: AnyGraph,
     alpha: float = 0.1,
     beta: float | ByNode = 1.0,
     max_iter: int = 1000,
@@ -92,10 +92,10 @@ def katz_centrality(
     max_iter=is_integer,
     tol=is_real,
     nstart=_is_start,
-    method=lambda method: RELEASE >= (3, 7) and method in ("power_iteration", "svd"),
+    method=lambda method: method in ("power_iteration", "svd"),
 )
 def hits(
-    G: Any,
+    G: AnyGraph,
     max_iter: int = 100,
     tol: float = 1e-08,
     nstart: ByNode | None = None,

@@ -1,82 +1,108 @@
 """NetworkX's shortest paths by number of edges, with its order and its choice among ties."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import networkx as nx
 
-from warpwood.integrations.networkx.conversion import Conversion, converted
+from warpwood.graphs.graph import Graph
+from warpwood.integrations.networkx import compat
+from warpwood.integrations.networkx.cache import edit_check, entry_of
+from warpwood.integrations.networkx.compat import AnyGraph
+from warpwood.integrations.networkx.conversion import Conversion, as_networkx, last_conversion
 from warpwood.integrations.networkx.replay.searches import Replay
 from warpwood.integrations.networkx.rules import dispatch_rule, is_limit
 
+BY_SOURCE = "NetworkX asks for each source's search by itself; see that function"
+
 _search = dispatch_rule(compiled=True, cutoff=is_limit)
+_all_pairs = dispatch_rule(cost=BY_SOURCE, compiled=True, cutoff=is_limit)
 
 
 @_search
 def single_source_shortest_path_length(
-    G: Any, source: Any, cutoff: float | None = None
+    G: AnyGraph, source: Any, cutoff: float | None = None
 ) -> dict[Any, int]:
     require_ends(G, Source=source)
-    return hop_counts(converted(G), source, cutoff)
+    return hop_counts(last_conversion(G), source, cutoff)
 
 
 @_search
 def single_target_shortest_path_length(
-    G: Any, target: Any, cutoff: float | None = None
+    G: AnyGraph, target: Any, cutoff: float | None = None
 ) -> dict[Any, int]:
     require_ends(G, Target=target)
-    return hop_counts(converted(G), target, cutoff, reverse=True)
+    return hop_counts(last_conversion(G), target, cutoff, reverse=True)
 
 
-@_search
+@_all_pairs
 def all_pairs_shortest_path_length(
-    G: Any, cutoff: float | None = None
+    G: AnyGraph, cutoff: float | None = None
 ) -> Iterator[tuple[Any, dict[Any, int]]]:
-    conversion = converted(G)
-    for source in conversion.nodes.labels:
-        yield source, hop_counts(conversion, source, cutoff)
+    ours = partial(hop_counts, cutoff=cutoff)
+    return from_each(G, ours, "single_source_shortest_path_length", cutoff=cutoff)
 
 
 @_search
 def single_source_shortest_path(
-    G: Any, source: Any, cutoff: float | None = None
+    G: AnyGraph, source: Any, cutoff: float | None = None
 ) -> dict[Any, list[Any]]:
     if source not in G:
         raise nx.NodeNotFound(f"Source {source} not in G")
-    return _paths(converted(G), source, cutoff)
+    return _paths(last_conversion(G), source, cutoff)
 
 
 @_search
 def single_target_shortest_path(
-    G: Any, target: Any, cutoff: float | None = None
+    G: AnyGraph, target: Any, cutoff: float | None = None
 ) -> dict[Any, list[Any]]:
     if target not in G:
         raise nx.NodeNotFound(f"Target {target} not in G")
-    return _paths(converted(G), target, cutoff, reverse=True)
+    return _paths(last_conversion(G), target, cutoff, reverse=True)
 
 
-@_search
+@_all_pairs
 def all_pairs_shortest_path(
-    G: Any, cutoff: float | None = None
+    G: AnyGraph, cutoff: float | None = None
 ) -> Iterator[tuple[Any, dict[Any, list[Any]]]]:
-    conversion = converted(G)
-    for source in conversion.nodes.labels:
-        yield source, _paths(conversion, source, cutoff)
+    return from_each(
+        G, partial(_paths, cutoff=cutoff), "single_source_shortest_path", cutoff=cutoff
+    )
 
 
 @dispatch_rule(compiled=True)
-def bidirectional_shortest_path(G: Any, source: Any, target: Any) -> list[Any]:
+def bidirectional_shortest_path(G: AnyGraph, source: Any, target: Any) -> list[Any]:
     require_ends(G, Source=source, Target=target)
     if source == target:
         return [source]
-    with Replay(converted(G)) as replay:
+    with Replay(last_conversion(G)) as replay:
         path = replay.meet_breadth_first(source, target)
     if path is None:
         raise no_path(source, target)
     return path
 
 
-def require_ends(G: Any, **nodes_by_role: Any) -> None:
+def from_each(
+    G: AnyGraph, ours: Callable[[Conversion, Any], Any], name: str, **options: Any
+) -> Iterator[tuple[Any, Any]]:
+    """Each node's search of G as it is then: ours, or once that cannot be, `nx.name`."""
+    theirs: Any = compat.original(name)
+    conversion, is_current = last_conversion(G), edit_check(G)
+    plain = None if isinstance(G, Graph) or entry_of(G) else G
+    for source in G:
+        if plain is None and is_current():
+            try:
+                found = ours(conversion, source)
+            except NotImplementedError:  # a generator is too late to decline
+                plain = as_networkx(G, lengths=options.get("weight") == "weight")
+            else:
+                yield source, found
+                continue
+        yield source, theirs(G if plain is None else plain, source, **options)
+
+
+def require_ends(G: AnyGraph, **nodes_by_role: Any) -> None:
     for role, node in nodes_by_role.items():
         if node not in G:
             raise nx.NodeNotFound(f"{role} {node} is not in G")

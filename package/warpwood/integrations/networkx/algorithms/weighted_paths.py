@@ -7,12 +7,14 @@ import networkx as nx
 import numpy as np
 
 from warpwood.integrations.networkx.algorithms.unweighted_paths import (
+    BY_SOURCE,
+    from_each,
     no_path,
     paths_along,
     require_ends,
 )
-from warpwood.integrations.networkx.compat import RELEASE
-from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
+from warpwood.integrations.networkx.compat import RELEASE, AnyGraph
+from warpwood.integrations.networkx.conversion import Conversion, last_conversion
 from warpwood.integrations.networkx.replay.searches import Replay
 from warpwood.integrations.networkx.rules import dispatch_rule, is_attribute
 
@@ -33,18 +35,21 @@ def _is_collection(sources: object) -> bool:
 
 _route = dispatch_rule(compiled=True, weight=is_attribute)
 _search = dispatch_rule(compiled=True, weight=is_attribute, cutoff=_is_exact_float)
+_all_pairs = dispatch_rule(
+    cost=BY_SOURCE, compiled=True, weight=is_attribute, cutoff=_is_exact_float
+)
 _search_from_many = dispatch_rule(
     compiled=True, weight=is_attribute, cutoff=_is_exact_float, sources=_is_collection
 )
 
 
 @_route
-def dijkstra_path(G: Any, source: Any, target: Any, weight: Hashable = "weight") -> Any:
+def dijkstra_path(G: AnyGraph, source: Any, target: Any, weight: Hashable = "weight") -> Any:
     return multi_source_dijkstra(G, {source}, target, weight=weight)[1]
 
 
 @_route
-def dijkstra_path_length(G: Any, source: Any, target: Any, weight: Hashable = "weight") -> Any:
+def dijkstra_path_length(G: AnyGraph, source: Any, target: Any, weight: Hashable = "weight") -> Any:
     sources = _checked(G, [source])
     if source == target:
         return 0
@@ -56,12 +61,12 @@ def dijkstra_path_length(G: Any, source: Any, target: Any, weight: Hashable = "w
 
 @_route
 def bidirectional_dijkstra(
-    G: Any, source: Any, target: Any, weight: Hashable = "weight"
+    G: AnyGraph, source: Any, target: Any, weight: Hashable = "weight"
 ) -> tuple[Any, list[Any]]:
     require_ends(G, Source=source, Target=target)
     if source == target:
         return 0, [source]
-    with Replay(converted(G)) as replay:
+    with Replay(last_conversion(G)) as replay:
         route = replay.meet_dijkstra(source, target, weight)
     if route is None:
         raise no_path(source, target)
@@ -70,7 +75,7 @@ def bidirectional_dijkstra(
 
 @_search
 def single_source_dijkstra(
-    G: Any,
+    G: AnyGraph,
     source: Any,
     target: Any = None,
     cutoff: float | None = None,
@@ -81,21 +86,21 @@ def single_source_dijkstra(
 
 @_search
 def single_source_dijkstra_path(
-    G: Any, source: Any, cutoff: float | None = None, weight: Hashable = "weight"
+    G: AnyGraph, source: Any, cutoff: float | None = None, weight: Hashable = "weight"
 ) -> Paths:
     return multi_source_dijkstra_path(G, {source}, cutoff, weight)
 
 
 @_search
 def single_source_dijkstra_path_length(
-    G: Any, source: Any, cutoff: float | None = None, weight: Hashable = "weight"
+    G: AnyGraph, source: Any, cutoff: float | None = None, weight: Hashable = "weight"
 ) -> Lengths:
     return multi_source_dijkstra_path_length(G, {source}, cutoff, weight)
 
 
 @_search_from_many
 def multi_source_dijkstra(
-    G: Any,
+    G: AnyGraph,
     sources: Collection[Any],
     target: Any = None,
     cutoff: float | None = None,
@@ -105,7 +110,7 @@ def multi_source_dijkstra(
     if target in sources:
         return 0, [target]
     if target is None:
-        return _lengths_and_paths(converted(G), distinct, cutoff, weight)
+        return _lengths_and_paths(last_conversion(G), distinct, cutoff, weight)
     route = _route_to(G, distinct, target, cutoff, weight)
     if route is None:
         raise nx.NetworkXNoPath(f"No path to {target}.")
@@ -114,53 +119,53 @@ def multi_source_dijkstra(
 
 @_search_from_many
 def multi_source_dijkstra_path(
-    G: Any, sources: Collection[Any], cutoff: float | None = None, weight: Hashable = "weight"
+    G: AnyGraph, sources: Collection[Any], cutoff: float | None = None, weight: Hashable = "weight"
 ) -> Paths:
     distinct = _checked(G, sources)
-    return _paths(converted(G), distinct, cutoff, weight)
+    return _paths(last_conversion(G), distinct, cutoff, weight)
 
 
 @_search_from_many
 def multi_source_dijkstra_path_length(
-    G: Any, sources: Collection[Any], cutoff: float | None = None, weight: Hashable = "weight"
+    G: AnyGraph, sources: Collection[Any], cutoff: float | None = None, weight: Hashable = "weight"
 ) -> Lengths:
     distinct = _checked(G, sources)
-    return _lengths(converted(G), distinct, cutoff, weight)
+    return _lengths(last_conversion(G), distinct, cutoff, weight)
 
 
-@_search
+@_all_pairs
 def all_pairs_dijkstra(
-    G: Any, cutoff: float | None = None, weight: Hashable = "weight"
+    G: AnyGraph, cutoff: float | None = None, weight: Hashable = "weight"
 ) -> Iterator[tuple[Any, tuple[Lengths, Paths]]]:
-    return _from_each(G, cutoff, weight, _lengths_and_paths, nx.single_source_dijkstra)
+    return _from_each(G, cutoff, weight, _lengths_and_paths, "single_source_dijkstra")
 
 
-@_search
+@_all_pairs
 def all_pairs_dijkstra_path(
-    G: Any, cutoff: float | None = None, weight: Hashable = "weight"
+    G: AnyGraph, cutoff: float | None = None, weight: Hashable = "weight"
 ) -> Iterator[tuple[Any, Paths]]:
-    return _from_each(G, cutoff, weight, _paths, nx.single_source_dijkstra_path)
+    return _from_each(G, cutoff, weight, _paths, "single_source_dijkstra_path")
 
 
-@_search
+@_all_pairs
 def all_pairs_dijkstra_path_length(
-    G: Any, cutoff: float | None = None, weight: Hashable = "weight"
+    G: AnyGraph, cutoff: float | None = None, weight: Hashable = "weight"
 ) -> Iterator[tuple[Any, Lengths]]:
-    return _from_each(G, cutoff, weight, _lengths, nx.single_source_dijkstra_path_length)
+    return _from_each(G, cutoff, weight, _lengths, "single_source_dijkstra_path_length")
 
 
-def lengths_to(G: Any, target: Any, weight: Hashable) -> Lengths:
+def lengths_to(G: AnyGraph, target: Any, weight: Hashable) -> Lengths:
     targets = _checked(G, {target})
-    return _lengths(converted(G), targets, None, weight, True)
+    return _lengths(last_conversion(G), targets, None, weight, True)
 
 
-def paths_to(G: Any, target: Any, weight: Hashable) -> Paths:
+def paths_to(G: AnyGraph, target: Any, weight: Hashable) -> Paths:
     targets = _checked(G, {target})
-    paths = _paths(converted(G), targets, None, weight, True)
+    paths = _paths(last_conversion(G), targets, None, weight, True)
     return {node: path[::-1] for node, path in paths.items()}
 
 
-def _checked(G: Any, sources: Collection[Any]) -> list[Any]:
+def _checked(G: AnyGraph, sources: Collection[Any]) -> list[Any]:
     """The distinct sources, in order."""
     if not sources:
         raise ValueError("sources must not be empty")
@@ -171,9 +176,9 @@ def _checked(G: Any, sources: Collection[Any]) -> list[Any]:
 
 
 def _route_to(
-    G: Any, sources: list[Any], target: Any, cutoff: float | None, weight: Hashable
+    G: AnyGraph, sources: list[Any], target: Any, cutoff: float | None, weight: Hashable
 ) -> tuple[Any, list[Any]] | None:
-    with Replay(converted(G)) as replay:
+    with Replay(last_conversion(G)) as replay:
         if target in G:
             return replay.route(sources, target, cutoff, weight)
         replay.settle_all(sources, cutoff, weight)  # declines where NetworkX might raise instead
@@ -203,20 +208,9 @@ def _lengths_and_paths(
 
 
 def _from_each(
-    G: Any,
-    cutoff: float | None,
-    weight: Hashable,
-    ours: Callable[..., Any],
-    theirs: Callable[..., Any],
+    G: AnyGraph, cutoff: float | None, weight: Hashable, search: Callable[..., Any], name: str
 ) -> Iterator[tuple[Any, Any]]:
-    """A generator is too late to decline, so it asks NetworkX itself when weights do not suit."""
-    conversion, original = converted(G), None
-    for source in conversion.nodes.labels:
-        if original is None:
-            try:
-                found = ours(conversion, [source], cutoff, weight)
-            except NotImplementedError:
-                original = as_networkx(G)
-        if original is not None:
-            found = theirs(original, source, cutoff=cutoff, weight=weight, backend="networkx")
-        yield source, found
+    def ours(conversion: Conversion, source: Any) -> Any:
+        return search(conversion, [source], cutoff, weight)
+
+    return from_each(G, ours, name, cutoff=cutoff, weight=weight)

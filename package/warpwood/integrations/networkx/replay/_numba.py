@@ -13,14 +13,15 @@ from warpwood.arrays import HostArray
 from warpwood.runtime.jit import inlined, kernel
 
 # The rows of one side's `ints`. FOUND and SETTLED list nodes; the others have a value for each.
-MARKS, FOUND, SETTLED, PARENTS, KINDS = range(5)
+MARKS, FOUND, SETTLED, PARENTS, KINDS, HIDDEN = range(6)
 UNSEEN, SEEN, DONE = range(3)
+HIDDEN_FROM_SOURCE, HIDDEN_FROM_ALL = 1, 2  # in the first side's row, for two-sided searches
 NO_NODE = -1
 int64: Any = np.int64  # what Numba makes of an int; a list or a heap holds one type only
 
 
-def new_space(n_nodes: int) -> tuple[HostArray, HostArray]:
-    return np.zeros((2, KINDS + 1, n_nodes), dtype=np.int32), np.empty((2, n_nodes))
+def new_scratch(n_nodes: int) -> tuple[HostArray, HostArray]:
+    return np.zeros((2, HIDDEN + 1, n_nodes), dtype=np.int32), np.empty((2, n_nodes))
 
 
 @inlined
@@ -28,6 +29,14 @@ def _discover(ints: HostArray, side: int, count: int, node: int, parent: int) ->
     ints[side, MARKS, node], ints[side, PARENTS, node] = SEEN, parent
     ints[side, FOUND, count] = node
     return count + 1
+
+
+@inlined
+def _is_hidden(ints: HostArray, source: int, node: int, other: int) -> bool:
+    """Whether a search must pass over the edge between two nodes, in either direction."""
+    if other == source:
+        return bool(ints[0, HIDDEN, node] != 0)
+    return bool(ints[0, HIDDEN, other] + (node == source) >= HIDDEN_FROM_ALL)
 
 
 @inlined
@@ -78,8 +87,8 @@ def meet_breadth_first(
     source: int,
     target: int,
     ints: HostArray,
-) -> int:
-    """Grow the smaller fringe by a level, until the two sides meet. Gives the node where."""
+) -> tuple[int, int, int]:
+    """Grow the smaller fringe by a level until the sides meet: where, and how many each scanned."""
     counts = [_discover(ints, 0, 0, source, NO_NODE), _discover(ints, 1, 0, target, NO_NODE)]
     starts, meeting = [0, 0], int64(NO_NODE)
     while meeting == NO_NODE and starts[0] < counts[0] and starts[1] < counts[1]:
@@ -89,6 +98,8 @@ def meet_breadth_first(
             node = ints[side, FOUND, rank]
             for entry in range(indptr[node], indptr[node + 1]):
                 other = neighbours[entry]
+                if _is_hidden(ints, source, node, other):
+                    continue
                 if ints[side, MARKS, other] == UNSEEN:
                     count = _discover(ints, side, count, other, node)
                 if ints[1 - side, MARKS, other] != UNSEEN:
@@ -99,7 +110,7 @@ def meet_breadth_first(
         starts[side], counts[side] = stop, count
     for side in range(2):
         _clear(ints, side, counts[side])
-    return int(meeting)
+    return int(meeting), starts[0], starts[1]
 
 
 @kernel
@@ -174,6 +185,8 @@ def meet_dijkstra(
         indptr, indices, weights, kinds = edges[side]
         for entry in range(indptr[node], indptr[node + 1]):
             other, further = int64(indices[entry]), length + weights[entry]
+            if _is_hidden(ints, source, node, other):
+                continue
             if ints[side, MARKS, other] == UNSEEN:
                 n_found[side] = _discover(ints, side, n_found[side], other, node)
             elif not further < lengths[side, other]:
@@ -203,14 +216,37 @@ def way_back(ints: HostArray, side: int, node: int) -> HostArray:
 
 
 @kernel
-def scanned_edges(first_edges: HostArray, ints: HostArray, side: int, count: int) -> HostArray:
-    """The edges of the first `count` nodes that one side of the last search settled."""
-    n_edges = 0
-    for node in ints[side, SETTLED, :count]:
-        n_edges += first_edges[node + 1] - first_edges[node]
-    edges, n_edges = np.empty(n_edges, dtype=np.int64), 0
-    for node in ints[side, SETTLED, :count]:
-        for edge in range(first_edges[node], first_edges[node + 1]):
-            edges[n_edges] = edge
-            n_edges += 1
-    return edges
+def components(
+    indptrs: tuple[HostArray, HostArray], indices: tuple[HostArray, HostArray], n_sides: int
+) -> tuple[HostArray, HostArray]:
+    """The nodes as searches from each new one find them, and where each search starts and ends."""
+    n_nodes = len(indptrs[0]) - 1
+    found, seen = np.empty(n_nodes, np.int32), np.zeros(n_nodes, np.bool_)
+    offsets, count, n_components = np.zeros(n_nodes + 1, np.int64), 0, 0
+    for root in range(n_nodes):
+        if seen[root]:
+            continue
+        found[count], seen[root], rank, count = root, True, count, count + 1
+        while rank < count:
+            for side in range(n_sides):
+                indptr, neighbours = indptrs[side], indices[side]
+                for entry in range(indptr[found[rank]], indptr[found[rank] + 1]):
+                    if not seen[neighbours[entry]]:
+                        found[count], seen[neighbours[entry]] = neighbours[entry], True
+                        count += 1
+            rank += 1
+        n_components += 1
+        offsets[n_components] = count
+    return found, offsets[: n_components + 1]
+
+
+@kernel
+def are_equal(
+    memory: HostArray, places: HostArray, values: HostArray, starts: HostArray, nodes: HostArray
+) -> bool:
+    """Whether `memory[places]` equals `values`, in each node's span of the two."""
+    differences = 0
+    for node in nodes:
+        for index in range(starts[node], starts[node + 1]):
+            differences |= memory[places[index]] ^ values[index]
+    return differences == 0

@@ -1,27 +1,27 @@
 """The compiled searches, from nodes to nodes.
 
-A weighted search runs on the weights as last read, and then checks the edges that it scanned,
-since no others can have steered it. So it sees an edit in place, and still pays only for the part
-of the graph that it visits.
+A search runs on the edges and weights as last read, and then checks those of the nodes that it
+scanned, since no others can have steered it. So it sees every edit, and still pays only for the
+part of the graph that it visits.
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
-from functools import cache
-from time import perf_counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from warpwood.arrays import HostArray
+from warpwood.integrations.networkx import budget
 from warpwood.integrations.networkx.compat import RELEASE
 from warpwood.integrations.networkx.conversion import Conversion
 from warpwood.integrations.networkx.edges import Edges
+from warpwood.integrations.networkx.watching import kernels
 from warpwood.integrations.networkx.weights import NUMBER_TYPES, Weights
-from warpwood.runtime.loading import load
 
 _Result = TypeVar("_Result")
+_Scanned = list[HostArray]  # the nodes whose rows each side of a search has read
 _NO_NODE = -1
 
 
@@ -34,22 +34,17 @@ class Settled(NamedTuple):
     discovered: HostArray  # the positions in the order in which they were first seen
 
 
-@cache
-def _kernels() -> Any:
-    return load(f"{__package__}._numba")
-
-
 class Replay:
     """Searches of one conversion, in memory that passes from each to the next."""
 
     def __init__(self, conversion: Conversion) -> None:
-        self._conversion, self._kernels = conversion, _kernels()
+        self._conversion, self._kernels = conversion, kernels()
         self._n_nodes = len(conversion.nodes.labels)
-        self._spare: list[tuple[HostArray, HostArray]] = conversion.cached("spaces", list)
+        self._spare: list[tuple[HostArray, HostArray]] = conversion.cached("scratch", list)
         try:
             self._ints, self._lengths = self._spare.pop()
         except IndexError:
-            self._ints, self._lengths = self._kernels.new_space(self._n_nodes)
+            self._ints, self._lengths = self._kernels.new_scratch(self._n_nodes)
 
     def __enter__(self) -> "Replay":
         return self
@@ -58,23 +53,40 @@ class Replay:
         self._spare.append((self._ints, self._lengths))
 
     def breadth_first(
-        self, sources: Sequence[Any], limit: float | None, reverse: bool, most: float = math.inf
+        self, sources: Sequence[Any], limit: float | None, reverse: bool
     ) -> HostArray:
-        """Positions, parents and depths of the first `most` nodes, the distinct sources first."""
-        edges, n_nodes = self._conversion.adjacency(reverse=reverse), self._n_nodes
-        # NetworkX goes on while `depth < limit`.
-        levels = n_nodes if limit is None or limit >= n_nodes else limit > 0 and math.ceil(limit)
-        options = self._positions(sources), int(levels), min(most, n_nodes), self._ints
+        """Positions, parents and depths of the nodes reached, the distinct sources first."""
+
+        def search(edges: Edges) -> tuple[HostArray, _Scanned]:
+            tree = self.tree_of(edges, sources, limit)
+            return tree, [tree[0, : tree[2].searchsorted(np.int32(self.levels(limit)))]]
+
+        return self._checked(search, None, (reverse,))
+
+    def tree_of(
+        self, edges: Edges, sources: Sequence[Any], limit: float | None, most: float = math.inf
+    ) -> HostArray:
+        """The same for the first `most` nodes, unchecked."""
+        options = self._positions(sources), self.levels(limit), min(most, self._n_nodes), self._ints
         tree: HostArray = self._kernels.breadth_first(edges.indptr, edges.indices, *options)
         return tree
 
+    def levels(self, limit: float | None) -> int:
+        """NetworkX goes on while `depth < limit`."""
+        if limit is None or limit >= self._n_nodes:
+            return self._n_nodes
+        return math.ceil(limit) if limit > 0 else 0
+
     def meet_breadth_first(self, source: Any, target: Any) -> list[Any] | None:
-        conversion = self._conversion
-        out, back = conversion.adjacency(), conversion.adjacency(reverse=True)
-        ends = conversion.position(source), conversion.position(target)
-        meeting = self._kernels.meet_breadth_first(
-            (out.indptr, back.indptr), (out.indices, back.indices), *ends, self._ints
-        )
+        ends = self._conversion.position(source), self._conversion.position(target)
+
+        def search(out: Edges, back: Edges) -> tuple[int, _Scanned]:
+            meeting, *counts = self._kernels.meet_breadth_first(
+                (out.indptr, back.indptr), (out.indices, back.indices), *ends, self._ints
+            )
+            return meeting, self._listed(self._kernels.FOUND, counts)
+
+        meeting = self._checked(search, None, (False, True))
         return None if meeting == _NO_NODE else self._through(meeting, source, target)
 
     def settle_all(
@@ -107,21 +119,40 @@ class Replay:
             path[-1] = target
         return NUMBER_TYPES[self._ints[0, kernels.KINDS, end]](self._lengths[0, end]), path
 
-    def meet_dijkstra(self, source: Any, target: Any, weight: Hashable) -> tuple[Any, Any] | None:
+    def meet_dijkstra(
+        self, source: Any, target: Any, weight: Hashable, *, copies_paths: bool = RELEASE < (3, 6)
+    ) -> tuple[Any, list[Any]] | None:
+        """A search that `copies_paths` as it goes keeps the best one as it was first found."""
         ends = self._conversion.position(source), self._conversion.position(target)
 
-        def search(*edges: Any) -> tuple[Any, list[int]]:
-            options = RELEASE < (3, 6), self._ints, self._lengths
-            found = self._kernels.meet_dijkstra(edges, *ends, *options)
-            return found[:3], found[3:]
+        def search(*sides: Edges) -> tuple[Any, _Scanned]:
+            edges = tuple(side.with_lengths(side.last_weights(weight)) for side in sides)
+            found = self._kernels.meet_dijkstra(
+                edges, *ends, copies_paths, self._ints, self._lengths
+            )
+            return found[:3], self._listed(self._kernels.SETTLED, found[3:])
 
-        (meeting, length, kind), _ = self._with_weights(search, weight, (False, True))
+        meeting, length, kind = self._checked(search, weight, (False, True))
         if meeting == _NO_NODE:
             return None
         path = self._through(meeting, source, target)
-        if RELEASE < (3, 6):
+        if copies_paths:
             path[0] = source
         return NUMBER_TYPES[kind](length), path
+
+    @contextmanager
+    def avoiding(self, nodes: Sequence[Any], first_steps: Sequence[Any]) -> Iterator[None]:
+        """Hide some nodes, and the source's edges to some others, from the two-sided searches."""
+        hidden, positions = (
+            self._ints[0, self._kernels.HIDDEN],
+            self._positions([*first_steps, *nodes]),
+        )
+        try:
+            hidden[positions[: len(first_steps)]] = self._kernels.HIDDEN_FROM_SOURCE
+            hidden[positions[len(first_steps) :]] = self._kernels.HIDDEN_FROM_ALL
+            yield
+        finally:
+            hidden[positions] = 0
 
     def _dijkstra(
         self,
@@ -133,41 +164,39 @@ class Replay:
     ) -> tuple[int, Weights]:
         options = self._positions(sources), target, math.inf if cutoff is None else float(cutoff)
 
-        def search(edges: Any) -> tuple[int, list[int]]:
+        def search(side: Edges) -> tuple[tuple[int, Weights], _Scanned]:
+            weights = side.last_weights(weight)
+            edges = side.with_lengths(weights)
             count = self._kernels.dijkstra(edges, *options, self._ints, self._lengths)
-            return count, [count - int(self._ints[0, self._kernels.SETTLED, count - 1] == target)]
+            return (count, weights), self._listed(self._kernels.SETTLED, [count])
 
-        return self._with_weights(search, weight, (reverse,))
+        return self._checked(search, weight, (reverse,))
 
-    def _with_weights(
+    def _checked(
         self,
-        search: Callable[..., tuple[_Result, list[int]]],
-        weight: Hashable,
+        search: Callable[..., tuple[_Result, _Scanned]],
+        weight: Hashable | None,
         reversals: tuple[bool, ...],
-    ) -> tuple[_Result, Weights]:
-        """Run `search`, which also gives each side's count of scanned nodes, on today's weights."""
-        sides = [self._conversion.adjacency(reverse=reverse) for reverse in reversals]
-        readings = [side.last_weights(weight) for side in sides]
-        with suppress(NotImplementedError):  # the weight at fault may have been mended since
-            result, counts = search(*map(Edges.with_lengths, sides, readings))
-            for number, side in enumerate(sides):
-                scanned = self._kernels.scanned_edges(
-                    side.first_edges, self._ints, number, counts[number]
-                )
-                if not side.unchanged(readings[number], weight, scanned):
-                    break
-            else:
-                return result, readings[0]
-        began = perf_counter()
-        try:
-            readings = [side.weights(weight) for side in sides]
-            edges = list(map(Edges.with_lengths, sides, readings))
-        finally:
-            self._conversion.owe(perf_counter() - began)
-        return search(*edges)[0], readings[0]
+    ) -> _Result:
+        """Run `search` on each direction's edges, and again if any that it read has changed."""
+        conversion = self._conversion
+        with suppress(NotImplementedError):  # what is at fault may have been mended since
+            sides = [conversion.searchable(reverse=reverse) for reverse in reversals]
+            result, scanned = search(*sides)
+            if all(side.holds(nodes, weight) for side, nodes in zip(sides, scanned, strict=True)):
+                return result
+        budget.charge(conversion.source, budget.CONVERSION_PASSES)
+        conversion.update()
+        sides = [conversion.searchable(reverse=reverse) for reverse in reversals]
+        for side in sides:
+            side.weights(weight)
+        return search(*sides)[0]
+
+    def _listed(self, row: int, counts: Sequence[int]) -> _Scanned:
+        return [self._ints[side, row, :count] for side, count in enumerate(counts)]
 
     def _positions(self, nodes: Sequence[Any]) -> HostArray:
-        return np.array(list(map(self._conversion.position, nodes)), dtype=np.int64)
+        return np.array(list(map(self._conversion.nodes.position.__getitem__, nodes)), np.int64)
 
     def _through(self, meeting: int, source: Any, target: Any) -> list[Any]:
         """The path of a two-sided search. As in NetworkX, its ends are the caller's objects."""

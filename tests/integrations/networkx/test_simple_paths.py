@@ -1,0 +1,76 @@
+"""Simple paths come in NetworkX's order, with its choice among ties."""
+
+import math
+from itertools import islice
+
+import networkx as nx
+import pytest
+
+import warpwood as ww
+from tests.integrations.networkx.parity import CLASSES, assert_same, outcome, random_graph
+from tests.integrations.networkx.test_paths import WEIGHTS, weighted_graph
+from warpwood.integrations.networkx.interface import backend
+
+pytest.importorskip("numba")
+
+ALL = ["all_simple_paths", "all_simple_edge_paths"]
+
+
+def first(function, count=25):
+    return lambda *args, **kwargs: islice(function(*args, **kwargs), count)
+
+
+def assert_same_shortest(G, *args):
+    expected = outcome(first(nx.shortest_simple_paths), G, *args, backend="networkx")
+    assert outcome(first(backend.shortest_simple_paths), G, *args) == expected, args
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+@pytest.mark.parametrize("name", ALL)
+def test_all_paths(kind, name):
+    for seed in range(4):
+        G = random_graph(kind, seed, 8, 10 + 3 * seed)
+        for target in (1, 0, [0, 2, 3], {4, "absent"}, [], 99, [[]], 1.0):
+            assert_same(name, G, 0, target)
+        for cutoff in (-1, 0, 1, 2.5, 3, math.inf, math.nan):
+            assert_same(name, G, 0, [0, 1, 2], cutoff)
+        assert_same(name, G, "absent", 0)
+        assert_same(name, G.subgraph(range(6)), 0, 1)
+        assert list(getattr(backend, name)(G, 0, iter([1, 2]))) == list(
+            getattr(nx, name)(G, 0, [1, 2])
+        )
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_shortest_first(kind, weights):
+    for seed in (0, 2, 5):
+        G = weighted_graph(kind, seed, weights)
+        assert_same_shortest(G, 0, 7, "weight")
+        assert_same_shortest(G, seed, 9)
+
+
+@pytest.mark.parametrize("weight", [None, "weight"])
+def test_awkward_ends_and_weights(weight):
+    G = nx.cycle_graph(5)
+    G.add_node(5)
+    for ends in ((0, 0), (0, 5), (0, 9), (9, 0), (0.0, 2.0)):
+        assert_same_shortest(G, *ends, weight)
+    for odd in (None, -1, "far"):
+        G[0][1]["weight"] = odd
+        assert_same_shortest(G, 0, 2, weight)
+
+
+def test_a_warpwood_graph():
+    g = ww.Graph.from_networkx(weighted_graph(nx.Graph, 2, "float"))
+    for name, option in (("shortest_simple_paths", "weight"), ("all_simple_edge_paths", 4)):
+        expected = outcome(first(getattr(nx, name)), g.to_networkx(), 0, 7, option)
+        assert outcome(first(getattr(backend, name)), g, 0, 7, option) == expected
+
+
+def test_by_priority_one_call_changes_hands_without_a_trace(priority):
+    G = nx.grid_2d_graph(12, 12)
+    ends = (0, 0), (11, 9)
+    expected = list(first(nx.shortest_simple_paths, 6)(G, *ends, "weight", backend="networkx"))
+    assert list(first(nx.shortest_simple_paths, 6)(G, *ends, "weight")) == expected
+    assert G.__networkx_cache__["warpwood"].conversion is not None
