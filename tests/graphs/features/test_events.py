@@ -187,6 +187,9 @@ def test_the_result_is_a_table_that_a_model_takes(payments):
     assert found.feature_names[:2] == ["source_out_count_all", "source_out_x_max_all"]
     assert found.values.dtype == np.float32
     assert found.to_pandas().index.equals(payments.index)
+    late = payments["t"] > "2030-01-15"
+    assert found[late].to_pandas().equals(found.to_pandas()[late])
+    assert found[-1].to_dict()["pair_count_all"] == found["pair_count_all"][-1]
     assert pa.table(found).column_names == found.feature_names
     forest = ww.boost(found, found.values[:, 0], n_trees=2, min_leaf_rows=2, engine="numpy")
     assert list(forest.feature_names) == found.feature_names

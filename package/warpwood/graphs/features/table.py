@@ -21,6 +21,8 @@ _ROWS_PER_COPY = 1024  # so that turning rows into columns stays within the cach
 class Features(Tabular):
     """A row of features for each event or node. Pass it wherever a table or an array is taken.
 
+    `f["name"]` is a column. `f[rows]` keeps some rows, by a slice, a mask or their positions.
+
     Attributes
     ----------
     values : array
@@ -33,7 +35,7 @@ class Features(Tabular):
     --------
     >>> events = {"a": [1, 1], "b": [2, 3], "t": [10, 25]}
     >>> f = ww.event_features(events, "a", "b", "t", stats=["count"], bipartite=True)
-    >>> f.feature_names[0], f.values[:, 0].tolist()
+    >>> f.feature_names[0], f["source_out_count_all"].tolist()
     ('source_out_count_all', [0.0, 1.0])
     """
 
@@ -57,6 +59,15 @@ class Features(Tabular):
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return self.values[:, {name: at for at, name in enumerate(self._names)}[key]]
+        rows, index = np.atleast_1d(np.arange(len(self))[key]), self._index
+        if index is not None:
+            index = index.taken(rows) if isinstance(index, Labels) else index[rows]
+        values = self.values[key if isinstance(key, slice) else rows]
+        return Features(values, self._names, self.engine, index, isinstance(key, int | np.integer))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         return np.array(arrays.to_host(self.values), dtype=dtype, copy=copy)

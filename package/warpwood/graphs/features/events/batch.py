@@ -57,11 +57,10 @@ class Batch:
 
         times = placed(events.times)
         self._xp = xp = arrays.namespace(times)
-        self._rows = xp.arange(len(times))
-        if not bool((times[1:] >= times[:-1]).all()):
-            self._rows = _stable_order(times)
+        # The row of each rank, unless they are the same.
+        self._rows = None if bool((times[1:] >= times[:-1]).all()) else _stable_order(times)
         self._sources, self._targets, self._times, *self._values = (
-            placed(column)[self._rows]
+            placed(column) if self._rows is None else placed(column)[self._rows]
             for column in (*events.node_codes(wanted.bipartite), times, *events.values)
         )
         self._lengths = [window and window.length for window in wanted.windows]
@@ -85,13 +84,17 @@ class Batch:
     def features(self, first: int, stop: int, advance: Callable[[int], None]) -> Array:
         """The answer's rows from `first` up to `stop`. Each is told to `advance` for each set."""
         out = self._xp.empty((stop - first, len(self._wanted.names)), self._wanted.dtype)
-        rows, column = self._rows - first, 0
+        column = 0
         for name, asking, stored, others in self._sets() if len(out) else ():
-            if len(out) < len(rows):
-                asking = asking[((rows >= 0) & (rows < len(out)))[asking & RANK]]
-            self._fill_set(name, asking, stored, others, out, rows, column, advance)
+            if len(out) < len(asking):
+                rows = self._rows_of(asking)
+                asking = asking[(rows >= first) & (rows < stop)]
+            self._fill_set(name, asking, stored, others, out, first, column, advance)
             column += len(self._wanted.names_of(name))
         return out
+
+    def _rows_of(self, words: Array) -> Array:
+        return words & RANK if self._rows is None else self._rows[words & RANK]
 
     def _sets(self) -> Iterator[tuple[str, Array, Array, Array]]:
         """Each set's name, its asking and its stored words, and the events' other ends."""
@@ -124,7 +127,7 @@ class Batch:
         stored: Array,
         others: Array,
         out: Array,
-        rows: Array,
+        first_row: int,
         first_column: int,
         advance: Callable[[int], None],
     ) -> None:
@@ -137,7 +140,7 @@ class Batch:
             questions = asking[asking_cuts[index] : asking_cuts[index + 1]]
             # One more event on each side changes no range, and keeps the slice from being empty.
             events = stored[max(stored_cuts[index] - 1, 0) : stored_cuts[index + 1] + 1]
-            places, column = rows[questions & RANK], first_column
+            places, column = self._rows_of(questions) - first_row, first_column
             parts = self._parts(questions, events, others if wanted.counts_distinct(name) else None)
             for part in parts:
                 picks = [0] if part.ndim == 1 else list(map(VALUE_STATS.index, wanted.value_stats))

@@ -124,8 +124,8 @@ def _best(
             sums[other] = 0
         for place in range(n_touched):
             other = touched[place]
-            above, below = _fraction(kind, sums[other], size + sizes[other], size * sizes[other])
-            sums[other] = 0
+            total, sums[other] = sums[other], 0
+            above, below = _fraction(kind, total, size + sizes[other], size * sizes[other])
             if above > bar * below:
                 bar = _offer(best_nodes, best_ratios, other, above / below)
 

@@ -1,6 +1,7 @@
 """The features of `event_features`, one request at a time."""
 
 import math
+import struct
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -67,6 +68,7 @@ class EventStream:
         self._delayed = [name for name in wanted.values if name in (delays or ())]
         self._lateness = duration(lateness, "lateness")
         self._ledger, self._lock = Ledger(wanted), threading.Lock()
+        self._row_format = struct.Struct(f"{len(wanted.names)}d")  # quicker than NumPy, for a list
         self._latest: Time = -math.inf
         # What the first events were, and all others must be: the two ends' types, and if dated.
         self._kinds: tuple[type, type, bool] | None = None
@@ -102,8 +104,8 @@ class EventStream:
                 self._kinds = type(checked[0][1]), type(checked[0][2]), arrivals.are_dates
                 self._latest = max(self._latest, max(checked)[0])
                 self._ledger.advance(self._latest - self._lateness.length)
-                for event, values in sorted(zip(checked, arrivals.values, strict=True)):
-                    self._ledger.add(event, values)
+                for place in _by_time(checked):
+                    self._ledger.add(checked[place], arrivals.values[place])
 
     def reveal(self, events: Any) -> None:
         """Fill in delayed values that were missing when their events were added.
@@ -175,13 +177,15 @@ class EventStream:
         5.0
         """
         arrivals, names = read_arrivals(events, self._asked), self._wanted.names
-        rows = np.empty((len(arrivals.events), len(names)), self._wanted.dtype)
+        rows = np.empty((len(arrivals.events), len(names)))
+        memory: Any = rows  # NumPy declares its arrays to be buffers only from Python 3.12
         second = SECOND if arrivals.are_dates else 1
         with self._lock:
             checked = self._checked(arrivals)
-            for place in sorted(range(len(checked)), key=checked.__getitem__):
-                rows[place] = self._ledger.row(checked[place], second)
-        return Features(rows, names, "numpy", arrivals.index, arrivals.is_record)
+            for place in _by_time(checked):
+                row = self._ledger.row(checked[place], second)
+                self._row_format.pack_into(memory, place * self._row_format.size, *row)
+        return Features(rows.astype(self._wanted.dtype, copy=False), names, "numpy", arrivals.index, arrivals.is_record)
 
     def _matched(self, arrivals: Arrivals) -> list[Event]:
         """The events, if their ids and times are of this stream's kinds."""
@@ -259,6 +263,11 @@ class EventStream:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (Archive("the pickled stream", VERSION, *self._contents()),)
+
+
+def _by_time(events: list[Event]) -> Sequence[int]:
+    """In this order, each event is appended and each tally moves but a step."""
+    return (0,) if len(events) == 1 else sorted(range(len(events)), key=events.__getitem__)
 
 
 def load_stream(path: PathLike) -> EventStream:

@@ -6,11 +6,11 @@ leaves no trace, and no answer depends on what was asked before.
 """
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from heapq import heapify, heappop, heappush
 from typing import Any
 
-SHORT = 48  # up to this many items are read directly
+SHORT = 64  # up to this many items are read directly
 NO_VALUES = (0.0, math.nan, math.nan, math.nan, math.nan)
 
 Time = int | float
@@ -57,22 +57,25 @@ class ValueTally(Tally):
         self.highs: list[float] = []
 
     def change(self, items: list[Any], sign: int) -> None:
-        counts = self.counts
+        counts, total, squares = self.counts, self.total, self.squares
         for value in items:
             whole, unit = value.as_integer_ratio()
             if unit > self.unit:
                 finer, self.unit = unit // self.unit, unit
-                self.total, self.squares = self.total * finer, self.squares * finer * finer
-            whole *= self.unit // unit
-            self.total += sign * whole
-            self.squares += sign * whole * whole
-            if not (count := counts.get(value, 0) + sign):
+                total, squares = total * finer, squares * finer * finer
+            whole <<= self.unit.bit_length() - unit.bit_length()
+            if sign > 0:
+                total, squares = total + whole, squares + whole * whole
+            else:
+                total, squares = total - whole, squares - whole * whole
+            if count := counts.get(value, 0) + sign:
+                counts[value] = count
+                if count == sign:
+                    heappush(self.lows, value)
+                    heappush(self.highs, -value)
+            else:
                 del counts[value]
-                continue
-            counts[value] = count
-            if count == sign:
-                heappush(self.lows, value)
-                heappush(self.highs, -value)
+        self.total, self.squares = total, squares
 
     def stats(self) -> tuple[float, ...]:
         counts, lows, highs, n = self.counts, self.lows, self.highs, self.stop - self.start
@@ -125,9 +128,19 @@ class Series:
             return len(set(self.items[start:stop]))
         return len(self._tally(Tally, window, start, stop).counts)
 
-    def stats(self, window: Time | None, start: int, stop: int) -> tuple[float, ...]:
-        """The sum, mean, standard deviation, least and greatest of one value or more."""
+    def stats(self, window: Time | None, since: Time, until: Time) -> tuple[float, ...]:
+        """The sum, mean, standard deviation, least and greatest of the values in that time."""
+        times = self.times
+        if not times or times[-1] < since:
+            return NO_VALUES
+        stop = len(times) if times[-1] < until else bisect_left(times, until)
+        start = bisect_left(times, since, 0, stop)
         n = stop - start
+        if n == 0:
+            return NO_VALUES
+        if n == 1:
+            only = self.items[start]
+            return only, only, 0.0, only, only
         if n > SHORT:
             found: tuple[float, ...] = self._tally(ValueTally, window, start, stop).stats()
             return found

@@ -30,9 +30,7 @@ class Ledger:
         self._longest_delay = max(self._delays, default=0)
         self.reach = None if None in self._windows else max(filter(None, self._windows), default=0)
         self._counts, self._has_since = "count" in wanted.stats, "since" in wanted.stats
-        self._sets = [(*_FILED[name], wanted.counts_distinct(name)) for name in wanted.sets]
         self._picks = [VALUE_STATS.index(stat) for stat in wanted.value_stats]
-        self._nothing = [Series() for _ in range(1 + len(self._delays))]
 
         #: The values of each event that a window may still need. Several may share one key.
         self.events: dict[Event, list[list[float]]] = {}
@@ -42,6 +40,14 @@ class Ledger:
         self._series: list[dict[Any, list[Series]]] = [{}, {}, {}]
         #: For `since`, the time of each node's and pair's latest forgotten event.
         self.forgotten: list[dict[Any, Time]] = [{}, {}, {}]
+
+        self._sets = []
+        for name in wanted.sets:
+            (place, which), distinct = _FILED[name], wanted.counts_distinct(name)
+            blank = [0.0] * (self._counts + distinct)
+            blank += [NO_VALUES[pick] for pick in self._picks] * len(self._delays)
+            filed, forgotten = self._series[place], self.forgotten[place]
+            self._sets.append((filed, forgotten, which, distinct, blank * len(self._windows)))
 
     def is_needed(self, time: Time) -> bool:
         return time + self._longest_delay >= self._cutoff
@@ -55,12 +61,11 @@ class Ledger:
         twins.append(values)
         if self.reach is not None and len(twins) == 1:
             heappush(self._by_age, event)
-        ends = zip(
-            self._series, (source, target, (source, target)), (target, source, 0), strict=True
-        )
+        outgoing, incoming, pairs = self._series
+        ends = (outgoing, source, target), (incoming, target, source), (pairs, event[1:], 0)
         for filed, key, other in ends:
             if (series := filed.get(key)) is None:
-                series = filed[key] = [Series() for _ in self._nothing]
+                series = filed[key] = [Series() for _ in range(1 + len(values))]
             series[0].insert(time, other)
             for column, value in enumerate(values):
                 if value == value:
@@ -82,43 +87,48 @@ class Ledger:
                 self._forget(event)
 
     def _forget(self, event: Event) -> None:
-        time, source, target = event
-        keys = (source, target, (source, target))
-        for filed, latest, key in zip(self._series, self.forgotten, keys, strict=True):
+        time = event[0]
+        for place, key in enumerate((event[1], event[2], event[1:])):
+            filed, latest = self._series[place], self.forgotten[place]
             if self._has_since and time >= latest.get(key, time):
                 latest[key] = time
             if (series := filed.get(key)) is None:
                 continue
-            old = bisect_right(series[0].times, time)
-            if old == len(series[0].times):
+            times = series[0].times
+            if times[-1] <= time:
                 del filed[key]
-            elif 4 * old >= len(series[0].times):  # a fair share, since the rest must then move
-                series[0].drop_first(old)
+            elif times[len(times) // 2] <= time:  # not sooner, since the rest must then move
+                series[0].drop_first(bisect_right(times, time))
                 for values in series[1:]:
                     values.drop_first(bisect_left(values.times, self._cutoff))
 
     def row(self, event: Event, second: int) -> list[float]:
         """An event's features, in the order of their names."""
         time, source, target = event
-        keys, picks = (source, target, (source, target), (target, source)), self._picks
-        windows = [(w, -math.inf if w is None else time - w) for w in self._windows]
+        keys = source, target, (source, target), (target, source)
         row: list[float] = []
-        for place, which, counts_distinct in self._sets:
-            events, *columns = self._series[place].get(keys[which], self._nothing)
-            times = events.times
-            stop = bisect_left(times, time)
-            for window, since in windows:
-                start = bisect_left(times, since)
-                if self._counts:
-                    row.append(stop - start)
-                if counts_distinct:
-                    row.append(events.count_distinct(window, start, stop))
-                for values in columns if picks else ():
-                    first, last = bisect_left(values.times, since), bisect_left(values.times, time)
-                    stats = values.stats(window, first, last) if first < last else NO_VALUES
-                    row += stats if len(picks) == len(stats) else [stats[pick] for pick in picks]
+        counts, picks, windows = self._counts, self._picks, self._windows
+        for filed, forgotten, which, counts_distinct, blank in self._sets:
+            series, stop = filed.get(keys[which]), 0
+            if series is None:
+                row += blank
+            else:
+                events, columns = series[0], series[1:] if picks else ()
+                times = events.times
+                stop = bisect_left(times, time)
+                for window in windows:
+                    since = -math.inf if window is None else time - window
+                    start = bisect_left(times, since, 0, stop)
+                    n = stop - start
+                    if counts:
+                        row.append(n)
+                    if counts_distinct:
+                        row.append(events.count_distinct(window, start, stop) if n > 1 else n)
+                    for values in columns:
+                        stats = values.stats(window, since, time)
+                        row += stats if len(picks) == 5 else [stats[pick] for pick in picks]
             if self._has_since:
-                latest = self.forgotten[place].get(keys[which], math.nan)
+                latest = forgotten.get(keys[which], math.nan)
                 if stop and not latest > times[stop - 1]:
                     latest = times[stop - 1]
                 row.append((time - latest) / second)

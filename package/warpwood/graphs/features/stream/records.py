@@ -34,6 +34,8 @@ class Arrivals(NamedTuple):
 def read_arrivals(
     given: Any, wanted: Definition, optional: Collection[ColumnName] = ()
 ) -> Arrivals:
+    if type(given) is dict and (plain := _plain_record(given, wanted, optional)):
+        return plain
     record = None if isinstance(given, str | list) else as_record(given)
     if record is not None and (plain := _plain_record(record, wanted, optional)):
         return plain
