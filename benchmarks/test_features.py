@@ -139,14 +139,16 @@ def test_beside_snap_ml(measure, size, by):
 @pytest.mark.parametrize("hub_share", [0, 0.5])
 @pytest.mark.parametrize("by", ["numba", "a tenth of the events, 13 times"])
 def test_ten_times_the_events(measure, size, by, hub_share):
-    n_events, repeats = size(5_000_000, tiny=20_000), 1 if by == "numba" else 13
-    events = payments.__wrapped__(n_events // (1 if by == "numba" else 10), hub_share)
+    n_events, repeats = size(1_000_000, tiny=20_000), 1 if by == "numba" else 13
+    events = payments(n_events, hub_share)
     features(payments(1000))  # compiles
     tracemalloc.start()
     answer_bytes = features(events).values.nbytes
-    extra = (tracemalloc.get_traced_memory()[1] - answer_bytes) / len(events["time"])
+    extra = (tracemalloc.get_traced_memory()[1] - answer_bytes) / n_events
     tracemalloc.stop()
-    assert extra < size(250, tiny=400)
+    assert extra < 250
+    if by == "numba":
+        events = payments.__wrapped__(10 * n_events, hub_share)
 
     def run():
         for _ in range(repeats):
@@ -154,12 +156,13 @@ def test_ten_times_the_events(measure, size, by, hub_share):
         return found.to_dict()
 
     measure(
-        f"Event features, 5M events{', half at one hub' if hub_share else ''}",
+        f"Event features, 10M events{', half at one hub' if hub_share else ''}",
         by,
         run,
         check=check_some_rows(events),
         target=None if by == "numba" else 1,
-        note=f"{extra:.0f} bytes an event beside the answer",
+        slow=True,
+        note=f"{extra:.0f} bytes an event beside the answer, at a million",
     )
 
 

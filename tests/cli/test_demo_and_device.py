@@ -18,15 +18,17 @@ def small_demo(monkeypatch):
     monkeypatch.setattr(demo_steps, "RMAT_SCALE", 7)
     monkeypatch.setattr(demo_steps, "SCRIPT_NODES", 30)
     monkeypatch.setattr(demo_steps, "N_ROWS", 600)
+    monkeypatch.setattr(demo_steps, "N_PAYMENTS", 400)
     monkeypatch.setattr(self_check, "SCALE", 4)
 
 
-def test_the_demo_checks_all_four_operations(engine, capsys):
+def test_the_demo_checks_every_step(engine, capsys):
     assert main(["demo", "--engine", engine, "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert report["engine"] == engine
     assert all(step["correct"] for step in report["steps"])
     raced = {step["operation"]: step["networkx_seconds"] is not None for step in report["steps"]}
+    assert raced.pop("Graph features") is False
     assert raced.pop("A NetworkX script", True)
     assert raced == {"BFS": True, "PageRank": True, "Histograms": False, "Branch counts": False}
 

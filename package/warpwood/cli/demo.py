@@ -1,4 +1,4 @@
-"""`warpwood demo`: four operations and a NetworkX script on generated data, checked and timed."""
+"""`warpwood demo`: a fraud model, four operations and a NetworkX script, checked and timed."""
 
 import typer
 
@@ -6,7 +6,7 @@ from warpwood.cli import options, output
 
 
 def command(engine: options.Engine = None, as_json: options.Json = False) -> None:
-    """Run four operations and a NetworkX script, check the answers, and race NetworkX."""
+    """Run a short tour on generated data, check the answers, and race NetworkX."""
     from dataclasses import asdict
 
     from warpwood import device

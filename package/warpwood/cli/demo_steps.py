@@ -13,9 +13,13 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.boosting import boost
 from warpwood.forests.counts import branch_counts
+from warpwood.forests.explain import shap_values
 from warpwood.forests.nodes import Nodes
+from warpwood.forests.traversal import predict
 from warpwood.graphs import generators
 from warpwood.graphs.centrality.pagerank import pagerank
+from warpwood.graphs.features.events import event_features
+from warpwood.graphs.features.stream import EventStream
 from warpwood.graphs.paths.bfs import bfs
 from warpwood.histograms.binning import fit_bins
 from warpwood.histograms.builder import HistogramBuilder
@@ -23,6 +27,8 @@ from warpwood.histograms.builder import HistogramBuilder
 RMAT_SCALE = 15
 SCRIPT_NODES = 800
 N_ROWS = 200_000
+N_PAYMENTS = 50_000
+N_REQUESTS = 20
 
 _Result = TypeVar("_Result")
 
@@ -39,6 +45,7 @@ class Step:
 
 
 def run_steps(engine: str) -> Iterator[Step]:
+    yield _payments_step(engine)
     yield from _graph_steps(engine)
     if "warpwood" in nx.config.backends:  # NetworkX finds it only once it is installed
         yield _script_step(engine)
@@ -53,6 +60,36 @@ def _timed(call: Callable[[], _Result], rounds: int = 4) -> tuple[_Result, float
         result = call()
         times.append(time.perf_counter() - start)
     return result, min(times)
+
+
+def _payments_step(engine: str) -> Step:
+    """One shop in twenty is robbed. A payment is known to be fraud only a day later."""
+    random = np.random.default_rng(0)
+    card, shop = (random.integers(N_PAYMENTS // each, size=N_PAYMENTS) for each in (20, 200))
+    hour = np.sort(random.random(N_PAYMENTS)) * 30 * 24
+    fraud = random.random(N_PAYMENTS) < np.where(shop % 20 == 0, 0.6, 0.005)
+    payments = {"card": card, "shop": shop, "hour": hour, "fraud": fraud}
+    ends, known = ("card", "shop", "hour"), N_PAYMENTS - N_REQUESTS
+    options: dict[str, Any] = {"values": ["fraud"], "delays": {"fraud": 24}, "windows": [168]}
+    options |= {"bipartite": True, "stats": ["count", "distinct", "mean"]}
+
+    table, seconds = _timed(lambda: event_features(payments, *ends, **options, engine=engine))
+    forest = boost(table[:known:5], fraud[:known:5], loss="logistic", n_trees=10, engine="numpy")
+    stream, served = EventStream(*ends, **options), []
+    stream.add({name: column[:known] for name, column in payments.items()})
+    for row in range(known, N_PAYMENTS):
+        request = {name: column[row] for name, column in payments.items()}
+        served.append(stream.features(request).values[0])
+        stream.add(request)
+    risks = predict(forest, np.array(served), engine="numpy")
+    riskiest = int(risks.argmax())
+    reason = shap_values(forest, served[riskiest][None], engine="numpy").top(0, 1)[0][0]
+    work = f"{N_PAYMENTS:,} payments, each described by the week before it, for a fraud model"
+    finding = (
+        f"of {N_REQUESTS} new ones the riskiest scores {risks[riskiest]:.2f}, for its {reason}"
+    )
+    correct = np.array_equal(served, table.values[known:], equal_nan=True)
+    return Step("Graph features", work, finding, "serving them one by one", correct, seconds)
 
 
 def _graph_steps(engine: str) -> Iterator[Step]:

@@ -55,3 +55,5 @@ def test_a_pandas_frame_is_matched_by_label():
     found = ww.neighbor_features(graph, X, hops=1).to_pandas()
     assert found.loc["a"].to_dict() == {"age_mean_1": 40, "vip_mean_1": 0.5}
     assert ww.neighbor_features(graph, X["age"]).to_pandas().loc["a", "age_mean_2"] == 50
+    assert ww.neighbor_features(graph, {"age": X["age"]})["age_mean_2"][0] == 50
+    assert ww.neighbor_features(graph, graph.degrees("in"), hops=1).values[0, 0] == 1.5

@@ -66,7 +66,7 @@ def _count_distinct(
     for question in range(len(starts)):
         start, stop = starts[question], stops[question]
         for place in range(left, start):
-            repeats -= np.int64(repeated[np.uint64(place)])
+            repeats -= repeated[np.uint64(place)] != 0
         for place in range(entered, stop):
             like = previous[np.uint64(place)]
             repeats += like >= start

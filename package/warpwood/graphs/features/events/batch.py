@@ -56,7 +56,7 @@ class Batch:
             return arrays.placed(column, device=engine == "cuda")
 
         times = placed(events.times)
-        self._xp = xp = arrays.namespace(times)
+        self._xp = arrays.namespace(times)
         # The row of each rank, unless they are the same.
         self._rows = None if bool((times[1:] >= times[:-1]).all()) else _stable_order(times)
         self._sources, self._targets, self._times, *self._values = (

@@ -91,10 +91,11 @@ def _from_frame(given: Any, wanted: Definition, optional: Collection[ColumnName]
         for name, role in zip(names, roles, strict=True)
     ]
     n_rows, where = frame.n_rows, "events, row {}".format
-    if None not in places and all(arrays.on_device(frame.columns[at]) for at in places):
+    native = [None if at is None else frame.columns[at] for at in places]
+    if all(map(arrays.on_device, native)):
         if wanted.date_format:
             raise InputError("times on the GPU are plain numbers, so they take no date_format")
-        return _from_device([frame.columns[at] for at in places], names, where)
+        return _from_device(native, names, where)
     columns = [pa.nulls(n_rows) if at is None else _arrow(frame, at, where) for at in places]
     events = _joined(iter([(columns, where)]), wanted, "events", is_text_file=False)
     index = frame.original.index if hasattr(frame.original, "iloc") else None
@@ -190,14 +191,16 @@ def _joined(
     sources, targets, times, *values = zip(*parts, strict=True)
     ends = {wanted.source: sources, wanted.target: targets}
     groups = [{end: ids} for end, ids in ends.items()] if wanted.bipartite else [ends]
-    ids = [column for group in groups for column in _of_one_type(group, name, is_text_file)]
+    source, target = [
+        column for group in groups for column in _of_one_type(group, name, is_text_file)
+    ]
     if len({part.type == TEXT or pa.types.is_timestamp(part.type) for part in times}) > 1:
         raise InputError(f"{name}: column {wanted.time!r} holds both dates and plain numbers")
     if are_dates := times[0].type == TEXT or pa.types.is_timestamp(times[0].type):
         ticks = _dates(times, wanted, name).view(np.int64)
     else:
         ticks = np.concatenate(list(map(to_numpy, times)))
-    return Events(*ids, ticks, list(map(np.concatenate, values)), are_dates, is_text_file)
+    return Events(source, target, ticks, list(map(np.concatenate, values)), are_dates, is_text_file)
 
 
 def _of_one_type(ends: dict[ColumnName, Any], name: str, is_text_file: bool) -> list[Column]:

@@ -18,6 +18,7 @@ from warpwood.graphs.csr import Csr
 from warpwood.graphs.features.table import Features
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.labels import label_array
+from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.io import frames
 from warpwood.support.memory import check_fits
 from warpwood.support.progress import progress_bar
@@ -124,6 +125,12 @@ def neighbor_features(
 
 def _node_values(graph: Graph, X: Any) -> tuple[list[str], Array]:
     """The columns' names, and a row for each position."""
+    if isinstance(X, NodeScores):
+        X = X.to_pandas()
+    elif isinstance(X, dict) and any(hasattr(column, "iloc") for column in X.values()):
+        import pandas as pd
+
+        X = pd.DataFrame(X)  # which matches Series by label
     X = X.to_frame() if hasattr(X, "to_frame") and not frames.is_frame(X) else X
     if isinstance(X, Features):
         names, values = X.feature_names, X.values

@@ -185,7 +185,13 @@ class EventStream:
             for place in _by_time(checked):
                 row = self._ledger.row(checked[place], second)
                 self._row_format.pack_into(memory, place * self._row_format.size, *row)
-        return Features(rows.astype(self._wanted.dtype, copy=False), names, "numpy", arrivals.index, arrivals.is_record)
+        return Features(
+            rows.astype(self._wanted.dtype, copy=False),
+            names,
+            "numpy",
+            arrivals.index,
+            arrivals.is_record,
+        )
 
     def _matched(self, arrivals: Arrivals) -> list[Event]:
         """The events, if their ids and times are of this stream's kinds."""
@@ -201,7 +207,7 @@ class EventStream:
         if arrivals.are_dates != self._kinds[2]:
             raise InputError(f"column {self._wanted.time!r} holds both dates and plain numbers")
         ends = self._wanted.source, self._wanted.target
-        for name, found, own in zip(ends, kinds, self._kinds, strict=False):
+        for name, found, own in zip(ends, kinds[:2], self._kinds[:2], strict=True):
             if found is not own and not (arrivals.is_text_file and own is str):
                 raise InputError(
                     f"column {name!r} holds {_ID_KINDS[found]}, but the ids that this stream has "

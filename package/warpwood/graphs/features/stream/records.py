@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -19,7 +20,6 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d
 _EPOCH, _ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _TICKS = {name: unit for name, (zero, unit) in NUMBERED.items() if zero == "1970-01-01"}
-_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
 class Arrivals(NamedTuple):
@@ -63,24 +63,7 @@ def _plain_record(
 ) -> Arrivals | None:
     """None for anything unusual or wrong, which the reader of tables then settles."""
     source, target = _plain_id(record.get(wanted.source)), _plain_id(record.get(wanted.target))
-    time = record.get(wanted.time)
-    if isinstance(time, np.number):
-        time = time.item() if time.dtype.kind in "iuf" else None
-    if type(time) is str and not wanted.date_format and _ISO.fullmatch(time):
-        try:
-            time = datetime.fromisoformat(time)
-        except ValueError:
-            return None
-    if are_dates := isinstance(time, datetime):
-        if hasattr(time, "asm8"):  # pandas keeps nanoseconds
-            time = time.value if 1678 <= time.year < 2262 else None
-        else:
-            epoch = _EPOCH if time.utcoffset() is None else _ZONED_EPOCH
-            time = (time - epoch) // _MICROSECOND * 1000
-    elif type(time) is int and wanted.date_format in _TICKS:
-        time, are_dates = time * _TICKS[wanted.date_format], True
-    elif wanted.date_format:
-        return None
+    time, are_dates = _plain_time(record.get(wanted.time), wanted.date_format)
     is_mixed = type(source) is not type(target) and not wanted.bipartite
     if source is None or target is None or is_mixed:
         return None
@@ -88,12 +71,35 @@ def _plain_record(
         return None
     values = []
     for name in wanted.values:
-        if (value := record.get(name)) is None and (name in optional or name in record):
+        value: Any = record.get(name)
+        if value is None and (name in optional or name in record):
             value = math.nan
-        if not isinstance(value, _NUMBERS) or abs(value) > LARGEST_VALUE:
+        elif isinstance(value, np.generic) and value.dtype.kind in "biuf":
+            value = value.item()
+        if type(value) not in (float, int, bool) or abs(value) > LARGEST_VALUE:
             return None
         values.append(float(value))
     return Arrivals([(time, source, target)], [values], are_dates)
+
+
+def _plain_time(time: Any, date_format: str | None) -> tuple[Any, bool]:
+    """A date as nanoseconds and True; anything else as it is, or as None."""
+    if type(time) is str and not date_format and _ISO.fullmatch(time):
+        with suppress(ValueError):
+            time = datetime.fromisoformat(time)
+    elif isinstance(time, np.number) and time.dtype.kind in "iuf":
+        time = time.item()
+    if isinstance(time, datetime):
+        if not 1678 <= time.year < 2262:  # pandas' NaT too
+            return None, True
+        epoch = _EPOCH if time.utcoffset() is None else _ZONED_EPOCH
+        exact = getattr(time, "value", None)  # pandas keeps nanoseconds
+        return exact or (time - epoch) // _MICROSECOND * 1000, True
+    if date_format:
+        return time * _TICKS[date_format] if type(
+            time
+        ) is int and date_format in _TICKS else None, True
+    return time, False
 
 
 def _plain_id(label: object) -> Any:
