@@ -12,6 +12,14 @@ struct Team {
 __device__ inline Team whole_grid() { return {thread_in_grid(), threads_in_grid()}; }
 __device__ inline Team this_block() { return {threadIdx.x, blockDim.x}; }
 
+// Add each lane's node (-1 for none) to a list, with one atomic for the warp. All lanes must call.
+__device__ inline void append(i32* list, i32* length, i32 node) {
+    const u32 lanes = __ballot_sync(ALL_LANES, node != -1);
+    if (!lanes) return;
+    const i32 first = __shfl_sync(ALL_LANES, lane_index() ? 0 : atomicAdd(length, __popc(lanes)), 0);
+    if (node != -1) list[first + __popc(lanes & lanes_below())] = node;
+}
+
 // The frontier's edges are numbered end to end. Entry q owns those from edges_before[q] on, and
 // edge number e is indices[e + shift[q]].
 template <typename Offset>
@@ -47,6 +55,12 @@ struct Frontiers {
         return {start, start + n_nodes};
     }
 
+    // Queue the row that starts at indices[first], after the rows that `before` tallies.
+    __device__ void put(i64 level, u64 before, Offset first) const {
+        queue(level).edges_before[nodes_in(before)] = (Offset)edges_in(before);
+        queue(level).shift[nodes_in(before)] = first - (Offset)edges_in(before);
+    }
+
     // Append each lane's nodes (-1 for none) with one atomic for the warp. All lanes must call.
     // Gives the place of the lane's first node that has an edge.
     template <i32 Count>
@@ -65,13 +79,11 @@ struct Frontiers {
         u64 before = 0;
         if (lane_index() == WARP - 1 && through_me) before = atomicAdd(tally, through_me);
         before = __shfl_sync(ALL_LANES, before, WARP - 1) + through_me - mine;
-        const Queue<Offset> next = queue(level);
         const i32 first_place = nodes_in(before);
 #pragma unroll
         for (i32 k = 0; k < Count; ++k) {
             if (degree[k] == 0) continue;
-            next.edges_before[nodes_in(before)] = (Offset)edges_in(before);
-            next.shift[nodes_in(before)] = first[k] - (Offset)edges_in(before);
+            put(level, before, first[k]);
             before += tally_of(degree[k]);
         }
         return first_place;

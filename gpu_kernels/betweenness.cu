@@ -5,17 +5,19 @@
 // node's predecessors. Counts and loads are pulled, so no float is added by an atomic.
 #include "block_search.cuh"
 
+enum { COUNTING_OFF = FIRST_OTHER_STAGE, LISTING, COUNTING, LOADING, VANISHED = -1 };
+
 __device__ inline u32 bit_of(i32 node) { return 1u << node % 32; }
 
 // Each block has its own row of `scratch` (4 * n_nodes words), `distances` (null without weights),
 // `values`, `of_nodes` and `of_edges` (null with `edge_numbers`), and adds to the last two.
 template <typename Offset, bool Weighted>
-__global__ void __launch_bounds__(512, 2)
+__global__ void __launch_bounds__(384, 2)
 betweenness(const Offset* indptr, const i32* indices, const double* weights, const Offset* in_indptr,
             const i32* in_indices, const double* in_weights, i32 n_nodes, i64 n_edges,
             const Offset* edge_numbers, const i32* sources, double first_width, double one_path,
             double endpoints, i32* scratch, double* distances, double* values, double* of_nodes,
-            double* of_edges, i32* has_vanished) {
+            double* of_edges, i32* progress_words, i32 n_steps) {
     const Rows<Offset> outgoing{indptr, indices, weights}, incoming{in_indptr, in_indices, in_weights};
     const i64 row = (i64)blockIdx.x * n_nodes;
     const i32 source = sources[blockIdx.x];
@@ -29,57 +31,71 @@ betweenness(const Offset* indptr, const i32* indices, const double* weights, con
         return distance[tail] + length == distance[head] && tail != head;
     };
 
-    bool vanishes = false;
-    if (Weighted) {
-        find_distances(outgoing, n_nodes, source, first_width, order, distance);
-        incoming.sum_rows(nullptr, n_nodes, [&](i32 node, i64 entry) {
+    Progress* saved = reinterpret_cast<Progress*>(progress_words) + blockIdx.x;
+    Pace pace{n_steps, saved->cursor, false};
+    i32 stage = saved->stage;
+    if (stage == DONE) return;
+    if (Weighted && (stage == NEW || stage == RELAXING)) {
+        if (!find_distances(outgoing, n_nodes, source, first_width, order, distance, saved, pace)) return;
+        stage = COUNTING_OFF;
+    }
+    i32 start = saved->start, stop = saved->stop, n_rounds = saved->n_rounds;
+    __shared__ i32 n_ordered;
+    if (threadIdx.x == 0) n_ordered = saved->n_ordered;
+    if (Weighted && stage == COUNTING_OFF) {
+        bool vanishes = false;
+        const bool is_counted = incoming.sum_rows(nullptr, n_nodes, pace, [&](i32 node, i64 entry) {
             const i32 other = in_indices[entry];
             if (!isfinite(distance[node]) || !is_tight(other, node, in_weights[entry])) return 0.0;
             vanishes |= distance[other] == distance[node];
             return 1.0;
         }, [&](i32 node, double count) { pending[node] = (i32)count; });
-    } else {
-        for (i64 word = threadIdx.x; word * 32 < n_nodes; word += blockDim.x) {
-            ordered[word] = word == source / 32 ? bit_of(source) : 0;
-            behind[word] = 0;
-        }
-    }
-    __shared__ i32 n_ordered;
-    if (threadIdx.x == 0) order[0] = source, value[source] = one_path, n_ordered = 1;
-    if (__syncthreads_or(vanishes)) {  // the first round is ready, but there may be no order
-        if (threadIdx.x == 0) has_vanished[blockIdx.x] = 1;
-        return;
+        stage = __syncthreads_or(vanishes) ? VANISHED : is_counted ? NEW : COUNTING_OFF;  // there may be no order
     }
 
-    i32 start = 0, stop = 1, n_rounds = 0;
     const auto flip_round = [&] {
         for (i64 item = (i64)start + threadIdx.x; !Weighted && item < stop; item += blockDim.x) {
             atomicXor(behind + order[item] / 32, bit_of(order[item]));
         }
     };
-    for (; start != stop; ++n_rounds) {
-        if (threadIdx.x == 0) round_starts[n_rounds] = start;
-        flip_round();
-        outgoing.visit_rows(order + start, stop - start, [&](i32 node, i64 entry) {
-            const i32 other = indices[entry];
-            const bool is_ready =
-                Weighted ? is_tight(node, other, weights[entry]) && atomicSub(pending + other, 1) == 1
-                         : !(racy_load(ordered + other / 32) & bit_of(other)) &&
-                               !(atomicOr(ordered + other / 32, bit_of(other)) & bit_of(other));
-            if (is_ready) order[atomicAdd(&n_ordered, 1)] = other;
-        });
-        __syncthreads();  // the next round is listed
-        start = stop, stop = n_ordered;
-        incoming.sum_rows(order + start, stop - start, [&](i32 node, i64 entry) {
+    if (stage == NEW) {
+        for (i64 word = threadIdx.x; !Weighted && word * 32 < n_nodes; word += blockDim.x) {
+            ordered[word] = behind[word] = word == source / 32 ? bit_of(source) : 0;
+        }
+        if (threadIdx.x == 0) order[0] = source, value[source] = one_path, round_starts[0] = 0, n_ordered = 1;
+        stop = n_rounds = 1, stage = LISTING;
+    }
+    __syncthreads();  // the round in hand is ready
+
+    while (stage == LISTING || stage == COUNTING) {
+        if (stage == LISTING) {
+            const bool is_listed = outgoing.visit_rows(order + start, stop - start, pace, [&](i32 node, i64 entry) {
+                const i32 other = indices[entry];
+                const bool is_ready =
+                    Weighted ? is_tight(node, other, weights[entry]) && atomicSub(pending + other, 1) == 1
+                             : !(racy_load(ordered + other / 32) & bit_of(other)) &&
+                                   !(atomicOr(ordered + other / 32, bit_of(other)) & bit_of(other));
+                if (is_ready) order[atomicAdd(&n_ordered, 1)] = other;
+            });
+            if (!is_listed) break;
+            start = stop, stop = n_ordered, stage = COUNTING;
+        }
+        const bool is_counted = incoming.sum_rows(order + start, stop - start, pace, [&](i32 node, i64 entry) {
             const i32 other = in_indices[entry];
             return (Weighted ? is_tight(other, node, in_weights[entry]) : is_behind(other)) ? value[other] : 0;
         }, [&](i32 node, double count) { value[node] = count; });
-        __syncthreads();  // and has its counts
+        if (!is_counted) break;
+        if (start == stop) {
+            start = round_starts[--n_rounds], stage = LOADING;
+        } else {
+            if (threadIdx.x == 0) round_starts[n_rounds] = start;
+            flip_round();
+            ++n_rounds, stage = LISTING;
+        }
     }
 
-    for (; n_rounds != 0; stop = start) {
-        start = round_starts[--n_rounds];
-        outgoing.sum_rows(order + start, stop - start, [&](i32 node, i64 entry) {
+    while (stage == LOADING) {
+        const bool is_loaded = outgoing.sum_rows(order + start, stop - start, pace, [&](i32 node, i64 entry) {
             const i32 other = indices[entry];
             if (Weighted ? !is_tight(node, other, weights[entry]) : is_behind(other)) return 0.0;
             // One source's paths take an undirected edge one way at most.
@@ -90,8 +106,11 @@ betweenness(const Offset* indptr, const i32* indices, const double* weights, con
             of_nodes[row + node] += node == source ? through * endpoints : through + endpoints;
             value[node] = 1 / value[node] + loads;
         });
-        __syncthreads();  // the round has its loads
+        if (!is_loaded) break;
         flip_round();
-        __syncthreads();  // and no longer counts as behind
+        __syncthreads();  // the round no longer counts as behind
+        if (n_rounds == 0) stage = DONE;
+        else stop = start, start = round_starts[--n_rounds];
     }
+    if (threadIdx.x == 0) *saved = {stage, pace.cursor, 0, 0, 0, 0, start, stop, n_ordered, n_rounds, 0, 0};
 }

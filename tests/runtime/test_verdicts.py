@@ -1,6 +1,7 @@
 """A card is trusted only once it has passed a check, which runs here in a real child process."""
 
 import json
+import re
 import sys
 import warnings
 
@@ -149,12 +150,12 @@ def test_a_verdict_holds_for_one_setup(card, monkeypatch, owner, name, value):
         assert verdicts.kept("triangles") is None
 
 
-def test_the_digest_covers_every_file_that_launches_a_kernel_file(monkeypatch):
+def test_the_digest_covers_every_file_that_launches_a_kernel(monkeypatch):
     read = set()
     monkeypatch.setattr(verdicts, "open", lambda f, *a, **k: read.add(f) or open(f, "rb"), False)  # noqa: SIM115, PTH123
     verdicts._code_digest.__wrapped__()
     for path in discovery.PACKAGE.rglob("*.py"):
-        if " = KernelFile(" in path.read_text(encoding="utf-8"):
+        if re.search(r" = (KernelFile|cuda.Elementwise)\(", path.read_text(encoding="utf-8")):
             assert str(path) in read
     for file in discovery.kernel_files():
         assert any(name.endswith(file.file_name) for name in read)

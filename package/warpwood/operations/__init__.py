@@ -202,6 +202,27 @@ def _similarity(s: Samples, engine: str | None) -> list[Array]:
     ]
 
 
+def _event_features(s: Samples, engine: str | None) -> list[Array]:
+    rows = arrays.namespace(s.slots).arange(len(s.slots))
+    events = {"from": s.slots, "to": rows % 7, "time": rows * 13 % 101, "x": s.rows[:, 0]}
+    found = ww.event_features(
+        events, "from", "to", "time", values=["x"], windows=[20], delays={"x": 3},
+        bipartite=True, dtype="float64", engine=engine,
+    )  # fmt: skip
+    return _apart_from_missing(found.values)
+
+
+def _neighbor_features(s: Samples, engine: str | None) -> list[Array]:
+    X = s.rows[: s.directed.n_nodes]
+    found = ww.neighbor_features(s.directed, X, stats=["mean", "min"], weighted=True, engine=engine)
+    return _apart_from_missing(found.values)
+
+
+def _apart_from_missing(values: Array) -> list[Array]:
+    xp = arrays.namespace(values)
+    return [xp.where(xp.isnan(values), 0, values), xp.isnan(values).astype(np.float64)]
+
+
 def _most_similar(s: Samples, engine: str | None) -> list[Array]:
     nodes = s.undirected.labels[:4]
     return [
@@ -253,6 +274,8 @@ OPERATIONS = {
         lambda s, e: [ww.louvain(s.directed, weighted=False, engine=e).groups], stays_on_gpu=False
     ),
     "modularity": Entry(_modularity, 1e-12, stays_on_gpu=False),
+    "event_features": Entry(_event_features, 1e-12),
+    "neighbor_features": Entry(_neighbor_features, 1e-12),
     "similarity": Entry(_similarity),
     "most_similar": Entry(_most_similar, stays_on_gpu=False),
     "binning": Entry(lambda s, e: [s.bins.transform(s.rows, engine=e)]),

@@ -24,7 +24,11 @@ _LARGE_TREES = {f"{_TRAVERSAL}.MIN_TREES_PER_GROUP": 1 << 30}
 _LARGE_GRAPH = {
     "graphs.csr.MAX_NARROW_EDGES": 0,
     "graphs.cohesion.triangles._cuda.TILE": 4,
+    "graphs.cohesion.triangles._cuda.PROBES_PER_LAUNCH": 1000,
     "graphs.communities.steps._cuda.WIDEST_ROWS": (2, 4),
+    "graphs.communities.steps._cuda.SMALL_LEVEL": 100,
+    "graphs.paths.shortest._cuda.NARROW_ITEMS": 0,
+    "graphs.primitives.multi_source._cuda.STEPS_PER_LAUNCH": 40,
     "graphs.paths.bfs._cuda.NARROW_EDGES": 0,
 }
 SMALL_CASES: tuple[tuple[Variant, dict[str, object]], ...] = (

@@ -39,10 +39,12 @@ class KernelFile:
 
     A `typename` parameter takes dtypes and is deduced from the arguments; any other is given by
     keyword at launch. Each instance compiles on first use, and the tests compile them all.
+    With `together`, all the kernels that take the same template arguments compile as one module.
     """
 
-    def __init__(self, file_name: str, **choices: Sequence[Any]) -> None:
+    def __init__(self, file_name: str, *, together: bool = False, **choices: Sequence[Any]) -> None:
         self.file_name = file_name
+        self.together = together
         self.choices = {name: tuple(map(_spelled, values)) for name, values in choices.items()}
         self._instances: dict[tuple[str, tuple[str, ...]], tuple[str, tuple[Any, ...]]] = {}
 
@@ -127,10 +129,16 @@ class KernelFile:
         return tuple(values.values())
 
     def _function(self, instance: str, device: int) -> Any:
-        def build() -> Any:
-            module = cuda.cupy().RawModule(
-                code=self.source, options=COMPILER_OPTIONS, name_expressions=[instance]
+        def module_of(names: list[str]) -> Any:
+            return cuda.cupy().RawModule(
+                code=self.source, options=COMPILER_OPTIONS, name_expressions=names
             )
+
+        def build() -> Any:
+            arguments, fellows = instance.partition("<")[2], [instance]
+            if self.together:
+                fellows = [name for name in self.instances() if name.partition("<")[2] == arguments]
+            module = cuda.compiled((self, *fellows, "module", device), lambda: module_of(fellows))
             return module.get_function(instance)
 
         return cuda.compiled((self, instance, device), build)

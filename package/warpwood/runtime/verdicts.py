@@ -29,6 +29,7 @@ HANGS = "FAILS: it did not finish in time"
 CHECKER = "warpwood.operations.checking"
 REPORT_PREFIX = "warpwood check: "
 DEFAULT_SECONDS = 120  # for one operation, whose kernels may have to be compiled first
+_OTHER_LAUNCH_CODE = ("launcher.py", "staging.py", "csr.py", "occurrences.py")  # than *cuda*.py
 
 
 class Report(NamedTuple):
@@ -147,7 +148,7 @@ def _code_digest() -> str:
     for folder in folders:  # a third of the time that Path.rglob takes
         for entry in os.scandir(folder):
             if entry.name.endswith(".py"):
-                if "cuda" in entry.name or entry.name in ("launcher.py", "staging.py"):
+                if "cuda" in entry.name or entry.name in _OTHER_LAUNCH_CODE:
                     files.append(entry.path)
             elif entry.name.isidentifier() and entry.name != "__pycache__" and entry.is_dir():
                 folders.append(entry.path)

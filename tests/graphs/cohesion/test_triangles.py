@@ -11,6 +11,7 @@ from warpwood.graphs.cohesion.triangles import _cuda, _numpy
 def small_pieces(monkeypatch):
     monkeypatch.setattr(_cuda, "TILE", 5)
     monkeypatch.setattr(_cuda, "BLOCK", 64)
+    monkeypatch.setattr(_cuda, "PROBES_PER_LAUNCH", 32 * 50)
     monkeypatch.setattr(_cuda, "BLOCKS_PER_MULTIPROCESSOR", 2)
     monkeypatch.setattr(_numpy, "PATHS_PER_BLOCK", 2000)
 
@@ -35,13 +36,14 @@ def test_negative_weights_count_against_a_node(engine):
     assert found.to_dict() == pytest.approx(nx.clustering(G, weight="weight"), rel=1e-12)
 
 
-def test_rows_longer_than_a_warp_with_wide_offsets(cp, monkeypatch):
+def test_rows_longer_than_a_warp_with_wide_offsets(cp, monkeypatch, launched):
     monkeypatch.setattr(csr, "MAX_NARROW_EDGES", 0)
     monkeypatch.setattr(_cuda, "TILE", 64)
     clique = nx.to_scipy_sparse_array(nx.complete_graph(36)) * 2
     graph = ww.Graph.from_scipy(clique, directed=False).to_device()
     assert ww.triangles(graph).scores.get().tolist() == [35 * 34 // 2] * 36
     assert ww.clustering(graph, weighted=True).scores.get().tolist() == [1] * 36
+    assert min(launched()["triangles_count"], launched()["triangles_weigh"]) > 10
 
 
 @pytest.mark.parametrize("engine", ["numba"], indirect=True)

@@ -1,13 +1,16 @@
 """One seed gives one partition, whatever does the work."""
 
+from unittest import mock
+
 import networkx as nx
 import numpy as np
 import pytest
 
 import warpwood as ww
+from tests import emulator
 from tests.graphs.samples import weighted
 from warpwood.graphs.communities import search
-from warpwood.graphs.communities.steps import _cuda, sorting
+from warpwood.graphs.communities.steps import _cuda, _numpy
 
 
 def _with_oddities(G):
@@ -28,14 +31,15 @@ GRAPHS = {
 
 @pytest.fixture
 def every_variant(monkeypatch):
-    """Few turns, so that neighbours often move together; every size of node; several pieces."""
+    """Few turns, so that neighbours often move together; every size of node and level."""
     monkeypatch.setattr(search, "N_TURNS", 3)
     monkeypatch.setattr(search, "MAX_SWEEPS", 3)
     monkeypatch.setattr(_cuda, "WIDEST_ROWS", (4, 8))
     monkeypatch.setattr(_cuda, "THREADS", (32, 32, 64))
     monkeypatch.setattr(_cuda, "BLOCK", 32)
     monkeypatch.setattr(_cuda, "BLOCKS_PER_MULTIPROCESSOR", 2)
-    monkeypatch.setattr(sorting, "SMALLEST_PIECE", {"host": 30, "device": 50})
+    monkeypatch.setattr(_numpy, "SMALLEST_PIECE", 30)
+    monkeypatch.setattr(_cuda, "SMALL_LEVEL", 140)
 
 
 @pytest.mark.sanitize
@@ -99,3 +103,19 @@ def test_modularity_is_networkxs(engine, name, weight):
     sets = [set(list(G)[start::3]) for start in range(3)]
     found = ww.modularity(G, sets, resolution=0.7, weighted=bool(weight), engine=engine)
     assert found == pytest.approx(nx.community.modularity(G, sets, weight, 0.7), abs=1e-13)
+
+
+@pytest.mark.emulated
+def test_a_small_level_costs_a_launch_for_each_sweep(emulated, launched, monkeypatch):
+    sweeps = mock.Mock(wraps=_cuda.sweep)
+    monkeypatch.setattr(_cuda, "sweep", sweeps)
+    monkeypatch.setattr(_cuda, "THREADS", (32, 32, 32))
+    monkeypatch.setattr(_cuda, "BLOCK", 32)
+    modules = mock.Mock(wraps=emulated.RawModule)
+    monkeypatch.setattr(emulated, "RawModule", modules)
+    with emulator.card(), emulator.traffic() as seen:
+        ww.leiden(ww.generators.grid(8, 8), engine="cuda")
+    assert launched()["communities_small_sweep"] == sweeps.call_count > 10
+    assert launched().total() < 4 * sweeps.call_count
+    assert seen.synchronisations < 3 * sweeps.call_count
+    assert modules.call_count == 1

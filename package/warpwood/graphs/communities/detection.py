@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from warpwood import scalars
+from warpwood import arrays, scalars
 from warpwood.device import Engine
 from warpwood.graphs.communities.levels import Level, first_level
 from warpwood.graphs.communities.quality import checked_inputs
@@ -123,7 +123,9 @@ def _detect(
         with progress_bar(f"{method} sweeps", enabled=progress) as advance:
             search = Search(OPERATION.module(chosen), level, resolution, seed, advance)
             ids, modularity = search.run(refine=method == "Leiden")
-        groups, sizes = largest_first(ids, device=graph.on_device)
+        groups, sizes = largest_first(
+            arrays.placed(ids, device=graph.on_device), device=graph.on_device
+        )
         return Communities(groups, sizes, chosen, graph._labels, modularity)
 
     work = (adjacency.n_nodes + adjacency.n_entries) * TYPICAL_PASSES

@@ -10,6 +10,7 @@ import numpy as np
 from warpwood import arrays
 from warpwood.arrays import Array
 from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.communities import _cuda
 from warpwood.graphs.csr import Csr, offset_dtype, running_totals
 from warpwood.graphs.primitives.both_ways import both_ways
 
@@ -35,7 +36,7 @@ class Level(NamedTuple):
     def weights_at(self, entries: Array) -> Array:
         if len(self.weights):
             return self.weights[entries]
-        return arrays.namespace(entries).ones(len(entries), dtype=self.weights.dtype)
+        return np.ones(len(entries), dtype=self.weights.dtype)
 
 
 def new_level(indptr: Array, indices: Array, weights: Array, strengths: Array) -> Level:
@@ -50,23 +51,15 @@ def first_level(graph: Adjacency, weighted: bool, *, device: bool) -> Level:
     integers = _fixed_point(edges.weights) if weighted and graph.n_entries else None
     dtype: Any = offset_dtype(2 * graph.n_entries) if integers is None else np.int64
     edges = Csr(edges.indptr, edges.indices, integers)
-    sums = [_row_sums(edges)]
-
     if graph.symmetric:
-        loops = xp.flatnonzero(edges.edge_rows() == edges.indices)
-        sums[0][edges.indices[loops]] += 1 if integers is None else integers[loops]  # second ends
-        indptr, indices, weights = (
-            edges.indptr,
-            edges.indices,
-            [] if integers is None else [integers],
-        )
+        sides, rows = [edges], [edges.indptr, edges.indices, integers]
     else:
-        incoming = edges.transposed()  # not the graph's own, which it would keep
-        sums.append(_row_sums(incoming))
-        pairs = [] if integers is None else [(integers, incoming.weights)]
-        indptr, indices, *weights = both_ways(edges, incoming, *pairs)
-    strengths = xp.stack(sums, axis=1).astype(dtype, copy=False)
-    return new_level(indptr, indices, weights[0] if weights else xp.zeros(0), strengths)
+        sides = [edges, edges.transposed()]  # not the graph's own, which it would keep
+        pairs = [] if integers is None else [(integers, sides[1].weights)]
+        rows = both_ways(edges, sides[1], *pairs)
+    loop_ends = 2 if graph.symmetric else 1
+    strengths = (_cuda.strengths if device else _strengths)(sides, loop_ends, dtype)
+    return new_level(rows[0], rows[1], xp.zeros(0) if integers is None else rows[2], strengths)
 
 
 def _fixed_point(weights: Array) -> Array:
@@ -74,25 +67,34 @@ def _fixed_point(weights: Array) -> Array:
     largest = float(weights.max()) or 1.0
 
     def scaled(bits: int) -> Array:
+        if arrays.on_device(weights):
+            return _cuda.scaled(weights, largest, 2.0**bits)
         integers = (weights / largest * 2.0**bits).astype(np.int64)
-        return arrays.namespace(weights).maximum(integers, weights > 0, out=integers)
+        return np.maximum(integers, weights > 0, out=integers)
 
     # A sum of floats would differ between engines, so even the scale comes from one of integers.
     safe_bits = TOTAL_BITS - len(weights).bit_length()
-    upper_bound = int(scaled(safe_bits).sum()) + len(weights)
+    upper_bound = int(scaled(safe_bits).sum(dtype=np.int64)) + len(weights)
     return scaled(safe_bits + TOTAL_BITS - upper_bound.bit_length())
 
 
-def _row_sums(edges: Csr) -> Array:
-    if edges.weights is None:
-        return edges.degrees()
-    ends = running_totals(edges.weights)[edges.indptr]
-    return ends[1:] - ends[:-1]
+def _strengths(sides: list[Csr], loop_ends: int, dtype: type) -> Array:
+    """The sum of each row, with a column for each side. A self-loop counts `loop_ends` times."""
+    sums: Array = np.empty((sides[0].n_nodes, len(sides)), dtype=dtype)
+    for side, rows in enumerate(sides):
+        weights = rows.weights
+        sums[:, side] = np.diff(
+            rows.indptr if weights is None else running_totals(weights)[rows.indptr]
+        )
+        if loop_ends == 2:
+            loops = np.flatnonzero(rows.edge_rows() == rows.indices)
+            sums[rows.indices[loops], side] += 1 if weights is None else weights[loops]
+    return sums
 
 
 def total_weight(level: Level) -> int:
     """A directed graph's total weight, or twice an undirected graph's."""
-    return int(level.strengths[:, 0].sum(dtype=np.int64))
+    return int(level.strengths.sum(dtype=np.int64)) // int(level.strengths.shape[1])
 
 
 def modularity_of_nodes(level: Level, resolution: float) -> float:
@@ -101,7 +103,7 @@ def modularity_of_nodes(level: Level, resolution: float) -> float:
     if total == 0:
         return 0.0
     between = int(level.weights.sum(dtype=np.int64)) // n_sides
-    shares = level.strengths.astype(np.float64) / float(total)
+    shares = arrays.to_host(level.strengths).astype(np.float64) / float(total)
     return (total - between) / total - resolution * float((shares[:, 0] * shares[:, -1]).sum())
 
 

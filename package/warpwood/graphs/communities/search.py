@@ -14,7 +14,7 @@ import numpy as np
 
 from warpwood import arrays
 from warpwood.arrays import Array
-from warpwood.graphs.communities import steps
+from warpwood.graphs.communities import _cuda, steps
 from warpwood.graphs.communities.levels import Level, Partition, modularity_of_nodes, total_weight
 
 # Neighbours that move in one turn can undo each other's gain. Turns are drawn anew for each
@@ -26,8 +26,6 @@ MAX_SWEEPS = 12  # on each level
 LARGE_LEVEL = 1 << 18
 SETTLED_RATIO = 64
 LEIDEN_ITERATIONS = 2
-
-_HASH_MULTIPLIERS = (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35)
 
 
 class Search:
@@ -55,6 +53,8 @@ class Search:
     def _climb(self, communities: Array | None, refine: bool) -> tuple[Array, float]:
         """Go up through the levels, until one has no nodes to merge. Changes `communities`."""
         level, node_of = self._first_level(), None
+        n_sides = int(level.strengths.shape[1])
+        self._scale = self._resolution / 2 * n_sides / max(total_weight(level), 1)  # on all levels
         if communities is None:
             communities = _each_alone(level)
         while True:
@@ -73,7 +73,7 @@ class Search:
     def _move_nodes(self, level: Level, communities: Array) -> None:
         totals = self._engines.totals(level.strengths, communities, level.n_nodes)
         xp = arrays.namespace(communities)
-        partition = Partition(communities, totals, self._scale(level), xp.empty(0, dtype=np.int32))
+        partition = Partition(communities, totals, self._scale, xp.empty(0, dtype=np.int32))
         waiting = level.indptr[1:] > level.indptr[:-1]
         few = level.n_nodes // SETTLED_RATIO if len(level.indices) >= LARGE_LEVEL else 0
         for _ in range(MAX_SWEEPS if len(level.indices) else 0):
@@ -81,37 +81,36 @@ class Search:
             # A node that was woken before its own turn has seen the change.
             waiting = self._engines.sweep(level, partition, turns) > turns
             self._advance(1)
-            if int(xp.count_nonzero(communities != before)) <= few:
+            if int(xp.count_nonzero(communities - before)) <= few:
                 break
 
     def _refined(self, level: Level, communities: Array) -> Array:
         parts, waiting = _each_alone(level), level.indptr[1:] > level.indptr[:-1]
         if len(level.indices):
-            partition = Partition(parts, level.strengths.copy(), self._scale(level), communities)
+            partition = Partition(parts, level.strengths.copy(), self._scale, communities)
             self._engines.sweep(level, partition, self._turns(waiting))
         return parts
 
     def _turns(self, waiting: Array) -> Array:
         """A turn from 1 to N_TURNS for each waiting node, by a hash of it, and 0 for the rest."""
-        xp = arrays.namespace(waiting)
-        hashes = xp.flatnonzero(waiting).astype(np.uint32)
-        hashes += np.uint32(self._random.getrandbits(32))
-        for multiplier in _HASH_MULTIPLIERS:
+        salt = np.uint32(self._random.getrandbits(32))
+        if arrays.on_device(waiting):
+            return _cuda.turns(waiting, salt, np.uint32(N_TURNS))
+        hashes = np.flatnonzero(waiting).astype(np.uint32)
+        hashes += salt
+        for multiplier in _cuda.HASH_MULTIPLIERS:
             hashes *= np.uint32(multiplier)
             hashes ^= hashes >> np.uint32(16)
-        turns = xp.zeros(len(waiting), dtype=np.uint8)
+        turns = np.zeros(len(waiting), dtype=np.uint8)
         turns[waiting] = (hashes % np.uint32(N_TURNS)).astype(np.uint8) + np.uint8(1)
         return turns
 
-    def _scale(self, level: Level) -> float:
-        n_sides = int(level.strengths.shape[1])
-        return self._resolution / 2 * n_sides / max(total_weight(level), 1)
-
     def _numbered(self, groups: Array) -> tuple[Array, int]:
         """The same groups, numbered from 0 with no gaps, and how many there are."""
-        used = arrays.namespace(groups).zeros(len(groups), dtype=bool)
-        used[groups] = True
-        return (used.cumsum(dtype=np.int32) - np.int32(1))[groups], int(used.sum())
+        used = arrays.namespace(groups).zeros(len(groups), dtype=np.int32)
+        used[groups] = np.int32(1)
+        used_through = used.cumsum(dtype=np.int32)
+        return (used_through - used)[groups], int(used_through[-1]) if len(groups) else 0
 
 
 def _each_alone(level: Level) -> Array:

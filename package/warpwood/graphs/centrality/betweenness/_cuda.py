@@ -1,5 +1,7 @@
 """Launch betweenness.cu. Each block keeps its own sums, which are added up at the end."""
 
+from functools import partial
+
 import numpy as np
 
 from warpwood.arrays import Array, HostArray
@@ -29,18 +31,17 @@ def dependencies(
     distances = cp.empty((step, n_nodes)) if counting.weighted else None
     first_width = multi_source.first_width(graph) if counting.weighted else 0.0
     of_nodes, of_edges = cp.zeros((step, n_nodes)), cp.zeros((step, n_edges))
-    starts, has_vanished = cp.asarray(sources), cp.zeros(step, dtype=np.int32)
+    starts = cp.asarray(sources)
     for first in range(0, len(sources), step):
         batch = starts[first : first + step]
-        KERNELS.launch(
-            "betweenness", len(batch), multi_source.SEARCH_BLOCK,
+        launch = partial(
+            KERNELS.launch, "betweenness", len(batch), multi_source.SEARCH_BLOCK,
             outgoing.indptr, outgoing.indices, outgoing.weights,
             incoming.indptr, incoming.indices, incoming.weights, n_nodes, n_edges, numbers,
             batch, first_width, ONE_PATH, float(counting.endpoints),
-            scratch, distances, values, of_nodes, of_edges, has_vanished,
-            Weighted=counting.weighted,
+            scratch, distances, values, of_nodes, of_edges, Weighted=counting.weighted,
         )  # fmt: skip
-        if has_vanished.get().any():
+        if not multi_source.finish_searches(len(batch), launch):
             raise weight_vanishes()
         advance(len(batch))
     return of_nodes.sum(axis=0), of_edges.sum(axis=0)

@@ -114,7 +114,8 @@ def clustering(
     def coefficients(engines: Engines, edges: Csr, advance: Advance) -> Array:
         xp = arrays.namespace(edges.indptr)
         values = None if largest is None else _cube_roots(edges.weights, largest)
-        degrees = _degrees_without_loops(edges)
+        has_loops = graph._adjacency.count_self_loops()
+        degrees = _degrees_without_loops(edges) if has_loops else edges.degrees().astype(np.int64)
         if graph.directed:
             ends = 2 * degrees - edges.degrees() + occurrences(edges.indices, graph.n_nodes)
             both = _undirected(edges, xp.ones(edges.n_entries) if values is None else values)

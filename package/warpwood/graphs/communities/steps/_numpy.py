@@ -1,13 +1,16 @@
 """The steps in NumPy, a turn at a time."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.communities.levels import Level, Partition
-from warpwood.graphs.communities.steps.sorting import edges_between, summed_by_pair
-from warpwood.graphs.csr import entries_of, run_starts
+from warpwood.graphs.csr import entries_of, run_starts, running_totals
 
-__all__ = ["edges_between", "sweep", "totals"]
+# Edges are sorted in this many pieces, which bounds the memory, unless those would be tiny.
+N_PIECES = 32
+SMALLEST_PIECE = 1 << 16
 
 
 def totals(strengths: HostArray, groups: HostArray, n_groups: int) -> HostArray:
@@ -63,3 +66,37 @@ def _choices(level: Level, partition: Partition, nodes: HostArray) -> HostArray:
     lowest = candidates[tied[run_starts(choosers[tied])]]
     choices = np.where(scores[is_own] == best, groups[nodes], lowest)
     return np.where((best < 0) & ~group_totals[nodes].any(axis=1), nodes, choices)
+
+
+def summed_by_pair(
+    rows: HostArray, columns: HostArray, weights: HostArray
+) -> tuple[HostArray, ...]:
+    """The distinct pairs of a row and a column, ascending, and the int64 weight of each."""
+    keys = rows.astype(np.int64) << 32 | columns
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = np.flatnonzero(run_starts(keys))
+    running = running_totals(weights[order])
+    bounds, keys = np.concatenate([running[starts], running[-1:]]), keys[starts]
+    return keys >> 32, (keys & 0xFFFFFFFF).astype(np.int32), bounds[1:] - bounds[:-1]
+
+
+def edges_between(level: Level, groups: HostArray, n_groups: int) -> tuple[HostArray, ...]:
+    members = np.argsort(groups)
+    member_groups = groups[members]
+    edges_before = running_totals(level.indptr[members + 1] - level.indptr[members])
+    size = max(len(level.indices) // N_PIECES, SMALLEST_PIECE)
+    cuts = np.searchsorted(edges_before[1:], np.arange(size, len(level.indices), size))
+    cuts = np.searchsorted(member_groups, member_groups[cuts])  # back to where a group starts
+
+    lengths, indices, weights = np.zeros(n_groups, dtype=np.int64), [], []
+    for start, stop in pairwise([0, *cuts.tolist(), level.n_nodes]):
+        _, owners, entries = entries_of(level.indptr, members[start:stop])
+        sources, targets = member_groups[start:stop][owners], groups[level.indices[entries]]
+        out = np.flatnonzero(sources != targets)
+        piece = summed_by_pair(sources[out], targets[out], level.weights_at(entries[out]))
+        lengths += np.bincount(piece[0], minlength=n_groups)
+        indices.append(piece[1])
+        weights.append(piece[2].astype(level.weights.dtype))
+    indices = [np.concatenate(indices)]  # frees the pieces before the weights are joined
+    return running_totals(lengths), indices[0], np.concatenate(weights)

@@ -4,8 +4,8 @@ import numpy as np
 
 from warpwood.arrays import Array, HostArray
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.paths import _cuda_advance as advance
 from warpwood.graphs.paths.reached import NO_TARGET, Reached
+from warpwood.graphs.primitives.multi_source._cuda import node_bits
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -45,12 +45,12 @@ def search(
     distance = cp.empty(n_nodes, dtype=np.int32)
     state = cp.empty(STATE_WORDS, dtype=np.int64)
     visited = cp.empty(2 * -(-n_nodes // 32), dtype=np.uint32)
-    queues = advance.new_queues(outgoing)
+    queues = cp.empty(4 * n_nodes, dtype=outgoing.indptr.dtype)
     shared = (
         outgoing.indptr,
         outgoing.indices,
         n_nodes,
-        advance.node_bits(outgoing),
+        node_bits(outgoing),
         state,
         visited,
         queues,

@@ -1,10 +1,12 @@
-"""Launch multi_source.cu, and size the launches of any kernel with a source to each block."""
+"""Launch multi_source.cu, and serve the other kernels that include its headers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from warpwood.arrays import Array, HostArray
+from warpwood.errors import InputError
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
 from warpwood.graphs.primitives.multi_source import Advance
@@ -13,14 +15,35 @@ from warpwood.runtime.launcher import KernelFile, blocks_for
 
 KERNELS = KernelFile("multi_source.cu", Offset=(np.int32, np.int64))
 
-SEARCH_BLOCK, SEARCHES_PER_MULTIPROCESSOR = 512, 2  # as the kernels' launch bounds say
+SEARCH_BLOCK, SEARCHES_PER_MULTIPROCESSOR = 384, 2  # as the kernels' launch bounds say
 MEMORY_SHARE = 1 / 4  # of the card, for the searches that run together
 FIRST_WIDTH = 2.0**-16  # of what counts as near, as a share of the greatest weight
+STEPS_PER_LAUNCH = 1 << 15  # then a block's search pauses, some tens of milliseconds in
+PROGRESS_WORDS, DONE = 14, 1  # as in block_search.cuh
 
 BLOCK = 256
 SOURCES_PER_PASS = 1024  # as in the kernel
-PIECE_EDGES = 256
+PASS_WORDS = 8 + SOURCES_PER_PASS
+TOUCHED, FRONTIER = 1, slice(2, 4)  # among the 32-bit words of the kernels' Pass
 FEWEST_LEVELS, MOST_LEVELS = 4, 32  # queued between two looks at a pass
+
+
+def node_bits(successors: Csr) -> int:
+    """The low bits of one of advance.cuh's tallies, which count nodes. The others count edges."""
+    bits = successors.n_nodes.bit_length()
+    if bits + successors.n_entries.bit_length() > 64:
+        raise InputError("this graph is too large for a GPU search; pass engine='numba'")
+    return bits
+
+
+def finish_searches(n_searches: int, launch: Callable[[Array, int], None]) -> bool:
+    """Repeat `launch(progress, steps)` until each block's search is done. False if one gave up."""
+    progress = cuda.cupy().zeros((n_searches, PROGRESS_WORDS), dtype=np.int32)
+    while True:
+        launch(progress, STEPS_PER_LAUNCH)
+        stages = progress.get()[:, 0]
+        if (stages == DONE).all() or (stages < 0).any():
+            return bool(stages.min() == DONE)
 
 
 def searches_at_once(n_sources: int, bytes_each: int) -> int:
@@ -46,27 +69,27 @@ def distance_rows(
     distances = cp.empty((step, rows.n_nodes), dtype=np.float64)
     for start in range(0, len(sources), step):
         batch = cp.asarray(sources[start : start + step])
-        KERNELS.launch(
-            "distance_rows", len(batch), SEARCH_BLOCK,
+        launch = partial(
+            KERNELS.launch, "distance_rows", len(batch), SEARCH_BLOCK,
             rows.indptr, rows.indices, rows.weights if weighted else None, rows.n_nodes, batch,
             first_width(graph) if weighted else 0.0, scratch, distances,
         )  # fmt: skip
-        cuda.synchronize()  # for Ctrl-C and the progress bar
+        finish_searches(len(batch), launch)
         yield slice(start, start + step), distances[: len(batch)]
 
 
 def totals_by_level(graph: Adjacency, sources: HostArray, reverse: bool, advance: Advance) -> Array:
     cp, n_nodes = cuda.cupy(), graph.n_nodes
-    incoming = graph.predecessors(reverse=reverse, device=True)
-    pieces = graph.kept(("row pieces", reverse), lambda: _pieces(incoming), device=True)
+    rows = graph.successors(reverse=reverse, device=True)
     seen, arriving = (cp.zeros((n_nodes, 32), dtype=np.uint32) for _ in range(2))
-    is_touched, in_frontier = cp.zeros(n_nodes, dtype=np.uint32), cp.empty(n_nodes, dtype=np.uint8)
-    state = cp.empty(3 + SOURCES_PER_PASS, dtype=np.int32)
-    pull = KERNELS.bind(
-        "bits_pull", blocks_for(32 * len(pieces[0]), BLOCK), BLOCK,
-        incoming.indptr, incoming.indices, *pieces, len(pieces[0]), PIECE_EDGES,
-        in_frontier, seen, arriving, is_touched,
+    queued, touched = (cp.empty(n_nodes, dtype=np.int32) for _ in range(2))
+    state = cp.empty(PASS_WORDS, dtype=np.int32)
+    queue = cp.empty(2 * n_nodes, dtype=rows.indptr.dtype)
+    shared = (
+        rows.indptr, rows.indices, n_nodes, node_bits(rows), queue,
+        queued, touched, cp.zeros(n_nodes, dtype=np.uint32), seen, arriving, state,
     )  # fmt: skip
+    push = KERNELS.bind("bits_push", blocks_for(4 * rows.n_entries, BLOCK), BLOCK, *shared)
     numbers = np.arange(SOURCES_PER_PASS)
     words, bits = cp.asarray(numbers % 32), cp.asarray((1 << numbers // 32).astype(np.uint32))
     starts, totals = cp.asarray(sources), cp.empty((4, len(sources)), dtype=np.float64)
@@ -74,29 +97,18 @@ def totals_by_level(graph: Adjacency, sources: HostArray, reverse: bool, advance
         batch = starts[first : first + SOURCES_PER_PASS]
         seen.fill(0)
         state.fill(0)
-        arriving[batch, words[: len(batch)]], is_touched[batch] = bits[: len(batch)], 1
+        arriving[batch, words[: len(batch)]] = bits[: len(batch)]
+        touched[: len(batch)], state[TOUCHED] = batch, len(batch)
         found = cp.zeros((4, len(batch)), dtype=np.float64)
-        settle = KERNELS.bind(
-            "bits_settle", blocks_for(n_nodes, BLOCK), BLOCK,
-            n_nodes, len(batch), seen, arriving, is_touched, in_frontier, state, found,
-        )  # fmt: skip
+        blocks = blocks_for(32 * n_nodes, BLOCK, per_multiprocessor=4)
+        settle = KERNELS.bind("bits_settle", blocks, BLOCK, *shared, len(batch), found)
         settle()
-        n_levels, last_busy_level = 1, 0
-        while last_busy_level == n_levels - 1:
+        n_levels = 0
+        while state[FRONTIER].get().any():
             for _ in range(min(max(n_levels // 4, FEWEST_LEVELS), MOST_LEVELS)):
-                pull()
+                push()
                 settle()
-            n_levels, last_busy_level = state[:2].tolist()
+                n_levels += 1
         totals[:, first : first + len(batch)] = found
         advance(len(batch))
     return totals
-
-
-def _pieces(rows: Csr) -> tuple[Array, Array]:
-    """Cut the rows, so that no hub holds up a level. Gives each piece's node and first entry."""
-    cp = cuda.cupy()
-    counts = (rows.degrees().astype(np.int64) + (PIECE_EDGES - 1)) // PIECE_EDGES
-    ends = counts.cumsum()
-    numbers = cp.arange(int(counts.sum()), dtype=np.int64)
-    nodes = cp.searchsorted(ends, numbers, side="right")
-    return nodes, rows.indptr[nodes] + (numbers - (ends - counts)[nodes]) * PIECE_EDGES
