@@ -135,6 +135,7 @@ def test_a_category_is_known_however_a_file_or_a_reader_spells_it(tmp_path):
     (tmp_path / "rows.csv").write_text(text, encoding="utf-8")
     for given in (as_read, as_read.to_numpy(), tmp_path / "rows.csv"):
         assert_same(forest, given, expected)
+    assert_same(forest, rows.assign(town=None), own_answers(model, rows.assign(town="nan")))
 
 
 def test_hashes_are_catboosts_for_names_of_every_length(tmp_path):
@@ -169,6 +170,8 @@ def test_what_cannot_be_followed_is_refused_by_name(tmp_path):
         ww.load_forest(model.fit(vectors, SCORE > 1))
     with pytest.raises(ww.InputError, match=r"'shop'.*text or whole numbers, not 0\.5"):
         ww.predict(ww.load_forest(fitted("one-hot")), X.assign(shop=0.5))
+    with pytest.raises(ww.InputError, match="missing= is not supported"):
+        ww.load_forest(fitted("one-hot"), missing=0)
     fitted("combinations").save_model(tmp_path / "model")
     for end in (900, -100, -1):
         with pytest.raises(ww.InputError, match="CatBoost cannot read it"):

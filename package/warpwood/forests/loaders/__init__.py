@@ -97,6 +97,11 @@ def load_forest(
     forest = model if isinstance(model, Forest) else _from_object(model, verify)
     if missing is None:
         return forest
+    if forest.library == "catboost" and forest.preprocessing is not None:
+        raise InputError(
+            "missing= is not supported for CatBoost's categories and Pipelines, whose features are "
+            "made from the rows. Replace that value with NaN in the rows"
+        )
     return replace(forest, inputs=replace(forest.inputs, missing=missing))
 
 

@@ -15,6 +15,7 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.final_steps import Calibration, InverseTransform
 from warpwood.forests.forest import Forest
+from warpwood.forests.inputs import category_name
 from warpwood.forests.loaders import members, verification
 from warpwood.forests.objects import check_fitted, is_a
 
@@ -91,7 +92,8 @@ def _calibrated(member: Any, forest: Forest) -> Forest:
         n_classes=len(member.classes),
         curves=tuple(map(_curve, member.calibrators)),
     )
-    return forest._with(outputs=replace(outputs, final_step=calibration))
+    classes = tuple(map(category_name, member.classes))  # its model may know only their numbers
+    return forest._with(outputs=replace(outputs, final_step=calibration, classes=classes))
 
 
 def _curve(calibrator: Any) -> tuple[Any, Any]:
