@@ -31,6 +31,12 @@ def test_it_takes_the_place_of_xgboosts_base_score(insurer, engine, tmp_path):
         zoo.assert_close(ww.predict(forest, rows, base_margin="exposure", engine=engine), expected)
 
 
+def test_rows_on_the_gpu_take_offsets_from_either_side(insurer, cp):
+    for offsets in (OFFSET, cp.asarray(OFFSET)):
+        found = ww.predict(ww.load_forest(insurer), cp.asarray(X), base_margin=offsets)
+        zoo.assert_close(found.get(), insurer.predict(X, base_margin=OFFSET))
+
+
 def test_each_class_has_its_own():
     xgboost, offsets = pytest.importorskip("xgboost"), np.c_[OFFSET, -OFFSET, X[:, 4] % 1]
     model = xgboost.XGBClassifier(n_estimators=2, n_jobs=1).fit(X, np.digitize(SCORE, [-1, 1]))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from warpwood import arrays, scalars
+from warpwood import scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 
@@ -56,37 +56,36 @@ class Calibration:
     def _arrays(self) -> list[HostArray]:
         return list(map(np.array, self.curves))
 
-    def __call__(self, answers: Array) -> Array:
-        xp = arrays.namespace(answers)
+    def __call__(self, answers: HostArray) -> Array:
         scores = answers[:, None] if answers.ndim == 1 else answers
         scores = scores[:, -1:] if self.n_classes == 2 else scores
         if self.float32:
             scores = scores.astype(np.float32).astype(np.float64)
         if self.reads == "logits":
             least = float(np.finfo(np.float32 if self.float32 else np.float64).eps)
-            scores = xp.clip(scores, least, 1 - least)
+            scores = np.clip(scores, least, 1 - least)
         if self.method == "temperature":
-            return softmax(xp, self.curves[0][0][0] * self._class_logits(xp, scores))
+            return softmax(np, self.curves[0][0][0] * self._class_logits(scores))
         if self.reads == "logits":
-            scores = xp.log(scores / (1 - scores))
-        each = [self._along(xp, scores[:, i], curve) for i, curve in enumerate(self._arrays)]
+            scores = np.log(scores / (1 - scores))
+        each = [self._along(scores[:, i], curve) for i, curve in enumerate(self._arrays)]
         if self.n_classes == 2:
-            return xp.stack([1 - each[0], each[0]], axis=1)
-        shares = xp.stack(each, axis=1)
+            return np.stack([1 - each[0], each[0]], axis=1)
+        shares = np.stack(each, axis=1)
         total = shares.sum(axis=1, keepdims=True)
-        return xp.where(total == 0, 1 / self.n_classes, shares / total)
+        return np.where(total == 0, 1 / self.n_classes, shares / total)
 
-    def _class_logits(self, xp: Any, scores: Array) -> Array:
+    def _class_logits(self, scores: HostArray) -> Array:
         if self.n_classes == 2:
-            scores = xp.concatenate([-scores if self.reads == "margins" else 1 - scores, scores], 1)
+            scores = np.concatenate([-scores if self.reads == "margins" else 1 - scores, scores], 1)
         if self.reads == "margins":
             return scores
-        return xp.log(scores if self.reads == "logits" else scores + _LEAST_PROBABILITY)
+        return np.log(scores if self.reads == "logits" else scores + _LEAST_PROBABILITY)
 
-    def _along(self, xp: Any, scores: Array, curve: HostArray) -> Array:
+    def _along(self, scores: HostArray, curve: HostArray) -> Array:
         if self.method == "isotonic":
-            return xp.interp(scores, xp.asarray(curve[0]), xp.asarray(curve[1]))
-        return sigmoid(xp, -(float(curve[0, 0]) * scores + float(curve[1, 0])))
+            return np.interp(scores, curve[0], curve[1])
+        return sigmoid(np, -(float(curve[0, 0]) * scores + float(curve[1, 0])))
 
 
 @dataclass(frozen=True)
@@ -98,13 +97,13 @@ class InverseTransform:
     #: The target was a vector, and not a table of one column.
     flat: bool = True
 
-    def __call__(self, answers: Array) -> Array:
+    def __call__(self, answers: HostArray) -> HostArray:
         if self.transformer is None:
             raise InputError(
                 "this forest came from a TransformedTargetRegressor, whose transform is not saved "
                 "with its counts; pass the model itself to load_forest"
             )
-        table = np.array(arrays.to_host(answers[:, None] if answers.ndim == 1 else answers))
+        table = np.array(answers[:, None] if answers.ndim == 1 else answers)
         if len(table):
             table = np.asarray(self.transformer.inverse_transform(table), dtype=np.float64)
-        return arrays.placed(table[:, 0] if self.flat else table, device=arrays.on_device(answers))
+        return table[:, 0] if self.flat else table

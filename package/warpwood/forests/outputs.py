@@ -43,7 +43,7 @@ _LINKS: dict[str, Callable[[Any, Array], Array]] = {
     "argmax": lambda xp, m: m.argmax(axis=-1).astype(np.float64),
     "step": lambda xp, m: (m > 0).astype(np.float64),
     "exp": lambda xp, m: xp.exp(m),
-    "expm1": lambda xp, m: xp.expm1(m),
+    "expm1": lambda xp, m: xp.exp(m) - 1,
     "softplus": _softplus,
     "signed_square": lambda xp, m: m * xp.abs(m),
     "negated_exp": lambda xp, m: -xp.exp(m),
@@ -198,4 +198,6 @@ class Outputs:
             )
         scaled = margins if self.link_scale == 1 else margins * self.link_scale
         linked = _LINKS[self.link](xp, scaled)
-        return linked if self.final_step is None else self.final_step(linked)
+        if self.final_step is None:
+            return linked
+        return arrays.placed(self.final_step(arrays.to_host(linked)), device=xp is not np)

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import warnings
 
 import numpy as np
 import pytest
@@ -143,14 +144,14 @@ def test_xgboost_3_5_keeps_names_under_another_key():
     assert ww.load_forest(content).inputs.categories == {0: tuple("ÖNSV")}
 
 
-@pytest.mark.filterwarnings("ignore:(?s).*deprecated")
 @pytest.mark.parametrize("name", ["reg:normal", "reg:squaredlog1perror", "reg:squaredlogerror"])
 def test_the_objectives_of_xgboost_3_5_with_categories(name):
     xgboost, pd = pytest.importorskip("xgboost", "3.5"), pytest.importorskip("pandas")
     cells = {"wind": list("ÖNS") * 20, "id": np.uint8([1, 200] * 30), "n": [-5, 2**40, 7, 7] * 15}
     frame = pd.DataFrame(cells).astype("category")
     model = xgboost.XGBRegressor(n_estimators=3, objective=name, n_jobs=1)
-    model.fit(frame, np.arange(60) % 12)
+    with warnings.catch_warnings(action="ignore"):  # it has deprecated the last
+        model.fit(frame, np.arange(60) % 12)
     for given in (model, *map(model.get_booster().save_raw, ("json", "ubj"))):
         zoo.assert_close(ww.predict(ww.load_forest(given), frame), model.predict(frame))
 

@@ -67,6 +67,12 @@ def test_a_calibrated_forest_and_its_counts_are_saved_whole(engine, tmp_path):
     zoo.assert_close(np.mean(each, axis=0), model.predict_proba(NEW))
 
 
+def test_rows_on_the_gpu_get_their_answers_there(cp):
+    model = Calibrated(CLASSIFIERS["xgboost"](), method="isotonic", cv=2).fit(X, LABELS[3])
+    found = ww.predict(ww.load_forest(model), cp.asarray(NEW))
+    zoo.assert_close(found.get(), model.predict_proba(NEW))
+
+
 def test_the_labels_are_the_wrappers():
     labels = np.array(["kept", "lost"])[LABELS[2]]
     model = Calibrated(CLASSIFIERS["forest"](), method="temperature", cv=2).fit(X, labels)

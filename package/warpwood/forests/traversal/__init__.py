@@ -110,10 +110,11 @@ def predict(
 
 
 def _finish_from(base_margin: Any, forest: Forest, sums: Array, raw: bool) -> Array:
-    outputs, ndim = forest.outputs, 1 if np.ndim(base_margin) < 2 else 2
+    outputs = forest.outputs
     if outputs.final_step is not None:
         raise InputError("a calibrated model, or one of a transformed target, takes no base_margin")
-    offsets = arrays.real_array(base_margin, "base_margin", ndim=ndim)
+    ndim = len(getattr(base_margin, "shape", ())) or np.array(base_margin, dtype=object).ndim
+    offsets = arrays.real_array(base_margin, "base_margin", ndim=2 if ndim > 1 else 1)
     if (*offsets.shape, 1)[:2] != sums.shape:
         raise InputError(
             f"base_margin has shape {offsets.shape}, but needs one number for each row and each "
