@@ -41,7 +41,7 @@ class Term(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CategoryStatistics(OwnStep):
     n_features_in_: int
-    feature_names_in_: tuple[str, ...] | None
+    column_names: tuple[str, ...] | None
     #: For each categorical column, the hashes that splits test. Its feature is a place among them.
     one_hot: Mapping[int, tuple[int, ...]]
     tables: tuple[tuple[Term, ...], ...]
@@ -65,7 +65,7 @@ class CategoryStatistics(OwnStep):
         arrays.check_length(self.values, "values", int(self._value_offsets[-1]), "entry")
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, HostArray]]:
-        described = {"n_columns": self.n_features_in_, "names": self.feature_names_in_}
+        described = {"n_columns": self.n_features_in_, "names": self.column_names}
         stored = {f"statistics_{name}": getattr(self, name) for name in _ARRAYS}
         return described | {"one_hot": list(self.one_hot.items()), "tables": self.tables}, stored
 
@@ -75,7 +75,7 @@ class CategoryStatistics(OwnStep):
     ) -> "CategoryStatistics":
         return cls(
             n_features_in_=described["n_columns"],
-            feature_names_in_=checked_feature_names(described["names"], described["n_columns"]),
+            column_names=checked_feature_names(described["names"], described["n_columns"]),
             one_hot={column: tuple(map(int, hashes)) for column, hashes in described["one_hot"]},
             tables=tuple(tuple(Term(*term) for term in table) for table in described["tables"]),
             **{name: stored[f"statistics_{name}"] for name in _ARRAYS},
@@ -119,7 +119,7 @@ class CategoryStatistics(OwnStep):
                 else:
                     features[at] = _numbers(column)
             except (ValueError, TypeError, NotImplementedError) as error:
-                name = repr(self.feature_names_in_[at]) if self.feature_names_in_ else at
+                name = repr(self.column_names[at]) if self.column_names else at
                 raise InputError(f"CatBoost cannot take column {name}: {error}") from error
         if self.tables:
             self._look_up(self._term_values(features, hashes), features[len(columns) :])

@@ -348,7 +348,7 @@ class Forest:
             steps = Preprocessing(None, transformed_names=names)
             if "statistics" in metadata:
                 step = CategoryStatistics.from_parts(metadata["statistics"], columns)
-                steps = Preprocessing((step,), step.n_features_in_, step.feature_names_in_, names)
+                steps = Preprocessing((step,), step.n_features_in_, step.column_names, names)
             classes = metadata.get("classes")
             return cls(
                 nodes=Nodes(**{name: columns[name] for name in ARRAY_NAMES}),

@@ -104,7 +104,6 @@ class OwnStep(ABC):
     """A step of warpwood's, whose features the user never made, such as CatBoost's statistics."""
 
     n_features_in_: int | None
-    feature_names_in_: tuple[str, ...] | None
     #: A table can be given as an Arrow table of all the columns, in their order.
     takes_arrow = True
     #: The columns that hold categories, which a text file gives as they are written.

@@ -118,6 +118,15 @@ def test_a_model_of_numbers_alone_takes_arrays_and_keeps_its_scale():
     assert_same(forest, rows, own_answers(model, rows))
 
 
+def test_a_pipeline_may_hand_it_an_array_of_objects():
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+
+    trees = catboost.CatBoostRegressor(iterations=5, cat_features=[1, 3, 4, 5], **QUIET)
+    model = make_pipeline(SimpleImputer(strategy="most_frequent"), trees).fit(X, SCORE)
+    assert_same(ww.load_forest(model), NEW, model.predict(NEW))
+
+
 def test_a_sum_of_models_loads_only_where_it_can_be_checked(tmp_path):
     model = catboost.sum_models([fitted("several borders")] * 2, [0.2, 0.5])
     assert_same(ww.load_forest(model), NEW, own_answers(model, NEW))

@@ -30,7 +30,8 @@ class SideBySide(OwnStep):
         else:
             self.n_features_in_, named = first.n_features, first.inputs.categories
             self.text_columns = tuple(f for f in named if str in map(type, named[f]))
-        self.feature_names_in_ = first.input_names
+        if first.input_names is not None:  # as on scikit-learn's steps, it is absent otherwise
+            self.feature_names_in_ = first.input_names
 
     def sources(self) -> Sources:
         return tuple(sources_of(m)[f] for m in self._members for f in used_features(m))
@@ -84,7 +85,7 @@ def _with_features_apart(members: Sequence[Forest]) -> tuple[HostArray, Inputs, 
                 categories[len(names)] = member.inputs.categories[feature]
             name = own_names[feature] if own_names else f"x[{feature}]"
             names.append(f"{name} (member {number})")
-    step = SideBySide(members)
-    inputs = Inputs(n_features=len(names), categories=categories, missing=members[0].inputs.missing)
-    preprocessing = Preprocessing((step,), step.n_features_in_, step.feature_names_in_, (*names,))
+    step, first = SideBySide(members), members[0]
+    inputs = Inputs(n_features=len(names), categories=categories, missing=first.inputs.missing)
+    preprocessing = Preprocessing((step,), step.n_features_in_, first.input_names, (*names,))
     return np.concatenate(features), inputs, preprocessing

@@ -32,7 +32,7 @@ def read(
     values = [_values(each, *stored[key][1:]) for each, key in zip(statistics, keys, strict=True)]
     return CategoryStatistics(
         n_features_in_=len(numbers) + len(categories),
-        feature_names_in_=names,
+        column_names=names,
         one_hot={_position(c): tuple(map(int, c.entries.get("values", ()))) for c in categories},
         tables=tuple(
             tuple(_term(element, numbers, categories) for element in each.sections("elements"))
