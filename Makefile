@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OUT ?= build/gpu-check
 NEWEST_PYTHONS ?= 3.15 3.14 3.13
 
-.PHONY: demo test test-install test-bounds test-numpy-only test-newest test-oldest test-oldest-cuda lint docs mutants bench gpu-check gpu-rehearsal large-check
+.PHONY: demo test test-install test-bounds test-numpy-only test-newest test-oldest test-oldest-files test-oldest-cuda lint docs mutants bench gpu-check gpu-results gpu-rehearsal large-check
 
 demo: $(VENV)/.base
 	$(BIN)/warpwood demo
@@ -27,11 +28,17 @@ test-newest:
 	.venv-newest/bin/pytest -q -n auto --maxprocesses 8 -m "not emulated and not gpu" \
 		tests/forests/loaders tests/forests/rows tests/forests/explain tests/integrations $(ARGS)
 
-# The suite at the lowest versions that pyproject.toml allows.
+# The suite at the lowest versions that pyproject.toml allows, and with pandas 2.
 test-oldest:
 	mkdir -p build
-	sed -nE '/^dependencies/,/^]/s/ *"([a-z]+)>=([0-9.]+)",/\1==\2/p' pyproject.toml > build/oldest.txt
-	$(MAKE) test VENV=.venv-oldest PIP_ARGS="--constraint build/oldest.txt"
+	sed -nE '/^dependencies/,/^]/s/ *"([a-z0-9-]+)>=([0-9.]+)[",].*/\1==\2/p' pyproject.toml > build/oldest.txt
+	echo "pandas==2.*" >> build/oldest.txt
+	$(MAKE) .venv-oldest/.test-cpu VENV=.venv-oldest PIP_ARGS="--constraint build/oldest.txt"
+	NUMBA_CACHE_DIR=build/oldest-cache .venv-oldest/bin/pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+# The part of that which CI has time for: reading files and loading models.
+test-oldest-files:
+	$(MAKE) test-oldest ARGS='-m "not emulated and not gpu" tests/io tests/graphs/files tests/forests/rows tests/forests/loaders'
 
 # Every kernel, compiled by the oldest CuPy and NVRTC that runtime/probe.py accepts. Needs no GPU.
 test-oldest-cuda: .venv-oldest-cuda/.ready
@@ -57,10 +64,16 @@ bench: $(VENV)/.bench .venv-lleaves/.ready .venv-newest/.bench
 	$(BIN)/python -m tools.bench --newest .venv-newest/bin/python $(ARGS)
 
 gpu-check:
-	$(PYTHON) -m tools.gpu_check $(ARGS)
+	$(PYTHON) -m tools.gpu_check --output "$(OUT)" $(ARGS)
 
-gpu-rehearsal: $(VENV)/.test
-	$(BIN)/python -m tools.gpu_check --rehearse $(ARGS)
+# Takes what gpu-check left in OUT into benchmarks/results, and rewrites the pages that show it.
+gpu-results: $(VENV)/.test
+	$(BIN)/python -m tools.gpu_check --output "$(OUT)" --take
+	$(BIN)/python -m tools.bench --page-only
+
+# A sample of gpu-check on the emulator, with only the packages that a GPU host is sure to have.
+gpu-rehearsal: .venv-gpu-host/.ready
+	$(MAKE) gpu-check PYTHON=$(<D)/bin/python OUT=build/gpu-rehearsal ARGS="--rehearse $(ARGS)"
 
 large-check: $(VENV)/.base
 	$(BIN)/python -m tools.large_check $(ARGS)
@@ -68,7 +81,14 @@ large-check: $(VENV)/.base
 .venv-oldest-cuda/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable . pytest "numpy==2.0.*" \
-		cupy-cuda12x==13.2.0 nvidia-cuda-nvrtc-cu12==12.0.76
+		cupy-cuda12x==14.1.0 nvidia-cuda-nvrtc-cu12==12.0.76 nvidia-cuda-runtime-cu12==12.0.107
+	touch $@
+
+.venv-gpu-host/.ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile numpy scipy networkx numba pyarrow pandas \
+		scikit-learn typer rich pytest pytest-benchmark hypothesis
+	$(@D)/bin/python -m pip uninstall --quiet --yes narwhals
 	touch $@
 
 # SHAP's peers are timed at their newest.

@@ -10,6 +10,7 @@ from typing import Any
 from tools.measurements import RESULTS, ROOT
 
 CARDS = RESULTS / "cards"
+STEPS = ("tests", "memcheck", "racecheck")
 _SHARED_LAUNCH_CODE = ("runtime/launcher.py", "runtime/staging.py")
 
 
@@ -25,13 +26,24 @@ def fingerprints(root: Path = ROOT) -> dict[str, dict[str, str]]:
                 "".join(
                     map(
                         _python_code,
-                        [*shared, *(t for t in modules.values() if f'"{path.name}"' in t)],
+                        [*shared, *_launching(path.name, modules)],
                     )
                 )
             ),
         }
         for path in sorted(folder.glob("*.cu"))
     }
+
+
+def _launching(file_name: str, modules: dict[Path, str]) -> list[str]:
+    """The modules that name a kernel file, and those below them that import its KERNELS."""
+    naming = [path for path, text in modules.items() if f'"{file_name}"' in text]
+    return [
+        text
+        for path, text in modules.items()
+        if path in naming
+        or ("import KERNELS" in text and any(n.parent in path.parents for n in naming))
+    ]
 
 
 def _cuda_code(path: Path) -> str:
@@ -52,10 +64,12 @@ def _digest(code: str) -> str:
     return hashlib.sha256(re.sub(r"""[\s'"()]""", "", code).encode()).hexdigest()[:12]
 
 
-def record(folder: Path, facts: dict[str, Any], steps: dict[str, Any], root: Path = ROOT) -> None:
+def record(
+    folder: Path, facts: dict[str, Any], steps: dict[str, Any], files: dict[str, Any]
+) -> None:
     name = re.sub(r"\W+", "-", facts["card"].lower())
     folder.mkdir(parents=True, exist_ok=True)
-    checked = facts | {"steps": steps, "files": fingerprints(root)}
+    checked = facts | {"steps": steps, "files": files}
     (folder / f"{name}.json").write_text(json.dumps(checked, indent=1) + "\n", encoding="utf-8")
 
 
@@ -74,8 +88,15 @@ def table() -> str:
 
 
 def _status(now: dict[str, str], then: dict[str, str] | None) -> str:
-    if then is None:
+    if then is None or then["tests"] == "not run":
         return "Have not run"
     if now["kernels"] != then["kernels"]:
         return "Only an earlier version has run"
-    return "Passed" if now == then else "Passed, but with earlier launch code"
+    if any(then[step] == "failed" for step in STEPS):
+        return "Failed"
+    if then["tests"] != "passed":
+        return "Did not finish"
+    lacking = " or ".join(step for step in STEPS if then[step] != "passed")
+    status = f"Passed, without {lacking}" if lacking else "Passed"
+    is_current = now["launch code"] == then["launch code"]
+    return status if is_current else f"{status}, but with earlier launch code"
