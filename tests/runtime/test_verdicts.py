@@ -150,10 +150,8 @@ def test_a_verdict_holds_for_one_setup(card, monkeypatch, owner, name, value):
         assert verdicts.kept("triangles") is None
 
 
-def test_the_digest_covers_every_file_that_launches_a_kernel(monkeypatch):
-    read = set()
-    monkeypatch.setattr(verdicts, "open", lambda f, *a, **k: read.add(f) or open(f, "rb"), False)  # noqa: SIM115, PTH123
-    verdicts._code_digest.__wrapped__()
+def test_the_digest_covers_every_file_that_launches_a_kernel():
+    read = set(verdicts._code_files())
     for path in discovery.PACKAGE.rglob("*.py"):
         if re.search(r" = (KernelFile|cuda.Elementwise)\(", path.read_text(encoding="utf-8")):
             assert str(path) in read
@@ -193,3 +191,9 @@ def test_warm_up_records_verdicts_and_goes_on_past_a_failure(checks, monkeypatch
     assert (checks, verdicts.kept("core_number")) == (["core_number"], verdicts.AGREES)
     with pytest.raises(ww.EngineUnavailableError, match="triangles failed"):
         ww.warm_up(engine="cuda")
+
+
+def test_every_operation_names_rows_of_the_table():
+    operations = discovery.declared(device.Operation)
+    assert len(operations) > 15
+    assert {name for each in operations for name in each.checks} - OPERATIONS.keys() == set()

@@ -181,6 +181,21 @@ def _shap_values(s: Samples, engine: str | None) -> list[Array]:
     ]
 
 
+def _shap_interactions(s: Samples, engine: str | None) -> list[Array]:
+    """With the other kernels that `_shap_values` leaves out: pairs of rows, and symmetric trees."""
+    odds = replace(s.forest, outputs=replace(s.forest.outputs, link="sigmoid"))
+    in_pairs = ww.Explainer(odds, s.few_rows[:40], output="probability", engine=engine)
+    rows, ramp = s.other_rows[:40], np.arange(4.0).repeat(s.forest.n_features).reshape(4, -1)
+    stump = ww.boost(ramp, ramp[:, 0], n_trees=1, max_leaves=2, min_leaf_rows=1, engine="numpy")
+    return [
+        ww.shap_interactions(s.forest, rows, engine=engine).values,
+        ww.shap_interactions(s.forest, rows, background=s.few_rows, engine=engine).values,
+        in_pairs(rows).values,
+        in_pairs.interactions(rows[:4]).values,
+        ww.shap_values(replace(stump, library="catboost"), rows, engine=engine).values,
+    ]
+
+
 def _on_both(function: str, field: str, **options: Any) -> Callable[..., list[Array]]:
     """One array of a function's results on the undirected graph and the directed one."""
     return lambda s, engine: [
@@ -289,6 +304,7 @@ OPERATIONS = {
     "predict": Entry(lambda s, e: [ww.predict(s.forest, s.rows, engine=e)], 1e-14),
     "Predictor": Entry(lambda s, e: [ww.Predictor(s.forest, engine=e)(s.rows)], 1e-14),
     "shap_values": Entry(_shap_values, 1e-12),
+    "shap_interactions": Entry(_shap_interactions, 1e-11),
     "branch_counts": Entry(lambda s, e: list(ww.branch_counts(s.forest, s.rows, engine=e))),
     "Monitor": Entry(_monitor, stays_on_gpu=False),
 }

@@ -20,7 +20,11 @@ SMALL_SCALE = 4
 # Limits that only far larger input crosses, lowered so that small input takes the same kernels.
 _TRAVERSAL = "forests.traversal._cuda"
 _WIDE_TABLE = {f"{_TRAVERSAL}.MAX_TILE_SHARE": 0}
-_LARGE_TREES = {f"{_TRAVERSAL}.MIN_TREES_PER_GROUP": 1 << 30}
+_LARGE_TREES = {
+    f"{_TRAVERSAL}.MIN_TREES_PER_GROUP": 1 << 30,
+    "forests.explain._cuda.SUBTREE_NODES": 1,
+    "forests.explain._cuda.SHARED_STACK_SHARE": 0,
+}
 _LARGE_GRAPH = {
     "graphs.csr.MAX_NARROW_EDGES": 0,
     "graphs.cohesion.triangles._cuda.TILE": 4,

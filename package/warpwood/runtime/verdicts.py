@@ -19,6 +19,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from warpwood import __version__
 from warpwood.errors import InputError
 from warpwood.runtime import cuda
 from warpwood.runtime.loading import load
@@ -29,7 +30,12 @@ HANGS = "FAILS: it did not finish in time"
 CHECKER = "warpwood.operations.checking"
 REPORT_PREFIX = "warpwood check: "
 DEFAULT_SECONDS = 120  # for one operation, whose kernels may have to be compiled first
-_OTHER_LAUNCH_CODE = ("launcher.py", "staging.py", "csr.py", "occurrences.py")  # than *cuda*.py
+# What a verdict depends on, besides the kernels and the files with "cuda" in their names.
+_OTHER_CODE = (
+    "runtime/cuda", "runtime/launcher", "runtime/staging", "arrays", "graphs/csr",
+    "graphs/primitives/occurrences", "operations/__init__", "operations/checking",
+)  # fmt: skip
+_HOST_FOLDERS = {"__pycache__", "loaders", "files", "report"}
 
 
 class Report(NamedTuple):
@@ -141,23 +147,26 @@ def _driver_release() -> bytes:
 
 @cache
 def _code_digest() -> str:
-    """Of the kernels, their launch code and the checks."""
-    package = Path(__file__).parents[1]
-    files = [entry.path for entry in os.scandir(kernel_folder()) if ".cu" in entry.name]
-    folders = [str(package)]
-    for folder in folders:  # a third of the time that Path.rglob takes
-        for entry in os.scandir(folder):
-            if entry.name.endswith(".py"):
-                if "cuda" in entry.name or entry.name in _OTHER_LAUNCH_CODE:
-                    files.append(entry.path)
-            elif entry.name.isidentifier() and entry.name != "__pycache__" and entry.is_dir():
-                folders.append(entry.path)
-    files += map(str, (package / "operations").glob("*.py"))
-    digest = hashlib.sha256()
-    for file in sorted(files, key=lambda path: path.split(os.sep)[::-1]):  # noqa: PTH206
+    """Of this release's kernels, their launch code and the checks."""
+    digest = hashlib.blake2b(__version__.encode())
+    for file in _code_files():
         with open(file, "rb", buffering=0) as source:  # noqa: PTH123
             digest.update(source.read())
     return digest.hexdigest()
+
+
+def _code_files() -> Iterator[str]:
+    """By plain strings, as pathlib would take several times what the rest of a verdict does."""
+    package, kernels = str(Path(__file__).parents[1]), str(kernel_folder())
+    yield from (f"{kernels}/{name}" for name in sorted(os.listdir(kernels)) if ".cu" in name)  # noqa: PTH208
+    yield from (f"{package}/{name}.py" for name in _OTHER_CODE)
+    folders = [f"{package}/{name}" for name in ("graphs", "histograms", "forests", "boosting")]
+    for folder in folders:
+        for name in sorted(os.listdir(folder)):  # noqa: PTH208
+            if "." not in name and name not in _HOST_FOLDERS and os.path.isdir(f"{folder}/{name}"):  # noqa: PTH112
+                folders.append(f"{folder}/{name}")
+            elif "cuda" in name and name.endswith(".py"):
+                yield f"{folder}/{name}"
 
 
 def time_limit() -> float:
