@@ -92,6 +92,7 @@ def test_memory_follows_the_window():
         "2030-01-02",
         "2030-01-02T02:00:00+02:00",
         "2 January 2030",
+        "1 Jan 2030 7:00:00 PM -0500",
         date(2030, 1, 2),
         datetime(2030, 1, 2, tzinfo=UTC),
         np.datetime64("2030-01-02"),
@@ -100,7 +101,12 @@ def test_memory_follows_the_window():
 )
 def test_a_request_may_spell_its_time_in_any_way(time):
     stream = ww.EventStream(*COLUMNS, windows="1d", dtype="float64")
-    stream.add(pd.DataFrame({"a": [1], "b": [2], "t": pd.to_datetime(["2030-01-01"])}))
+    is_zoned = pd.Timestamp(time).tz is not None
+    stream.add(
+        pd.DataFrame({"a": [1], "b": [2], "t": pd.to_datetime(["2030-01-01"], utc=is_zoned)})
+    )
+    with pytest.raises(ww.InputError, match="a zone, but the times that this stream has"):
+        stream.features({"a": 1, "b": 2, "t": "2030-01-02T00:00" + "Z" * (not is_zoned)})
     row = stream.features({"a": np.int32(1), "b": 2.0, "t": time}).to_dict()
     assert (row["pair_count_1d"], row["pair_since"]) == (1, 86_400)
 

@@ -16,7 +16,7 @@ from dask import delayed
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.features.events import features_of
-from warpwood.graphs.features.events.definition import ColumnName, Definition
+from warpwood.graphs.features.events.definition import NUMBERS, ColumnName, Definition
 from warpwood.graphs.features.events.reading import read_events
 from warpwood.support.dask_chunks import is_frame, run_chunk
 
@@ -106,7 +106,7 @@ def _split(partition: Any, wanted: Definition, n_shards: int) -> list[Any]:
 
     events = read_events(partition, wanted)
     ends = events.sources, events.targets
-    times = events.times.view("datetime64[ns]") if events.are_dates else events.times
+    times = events.times if events.clock == NUMBERS else events.times.view("datetime64[ns]")
     columns = dict(zip(wanted.values, map(pa.array, events.values), strict=True))
     columns |= {wanted.source: ends[0], wanted.target: ends[1], wanted.time: pa.array(times)}
     homes = np.stack([hash_array(np.asarray(ids)) % n_shards for ids in ends])

@@ -17,7 +17,7 @@ from warpwood.arrays import Array
 from warpwood.device import Engine
 from warpwood.errors import InputError
 from warpwood.graphs.csr import run_starts
-from warpwood.graphs.features.events.definition import SECOND, VALUE_STATS, Definition
+from warpwood.graphs.features.events.definition import NUMBERS, SECOND, VALUE_STATS, Definition
 from warpwood.graphs.features.events.reading import Events
 from warpwood.runtime import cpu
 
@@ -50,7 +50,7 @@ class Batch:
         if len(events) > MAX_EVENTS:
             raise InputError(f"{len(events):,} events are too many at once; use Dask")
         self._wanted, self._engine, self._steps = wanted, engine, steps
-        self._second = SECOND if events.are_dates else 1
+        self._second = 1 if events.clock == NUMBERS else SECOND
 
         def placed(column: Array) -> Array:
             return arrays.placed(column, device=engine == "cuda")

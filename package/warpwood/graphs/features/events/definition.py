@@ -22,6 +22,9 @@ BIPARTITE_SETS = ("source_out", "target_in", "pair")
 VALUE_STATS = ("sum", "mean", "std", "min", "max")
 STATS = ("count", "distinct", *VALUE_STATS, "since")
 
+# What a column of times holds. Dates with a zone and without one cannot be compared.
+NUMBERS, DATES, ZONED_DATES = "plain numbers", "dates without a zone", "dates with a zone"
+
 SECOND = 10**9
 LONGEST = 2**62  # so that a window and a delay add up within 64 bits
 _UNITS = {"d": 86_400 * SECOND, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND}
@@ -142,8 +145,9 @@ class Definition:
         names = [f"{stat}_{w.name if w else 'all'}" for w in self.windows for stat in stats]
         return [f"{event_set}_{name}" for name in names + ["since"] * ("since" in self.stats)]
 
-    def check_times(self, are_dates: bool, *others: Duration) -> None:
+    def check_times(self, clock: str, *others: Duration) -> None:
         """Refuse a duration whose unit, or lack of one, does not suit the times."""
+        are_dates = clock != NUMBERS
         for each in (*self.windows, *self.delays, *others):
             if each and each.length and are_dates and not each.has_unit:
                 raise InputError(

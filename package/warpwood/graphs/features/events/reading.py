@@ -1,6 +1,7 @@
 """Events from a frame, a file or GPU columns, as checked ids, times and values."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
@@ -12,7 +13,13 @@ import pyarrow.compute as pc
 from warpwood import arrays
 from warpwood.arrays import Array
 from warpwood.errors import InputError
-from warpwood.graphs.features.events.definition import ColumnName, Definition
+from warpwood.graphs.features.events.definition import (
+    DATES,
+    NUMBERS,
+    ZONED_DATES,
+    ColumnName,
+    Definition,
+)
 from warpwood.io import frames
 from warpwood.io.columns import Column, to_numpy
 from warpwood.io.dates import read_dates
@@ -22,6 +29,7 @@ from warpwood.runtime import cpu
 
 LARGEST_VALUE = 1e100  # so that no sum of squares overflows
 TEXT = pa.large_string()
+_ZONE = re.compile(r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m\s*)?(?:Z|UTC|GMT|[-+]\d)")
 
 Where = Callable[[int], str]  # a row's place, for a message
 
@@ -32,7 +40,7 @@ class Events:
     targets: Any
     times: Array  # int64, in nanoseconds if they are dates; or float64
     values: list[Array]  # float64, with NaN where one is missing
-    are_dates: bool
+    clock: str  # NUMBERS, DATES or ZONED_DATES
     is_text_file: bool = False  # whose ids are integers only in so far as they look it
     index: Any = None  # a pandas frame's
 
@@ -76,7 +84,7 @@ def read_events(
     else:
         events = _from_frame(given, wanted, optional)
     if len(events):
-        wanted.check_times(events.are_dates)
+        wanted.check_times(events.clock)
     return events
 
 
@@ -187,20 +195,21 @@ def _joined(
     ]
     if not parts:
         nobody, no_values = pa.array([], pa.int64()), [np.zeros(0)] * len(wanted.values)
-        return Events(nobody, nobody, np.zeros(0, np.int64), no_values, are_dates=False)
+        return Events(nobody, nobody, np.zeros(0, np.int64), no_values, NUMBERS)
     sources, targets, times, *values = zip(*parts, strict=True)
     ends = {wanted.source: sources, wanted.target: targets}
     groups = [{end: ids} for end, ids in ends.items()] if wanted.bipartite else [ends]
     source, target = [
         column for group in groups for column in _of_one_type(group, name, is_text_file)
     ]
-    if len({part.type == TEXT or pa.types.is_timestamp(part.type) for part in times}) > 1:
-        raise InputError(f"{name}: column {wanted.time!r} holds both dates and plain numbers")
-    if are_dates := times[0].type == TEXT or pa.types.is_timestamp(times[0].type):
+    clock, *others = sorted({_clock(part, wanted.date_format) for part in times})
+    if others:
+        raise InputError(f"{name}: column {wanted.time!r} holds both {clock} and {others[0]}")
+    if clock != NUMBERS:
         ticks = _dates(times, wanted, name).view(np.int64)
     else:
         ticks = np.concatenate(list(map(to_numpy, times)))
-    return Events(source, target, ticks, list(map(np.concatenate, values)), are_dates, is_text_file)
+    return Events(source, target, ticks, list(map(np.concatenate, values)), clock, is_text_file)
 
 
 def _of_one_type(ends: dict[ColumnName, Any], name: str, is_text_file: bool) -> list[Column]:
@@ -272,7 +281,8 @@ def _times(column: Column, wanted: Definition, where: Where) -> Column:
     if pa.types.is_duration(kind):
         return column.cast(pa.duration("ns")).view(pa.timestamp("ns"))
     if pa.types.is_temporal(kind):
-        return pa.array(read_dates(column, f"column {name!r}"))
+        zone = getattr(kind, "tz", None) and "UTC"
+        return pa.array(read_dates(column, f"column {name!r}")).view(pa.timestamp("ns", zone))
     if kind == TEXT or (wanted.date_format and not pa.types.is_nested(kind)):
         return column.cast(TEXT)
     if pa.types.is_integer(kind) or _is_whole_decimal(column):
@@ -280,6 +290,15 @@ def _times(column: Column, wanted: Definition, where: Where) -> Column:
             _check(column, to_numpy(column) < 2**63, name, where, "a time must be below 2^63")
         return column.cast(pa.int64())
     return pa.array(_numbers(column, name, where))
+
+
+def _clock(times: Column, date_format: str | None) -> str:
+    if times.type == TEXT:
+        is_zoned = (date_format or "").startswith("epoch") or _ZONE.search(times[0].as_py())
+        return ZONED_DATES if is_zoned else DATES
+    if pa.types.is_timestamp(times.type):
+        return ZONED_DATES if times.type.tz else DATES
+    return NUMBERS
 
 
 def _dates(parts: Any, wanted: Definition, name: str) -> Array:
@@ -327,4 +346,4 @@ def _from_device(columns: list[Any], names: list[ColumnName], where: Where) -> E
         _check(times, times >> 63 == 0, names[2], where, "a time must be below 2^63")
     times = times.astype(np.int64) if times.dtype.kind in "iu" else numbers(times, names[2])
     _check(times, times == times, names[2], where, "an event needs a time")
-    return Events(sources, targets, times, list(map(numbers, columns[3:], names[3:])), False)
+    return Events(sources, targets, times, list(map(numbers, columns[3:], names[3:])), NUMBERS)

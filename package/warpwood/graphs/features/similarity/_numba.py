@@ -104,11 +104,18 @@ def _best(
     found: HostArray,
 ) -> None:
     for slot in range(len(sources)):
-        node, n_touched = sources[slot], uint64(0)
+        node, n_touched, paths = sources[slot], uint64(0), 0.0
+        for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
+            paths += sizes[indices[entry]]
+        reaches_most = 2 * paths > len(sums)  # then reading all sums beats listing those touched
         for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):
             middle = uint64(indices[entry])
-            term = terms[middle]
-            for further in range(uint64(indptr[middle]), uint64(indptr[middle + _ONE])):
+            term, start, stop = terms[middle], uint64(indptr[middle]), uint64(indptr[middle + _ONE])
+            if reaches_most:
+                for further in range(start, stop):
+                    sums[indices[further]] += term
+                continue
+            for further in range(start, stop):
                 other = indices[further]
                 before = sums[other]
                 touched[n_touched], sums[other] = other, before + term
@@ -120,14 +127,14 @@ def _best(
             if linked and sums[other] > 0:
                 both_sizes = size + sizes[other] - loops[node] - loops[other]
                 above, below = _fraction(kind, sums[other], both_sizes, size * sizes[other])
-                bar = _offer(best_nodes, best_ratios, other, above / below)
+                bar = _offer(best_nodes, best_ratios, np.int64(other), above / below)
             sums[other] = 0
-        for place in range(n_touched):
-            other = touched[place]
+        for place in range(uint64(len(sums)) if reaches_most else n_touched):
+            other = place if reaches_most else uint64(touched[place])
             total, sums[other] = sums[other], 0
             above, below = _fraction(kind, total, size + sizes[other], size * sizes[other])
             if above > bar * below:
-                bar = _offer(best_nodes, best_ratios, other, above / below)
+                bar = _offer(best_nodes, best_ratios, np.int64(other), above / below)
 
 
 @inlined

@@ -4,12 +4,19 @@ import math
 import struct
 import threading
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from warpwood.errors import InputError
-from warpwood.graphs.features.events.definition import SECOND, ColumnName, Definition, duration
+from warpwood.graphs.features.events.definition import (
+    NUMBERS,
+    SECOND,
+    ColumnName,
+    Definition,
+    duration,
+)
 from warpwood.graphs.features.stream.history import Time
 from warpwood.graphs.features.stream.ledger import PAIR, Event, Ledger
 from warpwood.graphs.features.stream.records import Arrivals, read_arrivals
@@ -70,8 +77,8 @@ class EventStream:
         self._ledger, self._lock = Ledger(wanted), threading.Lock()
         self._row_format = struct.Struct(f"{len(wanted.names)}d")  # quicker than NumPy, for a list
         self._latest: Time = -math.inf
-        # What the first events were, and all others must be: the two ends' types, and if dated.
-        self._kinds: tuple[type, type, bool] | None = None
+        # What the first events were, and all others must be: the two ends' types, and the clock.
+        self._kinds: tuple[type, type, str] | None = None
 
     @property
     def feature_names(self) -> list[str]:
@@ -101,7 +108,7 @@ class EventStream:
         arrivals = read_arrivals(events, self._wanted, self._delayed)
         with self._lock:
             if checked := self._checked(arrivals):
-                self._kinds = type(checked[0][1]), type(checked[0][2]), arrivals.are_dates
+                self._kinds = type(checked[0][1]), type(checked[0][2]), arrivals.clock
                 self._latest = max(self._latest, max(checked)[0])
                 self._ledger.advance(self._latest - self._lateness.length)
                 for place in _by_time(checked):
@@ -138,11 +145,12 @@ class EventStream:
                 for column in columns if self._ledger.is_needed(event[0]) else ():
                     if not math.isnan(values[column]):
                         told.setdefault((event, column), []).append(values[column])
-            for change in [each for key in told for each in self._placed(*key, told[key])]:
+            changes = [self._placed(*key, told[key], arrivals.clock) for key in told]
+            for change in chain.from_iterable(changes):
                 self._ledger.reveal(*change)
 
     def _placed(
-        self, event: Event, column: int, values: list[float]
+        self, event: Event, column: int, values: list[float], clock: str
     ) -> list[tuple[Event, int, int, float]]:
         """Which of the events with these ends and this time takes each value."""
         held = [twin[column] for twin in self._ledger.events.get(event, ())]
@@ -152,7 +160,7 @@ class EventStream:
                 values.remove(value)
         if len(values) > len(waiting):
             problem = f"has another {self._wanted.values[column]!r}" if held else "was never added"
-            time = self._shown(event[0], self._kinds is not None and self._kinds[2])
+            time = self._shown(event[0], clock)
             raise InputError(f"the event from {event[1]!r} to {event[2]!r} at {time} {problem}")
         return [(event, twin, column, value) for twin, value in zip(waiting, values, strict=False)]
 
@@ -179,7 +187,7 @@ class EventStream:
         arrivals, names = read_arrivals(events, self._asked), self._wanted.names
         rows = np.empty((len(arrivals.events), len(names)))
         memory: Any = rows  # NumPy declares its arrays to be buffers only from Python 3.12
-        second = SECOND if arrivals.are_dates else 1
+        second = 1 if arrivals.clock == NUMBERS else SECOND
         with self._lock:
             checked = self._checked(arrivals)
             for place in _by_time(checked):
@@ -198,14 +206,17 @@ class EventStream:
         events = arrivals.events
         if not events:
             return events
-        kinds = type(events[0][1]), type(events[0][2]), arrivals.are_dates
+        kinds = type(events[0][1]), type(events[0][2]), arrivals.clock
         if kinds == self._kinds:
             return events
-        self._wanted.check_times(arrivals.are_dates, self._lateness)
+        self._wanted.check_times(arrivals.clock, self._lateness)
         if self._kinds is None:
             return events
-        if arrivals.are_dates != self._kinds[2]:
-            raise InputError(f"column {self._wanted.time!r} holds both dates and plain numbers")
+        if arrivals.clock != self._kinds[2]:
+            raise InputError(
+                f"column {self._wanted.time!r} holds {arrivals.clock}, but the times that this "
+                f"stream has are {self._kinds[2]}; convert them"
+            )
         ends = self._wanted.source, self._wanted.target
         for name, found, own in zip(ends, kinds[:2], self._kinds[:2], strict=True):
             if found is not own and not (arrivals.is_text_file and own is str):
@@ -219,7 +230,7 @@ class EventStream:
     def _checked(self, arrivals: Arrivals) -> list[Event]:
         events = self._matched(arrivals)
         if events and (first := min(events))[0] < self._latest - self._lateness.length:
-            time, latest = (self._shown(t, arrivals.are_dates) for t in (first[0], self._latest))
+            time, latest = (self._shown(t, arrivals.clock) for t in (first[0], self._latest))
             raise InputError(
                 f"events, row {events.index(first)}: column {self._wanted.time!r} holds {time}, "
                 f"but the stream has an event at {latest}, and its lateness is "
@@ -228,7 +239,8 @@ class EventStream:
         return events
 
     @staticmethod
-    def _shown(time: Any, is_date: bool) -> str:
+    def _shown(time: Any, clock: str) -> str:
+        is_date = clock != NUMBERS
         return str(np.datetime_as_string(np.datetime64(time, "ns"), "auto") if is_date else time)
 
     def save(self, path: PathLike) -> None:
@@ -307,8 +319,8 @@ def _restored(archive: Archive) -> EventStream:
     stream = EventStream(**arguments | {"delays": {k: delays[k] for k in metadata["delayed"]}})
     if metadata["state"] is None:
         return stream
-    text_source, text_target, are_dates, stream._latest = metadata["state"]
-    stream._kinds = str if text_source else int, str if text_target else int, bool(are_dates)
+    text_source, text_target, clock, stream._latest = metadata["state"]
+    stream._kinds = str if text_source else int, str if text_target else int, clock
     ledger = stream._ledger
     ledger.advance(stream._latest - stream._lateness.length)
 

@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpwood import arrays
-from warpwood.graphs.features.events.definition import ColumnName, Definition
+from warpwood.graphs.features.events.definition import (
+    DATES,
+    NUMBERS,
+    ZONED_DATES,
+    ColumnName,
+    Definition,
+)
 from warpwood.graphs.features.events.reading import LARGEST_VALUE, read_events
 from warpwood.graphs.features.stream.ledger import Event
 from warpwood.io.dates import NUMBERED
@@ -25,7 +31,7 @@ _TICKS = {name: unit for name, (zero, unit) in NUMBERED.items() if zero == "1970
 class Arrivals(NamedTuple):
     events: list[Event]
     values: list[list[float]]
-    are_dates: bool
+    clock: str
     is_record: bool = True
     is_text_file: bool = False
     index: Any = None
@@ -51,7 +57,7 @@ def read_arrivals(
     return Arrivals(
         events,
         values.T.tolist(),
-        table.are_dates,
+        table.clock,
         record is not None,
         table.is_text_file,
         table.index,
@@ -63,7 +69,7 @@ def _plain_record(
 ) -> Arrivals | None:
     """None for anything unusual or wrong, which the reader of tables then settles."""
     source, target = _plain_id(record.get(wanted.source)), _plain_id(record.get(wanted.target))
-    time, are_dates = _plain_time(record.get(wanted.time), wanted.date_format)
+    time, clock = _plain_time(record.get(wanted.time), wanted.date_format)
     is_mixed = type(source) is not type(target) and not wanted.bipartite
     if source is None or target is None or is_mixed:
         return None
@@ -79,27 +85,23 @@ def _plain_record(
         if type(value) not in (float, int, bool) or abs(value) > LARGEST_VALUE:
             return None
         values.append(float(value))
-    return Arrivals([(time, source, target)], [values], are_dates)
+    return Arrivals([(time, source, target)], [values], clock)
 
 
-def _plain_time(time: Any, date_format: str | None) -> tuple[Any, bool]:
-    """A date as nanoseconds and True; anything else as it is, or as None."""
+def _plain_time(time: Any, date_format: str | None) -> tuple[Any, str]:
+    """A date in nanoseconds, and anything else as it is or as None; and its kind."""
     if type(time) is str and not date_format and _ISO.fullmatch(time):
         with suppress(ValueError):
             time = datetime.fromisoformat(time)
     elif isinstance(time, np.number) and time.dtype.kind in "iuf":
         time = time.item()
-    if isinstance(time, datetime):
-        if not 1678 <= time.year < 2262:  # pandas' NaT too
-            return None, True
-        epoch = _EPOCH if time.utcoffset() is None else _ZONED_EPOCH
+    if isinstance(time, datetime) and 1678 <= time.year < 2262:  # which pandas' NaT is not
+        epoch, clock = (_EPOCH, DATES) if time.utcoffset() is None else (_ZONED_EPOCH, ZONED_DATES)
         exact = getattr(time, "value", None)  # pandas keeps nanoseconds
-        return exact or (time - epoch) // _MICROSECOND * 1000, True
-    if date_format:
-        return time * _TICKS[date_format] if type(
-            time
-        ) is int and date_format in _TICKS else None, True
-    return time, False
+        return exact or (time - epoch) // _MICROSECOND * 1000, clock
+    if type(time) is int and date_format in _TICKS:
+        return time * _TICKS[date_format], ZONED_DATES
+    return None if date_format else time, NUMBERS
 
 
 def _plain_id(label: object) -> Any:
