@@ -29,6 +29,7 @@ SECOND = 10**9
 LONGEST = 2**62  # so that a window and a delay add up within 64 bits
 _UNITS = {"d": 86_400 * SECOND, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND}
 _UNITS |= {"ms": 10**6, "us": 1000, "ns": 1, "w": 604_800 * SECOND}
+_DTYPES = ("float32", "float64", np.float32, np.float64, float)
 _WORDS = {
     "week": "w",
     "day": "d",
@@ -94,7 +95,9 @@ class Definition:
         self.time = _name(time, "time")
         if len({source, target, time}) < 3:
             raise InputError("source, target and time must name three different columns")
-        self.values = [_name(name, "each of values") for name in _several(values)]
+        self.values = [
+            _name(name, "each of values") for name in _several(() if values is None else values)
+        ]
         self.windows = list(map(_window, _several(windows)))  # None is all the past
         self.delays = self._delays({} if delays is None else delays)
         self.bipartite = scalars.flag(bipartite, "bipartite")
@@ -104,7 +107,7 @@ class Definition:
             raise InputError(f"stats must be among {listed(STATS)}, not {listed(unknown)}")
         self.stats = [stat for stat in STATS if stat in wanted]
         self.value_stats = [stat for stat in VALUE_STATS if stat in wanted]
-        if dtype not in ("float32", "float64", np.float32, np.float64, float):
+        if not isinstance(dtype, str | type | np.dtype) or dtype not in _DTYPES:
             raise InputError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
         self.dtype = np.dtype(dtype)
         if not isinstance(date_format, str | None):
