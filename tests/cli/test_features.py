@@ -42,7 +42,8 @@ def test_bad_flags_write_nothing(path, capsys, flags, message):
     assert (status, message in remarks, path.with_name("o.csv").exists()) == (2, True, False)
 
 
-def test_the_events_are_not_overwritten(path, capsys):
+def test_the_output_is_required_and_never_the_input(path, capsys):
+    assert "Missing option" in run(capsys, "features", path, *ENDS)[2]
     assert "is the input file" in run(capsys, "features", path, *ENDS, "-o", path)[2]
 
 

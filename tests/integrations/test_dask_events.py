@@ -14,7 +14,12 @@ def test_on_a_local_cluster(tmp_path):
     distributed = pytest.importorskip("distributed")
     frame = pd.DataFrame(sample(200, nodes=12), index=range(1000, 1200))
     found = event_features(dd.from_pandas(frame, 3), *COLUMNS, **OPTIONS, engine="numpy")
-    options = {"processes": False, "protocol": "inproc", "dashboard_address": None}
+    options = {
+        "processes": False,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "n_workers": 2}
     with distributed.Client(**options, threads_per_worker=1, local_directory=tmp_path):
         computed = found.compute()
