@@ -28,9 +28,9 @@ today = applications[:1_000]
 explanation = explainer(today)
 
 riskiest = int(ww.predict(forest, today).argmax())
-print(f"Applicant {riskiest}, in log-odds from a base of {explanation.base_values[riskiest]:.2f}:")
-for name, value in explanation.top(riskiest):
-    print(f"  {name:14}{today[name][riskiest].as_py():>9,.0f}  {value:+.2f}")
+print(f"What raised applicant {riskiest}'s log-odds from {explanation.base_values[riskiest]:.2f}:")
+for reason in explanation[riskiest].reasons().to_pylist():
+    print(f"  {reason['feature']:14}{reason['value']:>9}  {reason['contribution']:+.2f}")
 print("Mean absolute value over today's applications:")
 for name, size in explainer.importance(today).items():
     print(f"  {name:14}{size:.3f}")

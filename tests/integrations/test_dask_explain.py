@@ -1,6 +1,7 @@
 """SHAP values on Dask are lazy, and equal one machine's."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -41,6 +42,17 @@ def test_values_equal_one_machines(chunks, kind, monkeypatch):
     values = shap_values(forest, X, background=X if kind in ("kept", "mixed") else local)
     assert values.chunks == (tuple(filter(None, X.chunks[0])), (4,), (2,))
     assert_close(values.compute(), ww.shap_values(forest, rows, background=local).values)
+
+
+@pytest.mark.parametrize("output", ["raw", "probability"])
+def test_groups_and_probabilities(output):
+    forest, rows = case()
+    forest = replace(forest, outputs=replace(forest.outputs, link="two_classes"))
+    X, options = da.from_array(rows, chunks=(20, -1)), {"by": {"ends": [0, 3]}, "output": output}
+    wanted = ww.shap_values(forest, rows, background=rows, **options).values
+    found = shap_values(forest, X, background=X, **options)
+    assert found.shape == wanted.shape
+    assert_close(found.compute(), wanted)
 
 
 def test_a_data_frame():

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy import sparse
 
 import warpwood as ww
@@ -45,17 +47,19 @@ def test_a_forest_saved_without_covers_asks_for_a_background():
         assert_adds_up(ww.shap_values(forest, rows, background=background), forest, rows)
 
 
-def test_an_answer_too_large_for_memory_points_to_streaming(monkeypatch):
+def test_an_answer_too_large_for_memory_points_to_streaming(monkeypatch, tmp_path):
     forest = with_covers(forest_of(split(0, 0.5, leaf(0.0), leaf(1.0)), n_features=1 << 20))
     rows = sparse.csr_array((1 << 20, 1 << 20))
     with pytest.raises(ww.InputError, match=r"8,388,608 MB.*importance.*--output"):
         ww.shap_values(forest, rows)
-    with pytest.raises(ww.InputError, match=r"interactions of 2 rows.*interaction_importance"):
-        ww.shap_interactions(forest, rows[:2], background="never opened.csv")
+    parquet.write_table(pa.table({"never read": [0, 0]}), tmp_path / "rows.parquet")
+    for X in (rows[:2], tmp_path / "rows.parquet"):
+        with pytest.raises(ww.InputError, match=r"interactions of 2 rows.*interaction_importance"):
+            ww.shap_interactions(forest, X, background="never opened.csv")
     monkeypatch.setattr(running, "memory_limit", lambda: 30 << 20)
     with pytest.raises(ww.InputError, match="more than fits"):
         ww.shap_values(forest, (rows[:2] for _ in range(9)))
-    assert next(iter(ww.Explainer(forest).importance(rows[:1000]))) == "x[0]"
+    assert next(iter(ww.Explainer(forest).importance(rows[:10]))) == "x[0]"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Whole Pipelines and calibrated models, explained in the user's columns."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import warpwood as ww
 from tests.forests.explain.brute_force import shapley
 from tests.forests.explain.samples import assert_close
+from tests.workload import ROOT
 
 pd = pytest.importorskip("pandas")
 pytest.importorskip("sklearn")
@@ -137,6 +139,18 @@ def test_calibrated_classes_add_up_to_the_models_probabilities():
     model = CalibratedClassifierCV(GradientBoostingClassifier(n_estimators=3), cv=2).fit(X, y)
     found = ww.shap_values(model, X[:20], background=X[:70], output="probability")
     assert_close(found.base_values + found.values.sum(axis=1), model.predict_proba(X[:20]), 1e-9)
+
+
+def test_the_manuals_hotel_bookings(public_data, monkeypatch):
+    pytest.importorskip("xgboost")
+    manual, names = (ROOT / "docs/explain.md").read_text("utf-8"), {"ww": ww, "np": np}
+    monkeypatch.chdir(public_data / "forests/hotels")
+    exec("".join(re.findall(r"^```py\n(.*?)^```", manual, re.S | re.M)), names)
+    assert (names["e"].values.shape, ww.load_forest(names["model"]).n_features) == ((100, 25), 457)
+    assert names["rooms"].values.shape == (100, 24)
+    for each in names["table"].to_pylist():
+        held = names["today"][each["feature"]].iloc[each["row"]]
+        assert held == (each["value"] if isinstance(held, str) else float(each["value"]))
 
 
 def test_the_hotel_bookings_against_shaps_probabilities(public_data):

@@ -10,7 +10,6 @@ from warpwood.forests.explain.interactions import Interactions
 from warpwood.forests.explain.players import By, players_of
 from warpwood.forests.explain.result import Explanation
 from warpwood.forests.loaders import load_forest
-from warpwood.forests.rows import known_length
 
 __all__ = ["Explainer", "Explanation", "Interactions", "shap_interactions", "shap_values"]
 
@@ -111,8 +110,8 @@ def _job(
     pairs: bool,
 ) -> running.Job:
     players = players_of(load_forest(model), by)
-    shape = (*(1 + pairs) * (players.n_names,), players.forest.n_outputs)
-    running.check_answer_fits(known_length(X) or 0, shape)  # before the background is read
+    # Asked here too, so that a refusal comes before the background is read.
+    running.check_answer_fits(players, X, players.forest.n_outputs, pairs=pairs)
     method = running.prepare(players, background, engine, output=output, progress=progress)
     return running.Job(method, engine, progress)
 

@@ -111,7 +111,8 @@ def _add_by_leaves(
     keys = turns.reshape(-1, 1, TILE_ROWS) >> np.arange(depth, dtype=np.uint32)[:, None] & 1
     passes = np.empty((len(keys), group.n_nodes), dtype=np.int64)
     splits = (levels.astype(np.uint32), np.zeros(group.n_nodes, np.uint32), _NO_SETS, depth)
-    kernels.route(keys, n_leaves, group.nodes.start, *_nodes(paths, group)[:2], *splits, passes)
+    child, earlier, *_ = _nodes(paths, group)
+    kernels.route(keys, n_leaves, group.nodes.start, child, earlier, *splits, passes)
     apart = (tree * depth + first_level[tree, levels - 1]).astype(np.int32)
     found = new_sums(n_leaves, sums.shape[2], n_trees * depth, 0)
     _walk(paths, Routed(group, n_leaves, passes), apart, shares, quadrature, None, found)
@@ -123,8 +124,9 @@ def _add_by_leaves(
     trees = [np.ascontiguousarray(each) for each in (roots, depths, outputs, columns, tables)]
 
     def task(tiles: slice, n_rows: int, part: int, _: int) -> None:
-        own: list[Any] = [each[_part(n_trees, part, sums)] for each in trees]
-        kernels.add_by_leaves(routed.passes[tiles], n_rows, *own, part, sums[tiles])
+        own = (each[_part(n_trees, part, sums)] for each in trees)
+        arguments: tuple[Any, ...] = (routed.passes[tiles], n_rows, *own, part, sums[tiles])
+        kernels.add_by_leaves(*arguments)
 
     _run(task, routed, sums, 2 * LOOK_UP_TILES, _workers(routed, n_trees * depth))
 

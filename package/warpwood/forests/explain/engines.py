@@ -125,7 +125,7 @@ EXPLAIN: device.Operation[Kernels] = device.Operation(
     small=10_000,
     gpu_from=5_000_000,
     cost=Cost(cpu_ns=1.2, gpu_ns=0.01, launches=30, waits=6, float64_ops=12, modules=12),
-    checks=["shap_values"],
+    checks=["shap_values", "shap_interactions"],
     same_bits=False,
 )
 

@@ -1,10 +1,13 @@
 """Choose the method for a background, and take any rows through it piece by piece."""
 
 import math
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -129,7 +132,7 @@ class Job:
             for rows in read_pieces(players.forest, X, row_values):
                 n_rows = max(known or 0, len(rows.values))
                 if not advised and (advice := method.advice(n_rows)):
-                    warnings.warn(advice, RuntimeWarning, stacklevel=5)
+                    warnings.warn(advice, RuntimeWarning, stacklevel=device._users_level())
                     advised = True
                 yield self.piece(rows, n_rows, meter.add)
 
@@ -172,6 +175,7 @@ class Job:
     def explanation(self, X: Any) -> Explanation:
         """It keeps a copy of what the rows hold if that is small, and else refers to them."""
         players, known = self.method.players, known_length(X)
+        check_answer_fits(players, X, self.method.base_value.size, pairs=False)
         parts: list[Any] = []
         shown = known is None or 8 * known * X.shape[1] <= KEPT_ROW_BYTES
         room = KEPT_ROW_BYTES if shown else -1
@@ -203,6 +207,7 @@ class Job:
         return Explanation(*self.gathered([piece], n_rows), origin)
 
     def interactions(self, X: Any) -> Interactions:
+        check_answer_fits(self.method.players, X, self.method.base_value.size, pairs=True)
         job = replace(self, pairs=True)
         return Interactions(*job.gathered(job.pieces(X), known_length(X)), self.method.players)
 
@@ -216,7 +221,6 @@ class Job:
         """The values of consecutive pieces in one array, their base values, and the engine."""
         base, stop, engines = self.method.base_value, 0, set[str]()
         shape = (*(1 + self.pairs) * (self.method.players.n_names,), base.size)
-        check_answer_fits(n_rows or 0, shape)
         values: Array | None = None
         for piece in pieces:
             start, stop = stop, stop + len(piece.values)
@@ -285,7 +289,7 @@ class _Meter:
 
 def _grown(values: Array | None, n_rows: int, shape: tuple[int, ...], like: Array) -> Array:
     """`values` with room for at least `n_rows`, or a new array where `like` lives."""
-    check_answer_fits(n_rows, shape)
+    _check_fits(n_rows, shape)
     try:
         if isinstance(values, np.ndarray):
             values.resize((n_rows, *shape), refcheck=False)  # in place, so never two copies
@@ -299,7 +303,18 @@ def _grown(values: Array | None, n_rows: int, shape: tuple[int, ...], like: Arra
         raise _too_large(n_rows, shape) from error
 
 
-def check_answer_fits(n_rows: int, shape: tuple[int, ...]) -> None:
+def check_answer_fits(players: Players, X: Any, n_outputs: int, *, pairs: bool) -> None:
+    """As far as can be told without reading the rows."""
+    n_rows = known_length(X) or 0
+    if isinstance(X, str | os.PathLike) and str(X).endswith(".parquet") and Path(X).is_file():
+        from pyarrow import ArrowException, parquet
+
+        with suppress(OSError, ArrowException):  # the reader says what is wrong with it
+            n_rows = parquet.read_metadata(X).num_rows
+    _check_fits(n_rows, (*(1 + pairs) * (players.n_names,), n_outputs))
+
+
+def _check_fits(n_rows: int, shape: tuple[int, ...]) -> None:
     """`shape` is one row's: the names, twice for interactions, and the outputs."""
     n_values = n_rows * math.prod(shape)
     if n_values > PIECE_VALUES and 8 * n_values > memory_limit():

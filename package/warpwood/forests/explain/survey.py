@@ -168,5 +168,5 @@ def _plain(cells: Any) -> object:
     """The only cell as a number, text or None. Through its text, float32 gains no noise."""
     text = as_text(cells)[0].as_py()
     if isinstance(value := cells[0].as_py(), float):
-        return float(text)
+        return int(value) if value.is_integer() and abs(value) < 1e15 else float(text)
     return value if isinstance(value, int) else text

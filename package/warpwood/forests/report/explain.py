@@ -45,7 +45,7 @@ class Axis(NamedTuple):
 
 
 def explanation_page(
-    forest: Forest, leading: list[Column], row: dict[str, Any] | None, **facts: object
+    forest: Forest, leading: list[Column], row: dict[str, Any] | None, **facts: Any
 ) -> str:
     axis = Axis.over(np.concatenate([[0], *(column.shap_values for column in leading)]))
     return render(
