@@ -11,6 +11,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import Annotated, Any
 
 import typer
@@ -37,6 +38,7 @@ COMMANDS = (
     "branches",
     "monitor",
     "explain",
+    "profile",
 )
 BAD_INPUT = 2
 OWN_FAULT = 3
@@ -69,7 +71,9 @@ def _frame(
     """Graph and tree analytics, with the same answers on a GPU and on a laptop."""
 
 
-def _register(name: str, command: Callable[..., None]) -> None:
+def _register(name: str, module: ModuleType) -> None:
+    command: Callable[..., None] = module.command
+
     @functools.wraps(command)
     def run(**arguments: object) -> None:
         try:
@@ -77,11 +81,12 @@ def _register(name: str, command: Callable[..., None]) -> None:
         except BrokenPipeError:  # Typer would exit with 1, which here means drift
             raise typer.Exit(_leave_closed_pipe()) from None
 
-    app.command(name)(with_groups_spread(run))
+    settings = getattr(module, "CONTEXT_SETTINGS", None)
+    app.command(name, context_settings=settings)(with_groups_spread(run))
 
 
 for _name in COMMANDS:
-    _register(_name, import_module(f"warpwood.cli.{_name.replace('-', '_')}").command)
+    _register(_name, import_module(f"warpwood.cli.{_name.replace('-', '_')}"))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
