@@ -1,0 +1,59 @@
+"""Link prediction gives NetworkX's bits, also while its results are fed into the graph."""
+
+from functools import partial
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from tests.integrations.networkx.parity import assert_same, random_graph
+from warpwood.integrations.networkx.algorithms import similarity
+from warpwood.integrations.networkx.interface import backend
+
+pytestmark = pytest.mark.parametrize(
+    "name", ["jaccard_coefficient", "adamic_adar_index", "resource_allocation_index"]
+)
+PAIRS = np.random.default_rng(0).integers(30, size=(150, 2))
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(similarity, "PAIRS_PER_BATCH", 64)
+
+
+@pytest.mark.parametrize("n_edges", [20, 250])
+def test_scores_have_the_same_bits_and_types(name, n_edges):
+    G = random_graph(nx.Graph, 0, n_edges=n_edges)
+    apart = PAIRS[PAIRS[:, 0] != PAIRS[:, 1]]
+    for pairs in (None, G.edges, apart, apart.tolist(), set(map(tuple, PAIRS.tolist())), []):
+        assert_same(name, G, pairs)
+    assert_same(name, nx.relabel_nodes(G, str))
+    assert_same(name, G.subgraph(range(12)))
+
+
+def test_faults_are_networkx_s(name):
+    for pairs in ([(0, 9)], [(0, 1, 2)], [([], 1)], [5], [(0, 2), (1, 1)]):
+        assert_same(name, nx.path_graph(4), pairs)
+    assert backend.can_run(name, (nx.path_graph(4), iter([(0, 1)])), {}) is not True
+
+
+@pytest.mark.parametrize("pairs", [None, [(u, v) for u, v in PAIRS.tolist() if u != v]])
+def test_scores_follow_the_edits_that_they_cause(name, pairs):
+    def grown(score):
+        G, H = (random_graph(nx.Graph, 1, n_edges=90) for _ in range(2))
+        G.add_edges_from((u, v, {"p": p}) for u, v, p in score(G, pairs) if p > 0.15)
+        seen = []
+        for u, _, p in score(H, pairs):
+            seen.append(p)
+            H.remove_edges_from(list(H.edges((u + 1) % 30))[: int(p > 0.15)])
+        return list(G.edges(data=True)), seen
+
+    assert grown(getattr(backend, name)) == grown(partial(getattr(nx, name), backend="networkx"))
+
+
+def test_a_list_of_pairs_that_changes_on_the_way(name):
+    def scored(score):
+        G, pairs = nx.circulant_graph(12, [1, 2]), [(0, step) for step in range(1, 9)]
+        return [(found, pairs.pop(0)) for found in score(G, pairs)]
+
+    assert scored(getattr(backend, name)) == scored(partial(getattr(nx, name), backend="networkx"))
