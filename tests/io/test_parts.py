@@ -94,3 +94,61 @@ def test_an_edge_list_in_parts(tmp_path):
     saved(tmp_path, "p sp 2 1\na 1 2 1\n", "a")
     with pytest.raises(ww.InputError, match="only an edge list can come in parts"):
         ww.read_graph(tmp_path)
+
+
+X = {"x": Kind.NUMBER}
+
+
+def numbered(folder, *names):
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        parquet.write_table(pa.table({"x": [number]}), folder / name)
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.parquet", "**", "*/*.parquet", "*"])
+def test_drafts_and_links_add_no_rows(tmp_path, pattern):
+    folder = tmp_path / ".cache" / "_s"
+    drafts = ("_temporary/0/a.parquet", "year=2024/.ipynb_checkpoints/a.parquet", "_old/a.parquet")
+    numbered(folder, "year=2024/a.parquet", *drafts)
+    (folder / "latest").symlink_to("year=2024")
+    (folder / "year=2024" / "b.parquet").symlink_to("a.parquet")
+    assert read(folder / pattern, X | {"year": Kind.NUMBER}) == [[0], [2024]]
+
+
+def test_a_link_to_a_folder_above_and_a_key_that_starts_as_drafts_do(tmp_path):
+    numbered(tmp_path, "_day=1/a.parquet", "_day=NULL/a.parquet")
+    (tmp_path / "_day=1" / "up").symlink_to(tmp_path)
+    assert read(tmp_path, {"_day": Kind.NUMBER}) == [[1, None]]
+
+
+def test_parts_come_in_the_order_of_their_numbers(tmp_path):
+    numbered(tmp_path, *(f"m={m}/part.{n}.parquet" for m in (9, 10) for n in range(12)))
+    assert read(tmp_path, X) == read(tmp_path / "*/part*", X) == [list(range(24))]
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.parquet", "data"])
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/00000000000000000000.json", "Delta Lake"),
+        ("metadata/00001-a.metadata.json", "Iceberg"),
+        (".hoodie/hoodie.properties", "Hudi"),
+    ],
+)
+def test_a_table_with_a_log_is_refused_but_not_its_files(tmp_path, log, kind, pattern):
+    numbered(tmp_path, "data/dropped.parquet", "data/live.parquet", log)
+    with pytest.raises(ww.InputError, match=f"{kind} table.*Read it with"):
+        read(tmp_path / pattern)
+    assert read([tmp_path / "data/live.parquet"], X) == [[1]]
+
+
+@pytest.mark.parametrize("pattern", ["", "*/*.parquet", "**/*.parquet"])
+@pytest.mark.parametrize("lost", ["a/empty.parquet", "a/link.parquet", "link"])
+def test_a_lost_part_is_refused(tmp_path, lost, pattern):
+    numbered(tmp_path, "a/0.parquet")
+    if "link" in lost:
+        (tmp_path / lost).symlink_to("gone")
+    else:
+        (tmp_path / lost).touch()
+    with pytest.raises(ww.InputError, match=f"{lost}.* lost"):
+        read(tmp_path / pattern)

@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 
 from warpwood.errors import InputError
-from warpwood.io.arrow_claims import check_claims
 from warpwood.io.compression import check_expansion
 from warpwood.io.files import Source
 from warpwood.support.memory import within_memory
@@ -34,7 +33,6 @@ class ArrowFile:
                 self.n_rows = self._parquet.metadata.num_rows
             else:
                 self.schema = self._open_ipc([]).schema
-                check_claims(source)
 
     def read(self, positions: list[int]) -> Iterator[pa.RecordBatch]:
         """Sound batches of bounded length, which hold at least the columns at `positions`."""
@@ -63,7 +61,8 @@ class ArrowFile:
             # Batches share their dictionaries. A column of nulls takes no bytes at all.
             cells = (getattr(column, "indices", column) for column in rows.columns)
             n_bytes += sum(max(each.get_total_buffer_size(), len(each) // 8) for each in cells)
-            check_expansion(source.name, "compression", source.size, n_bytes)
+            held = max(n_bytes, rows.get_total_buffer_size())
+            check_expansion(source.name, "compression", source.size, held)
             yield rows
 
     @contextmanager

@@ -6,6 +6,7 @@ once a frame is read, so that arrays need neither.
 """
 
 import dataclasses
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,6 +19,7 @@ from warpwood.errors import InputError
 from warpwood.support.wording import listed
 
 _PARTITIONS_AT_ONCE = 8  # bounds memory, yet lets Dask share work between partitions
+_ARROW_TIMES = re.compile(r".*\[[mun]?s]|datetime64\[D]")
 
 
 @dataclasses.dataclass
@@ -133,7 +135,7 @@ def pieces(value: Any, name: str) -> Iterator[Frame]:
             parts = value.to_batches()
         elif hasattr(type(value), "collect_batches"):  # from Polars 1.34
             parts = value.collect_batches()
-        elif _is_arrow_stream(value):
+        elif is_arrow_stream(value):
             parts = pa.RecordBatchReader.from_stream(value)
         else:
             yield collect(value, name)
@@ -156,10 +158,11 @@ def _is_dataset(value: object) -> bool:
     return hasattr(type(value), "to_batches") and hasattr(type(value), "count_rows")
 
 
-def _is_arrow_stream(value: object) -> bool:
+def is_arrow_stream(value: object) -> bool:
     """A reader, or a database's query: it gives Arrow batches, and is not in memory already."""
-    in_memory = hasattr(type(value), "items") or hasattr(type(value), "itercolumns")
-    is_stream = hasattr(type(value), "__arrow_c_stream__") and not in_memory
+    kind = type(value)
+    in_memory = any(hasattr(kind, name) for name in ("items", "itercolumns", "coords"))
+    is_stream = hasattr(kind, "__arrow_c_stream__") and not in_memory
     return is_stream and not hasattr(_wrapped(value), "iter_columns")
 
 
@@ -208,10 +211,13 @@ def _to_arrow(column: Any, rows: slice) -> Any:
         part = [str(cell) if hasattr(cell, "closed") else cell for cell in part]  # intervals
     elif not isinstance(part, pa.Array | pa.ChunkedArray | np.ndarray | range):
         part = arrays.to_host(arrays.as_array(part, "it", ndim=1))
-    if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+    kind = part.dtype.kind if isinstance(part, np.ndarray) else "O"
+    if kind in "biuf":
         return pa.array(part.astype(part.dtype.newbyteorder("="), copy=False))
-    if isinstance(part, np.ndarray) and part.dtype.kind == "S":
+    if kind == "S":
         part = part.astype(str)
+    elif kind in "mM" and not _ARROW_TIMES.fullmatch(part.dtype.name):
+        part = part.astype(f"{kind}8[s]")
     if not isinstance(part, pa.Array | pa.ChunkedArray):
         part = pa.array(part, from_pandas=True)
     if isinstance(part, pa.ChunkedArray):

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,13 +12,22 @@ from typing import TypeAlias
 from urllib.parse import unquote
 
 from warpwood.errors import InputError
+from warpwood.io.compression import SUFFIXES
 from warpwood.io.files import PathLike, Source, as_path, name_of, open_source
 
 Paths: TypeAlias = PathLike | Sequence[PathLike]
 
 _KEY = re.compile(r"(?<![^/])([^/=]+)=([^/]*)/")
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_HIDDEN = ("_", ".")  # such as _SUCCESS and checksums
+_NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL")  # the second is DuckDB's
+_NEVER_EMPTY = (".parquet", ".parq", ".pq", ".feather", ".arrow", ".ipc", ".npy", *SUFFIXES)
+_LOGS = {
+    "_delta_log": ("a Delta Lake", "polars.scan_delta"),
+    "metadata/*.metadata.json*": ("an Iceberg", "polars.scan_iceberg"),
+    ".hoodie": ("a Hudi", "Hudi's library"),
+    "snapshot/LATEST": ("a Paimon", "Paimon's library"),
+    "_spark_metadata": ("a Spark streaming", "Spark"),
+    "ducklake-*.parquet": ("a DuckLake", "DuckDB"),
+}
 _NAMES_SHOWN = 3
 
 
@@ -50,6 +60,9 @@ class Parts:
 def open_parts(paths: Paths) -> Iterator[Parts]:
     files = find_files(paths)
     sizes = list(map(_size, files))
+    for file, size in zip(files, sizes, strict=True):
+        if not size and as_path(file).suffix.lower() in _NEVER_EMPTY and as_path(file).is_file():
+            raise InputError(f"{name_of(file)} has no bytes, so it was never written or was lost")
     enough = max(sizes) / 2  # a smaller part may hold no row to judge by
     index = next(index for index, size in enumerate(sizes) if size >= enough)
     with open_source(files[index]) as lead:
@@ -68,7 +81,7 @@ def describe(paths: Paths) -> str:
 
 
 def find_files(paths: Paths) -> list[PathLike]:
-    """Every file, in the order given. Those of a folder or a glob come sorted by path."""
+    """Every file, in the order given. Those of a folder or a glob come once each, by name."""
     if not _several(paths):
         raise InputError("path must name at least one file, but is empty")
     return [file for path in _several(paths) for file in _files_in(path)]
@@ -88,29 +101,65 @@ def _several(paths: Paths) -> list[PathLike]:
 def _files_in(given: PathLike) -> list[PathLike]:
     path = as_path(given)
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises on a name that is too long)
-        files = _files_below(path)
+        matches = [path]
     elif not os.path.lexists(path) and glob.escape(str(path)) != str(path):
-        matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (it may be absolute)
-        shown = (match for match in matches if not match.name.startswith(_HIDDEN))
-        files = {file for at in shown for file in (_files_below(at) if at.is_dir() else [str(at)])}
+        # A broken link in the place of a folder would hide its files from the pattern.
+        found = _glob(path) + [at for at in _glob(path.parent) if not at.suffix and not at.exists()]
+        # A hidden name counts only where the pattern spells it out.
+        matches = [at for at in found if not any(map(_is_hidden, set(at.parts) - set(path.parts)))]
     else:
         return [given]
-    if not files:
+    real: dict[str, Path] = {}
+    for match in matches:
+        for file in _files_below(match, ()):
+            # Of several ways to one file, the direct one has the right names for its folders.
+            target = os.path.realpath(file)
+            real[target] = min(real.get(target, file), file, key=_links_then_name)
+    if not real:
         raise InputError(f"cannot read {os.fsdecode(given)}: no file was found there")
-    return [*sorted(files)]
+    for folder in {folder for target in real for folder in Path(target).parents}:
+        _refuse_table_with_log(folder)
+    return sorted(map(str, real.values()), key=_by_numbers)
 
 
-def _files_below(folder: Path) -> set[str]:
-    import pyarrow as pa
-    from pyarrow import dataset, fs
+def _glob(pattern: Path) -> list[Path]:
+    return list(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207 (it may be absolute)
 
-    # Given a schema, Arrow lists the files without opening them.
-    found = dataset.dataset(
-        os.path.abspath(folder),  # noqa: PTH100 (links are not to be resolved)
-        pa.schema([]),
-        filesystem=fs.LocalFileSystem(),
-    )
-    return {str(folder / os.path.relpath(file, folder)) for file in found.files}
+
+def _is_hidden(name: str) -> bool:
+    """Such as _SUCCESS, _temporary and checksums, but not a key called _year."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def _files_below(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    try:
+        if not stat.S_ISDIR(path.stat().st_mode):
+            yield path
+        elif (real := path.resolve()) not in above:  # a link may lead back up
+            for inner in path.iterdir():
+                yield from () if _is_hidden(inner.name) else _files_below(inner, (*above, real))
+    except OSError as error:
+        cause = "it is a broken link, so a part is lost" if path.is_symlink() else error.strerror
+        raise InputError(f"cannot read {path}: {cause}") from error
+
+
+def _links_then_name(path: Path) -> tuple[int, str]:
+    return sum(step.is_symlink() for step in (path, *path.parents)), str(path)
+
+
+def _by_numbers(path: str) -> tuple[list[int | str], str]:
+    """Puts part.2 before part.10, as Dask does."""
+    pieces = re.split(r"([0-9]+)", path)
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], path
+
+
+def _refuse_table_with_log(folder: Path) -> None:
+    for pattern, (kind, reader) in _LOGS.items():
+        if glob.glob(pattern, root_dir=folder):  # noqa: PTH207 (Path's raises where it may not look)
+            raise InputError(
+                f"{folder} is {kind} table, whose files also hold rows that its log has dropped. "
+                f"Read it with {reader} and pass the frame, or pass a list of its live files"
+            )
 
 
 def hive_keys(files: list[PathLike]) -> dict[str, list[str | None]]:
@@ -119,7 +168,7 @@ def hive_keys(files: list[PathLike]) -> dict[str, list[str | None]]:
         for file in files
     ]
     return {
-        key: [None if part[key] == _HIVE_NULL else part[key] for part in pairs]
+        key: [None if part[key] in _NULL_KEYS else part[key] for part in pairs]
         for key in pairs[0]
         if all(key in part for part in pairs)
     }

@@ -55,16 +55,18 @@ def test_categories_as_pandas_reads_them(tmp_path, fit, line, names):
     np.testing.assert_allclose(ww.predict(ww.load_forest(model), path), model.predict(frame))
 
 
-def test_a_line_that_could_be_a_comment_or_a_row_gives_a_warning(tmp_path):
+def test_a_line_that_could_be_a_comment_or_a_row_is_refused(tmp_path):
     tree = among(0, [1], leaf(), leaf())
     forest = forest_of(tree, n_features=2, feature_names=("k", "j"), categories={0: ("a", "# 1")})
     path = saved(tmp_path, "k,j\na,x\n# 1,y\n")
-    with pytest.warns(UserWarning, match="read 1 line as data.*line 3.*comments="):
-        assert ww.apply(forest, path).tolist() == [[2], [1]]
-    assert len(ww.apply(forest, TableFile(path, TableOptions(comments="")))) == 2
+    with pytest.raises(ww.InputError, match=r"line 3 could be a comment or data.*comments="):
+        ww.apply(forest, path)
+    assert ww.apply(forest, TableFile(path, TableOptions(comments=""))).tolist() == [[2], [1]]
     assert len(ww.apply(forest, TableFile(path, TableOptions(comments="#")))) == 1
-    with pytest.warns(UserWarning, match="skipped 1 line of comment.*line 3.*comments="):
-        assert len(ww.apply(NAMELESS, saved(tmp_path, "a,b,c\n1,2,3\n# 4,5,6\n7,8,9\n"))) == 2
+    path = saved(tmp_path, "a,b,c\n1,2,3\n# 4,5,6\n7,8,9\n")
+    with pytest.raises(ww.InputError, match="line 3 could be a comment or data"):
+        ww.apply(NAMELESS, path)
+    assert len(ww.apply(NAMELESS, TableFile(path, TableOptions(comments="#")))) == 2
 
 
 def test_a_first_column_whose_name_starts_like_a_comment(tmp_path):
@@ -84,14 +86,14 @@ def test_a_first_column_whose_name_starts_like_a_comment(tmp_path):
 )
 def test_a_header_of_numbers_for_a_model_without_names(tmp_path, text):
     path, n_lines = saved(tmp_path, text), text.count("\n")
-    with pytest.warns(UserWarning, match=r"could be a header.*header=True"):
-        assert len(ww.apply(NAMELESS, path)) == n_lines
+    with pytest.raises(ww.InputError, match=r"could be a header.*header=True"):
+        ww.apply(NAMELESS, path)
     for header in (True, False):
         rows = TableFile(path, TableOptions(header=header))
         assert len(ww.apply(NAMELESS, rows)) == n_lines - header
 
 
-def test_ordinary_first_rows_give_no_warning(tmp_path):
+def test_ordinary_first_rows_are_rows(tmp_path):
     random = np.random.default_rng(0)
     for rows in [*random.normal(size=(20, 30, 3)), *random.integers(5, size=(20, 30, 3))]:
         np.savetxt(tmp_path / "rows.csv", rows, "%g", ",")
@@ -112,8 +114,8 @@ def test_a_libsvm_label_with_a_weight_as_xgboost_reads_it(tmp_path):
     plain = saved(tmp_path, "-1:0.5 0:0.9 2:0.1\n1:2 1:0.7\n0:1 2:0.8\n", "plain")
     assert_as_xgboost(plain, plain)
     doubtful = saved(tmp_path, "1:1.0 2:0.3\n", "doubtful")
-    with pytest.warns(UserWarning, match="read as a label and its weight.*libsvm-unlabeled"):
-        assert_as_xgboost(doubtful, doubtful)
+    with pytest.raises(ww.InputError, match=r"a label and its weight.*libsvm-unlabeled"):
+        ww.predict(forest, doubtful)
     assert_as_xgboost(doubtful, TableFile(doubtful, TableOptions(format="libsvm")))
     features = ww.predict(forest, TableFile(doubtful, TableOptions(format="libsvm-unlabeled")))
     assert features == ww.predict(forest, np.array([[np.nan, 1, 0.3]]))

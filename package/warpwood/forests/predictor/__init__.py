@@ -99,9 +99,10 @@ class Predictor:
             return self._from_records((record,))
         elif isinstance(rows, list | tuple) and rows:
             if rows[0] is None or isinstance(rows[0], Real):
-                return self(
-                    arrays.as_array([np.nan if x is None else x for x in rows], "X", ndim=1)
-                )
+                cells = [np.nan if x is None else x for x in rows]
+                if self._row_shape is None and str in map(type, cells):
+                    return self._predict([cells])  # NumPy would turn them all into text
+                return self(arrays.as_array(cells, "X", ndim=1))
             if (record := as_record(rows[0])) is not None:
                 are_dicts = record is rows[0]
                 return self._from_records(rows if are_dicts else [as_record(r) or r for r in rows])

@@ -8,6 +8,7 @@ import math
 import struct
 import warnings
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -48,6 +49,10 @@ class RecordReader:
         # The reader of tables works these models' categories out from whole columns.
         unplaced = inputs.unplaced_categories and not inputs.categories
         self._is_direct = not (forest.preprocessing or inputs.cut_names or unplaced)
+        self._statistics, self._wanted = forest._statistics, self._used
+        if self._statistics is not None:  # CatBoost's, which take all the inputs as they are
+            self._wanted = list(range(forest._n_inputs))
+            self._statistics.transform(np.zeros((1, forest._n_inputs)))  # this builds its index
         self._getter = lru_cache(REMEMBERED_LAYOUTS)(self._make_getter)
         self._check_order = lru_cache(REMEMBERED_LAYOUTS)(self._refuse_another_order)
         self._first_order: _Keys = ()
@@ -62,6 +67,11 @@ class RecordReader:
                     return None
         except TypeError:
             return None
+        if self._statistics is not None:
+            with suppress(InputError, TypeError, ValueError, AttributeError):
+                cells = [self._getter(tuple(record.keys()))(record) for record in records]
+                features = self._statistics.transform(np.array(cells, dtype=object))
+                return features[:, self._used].astype(np.float64, order="C")
         if not self._is_direct:
             return None
         rows = np.empty((len(records), len(self._used)))
@@ -94,8 +104,8 @@ class RecordReader:
 
     def _make_getter(self, keys: _Keys) -> Callable[[Any], Sequence[Any]]:
         positions = matching.match_inputs(self._layout, _header(keys))
-        getter = itemgetter(*(keys[positions[feature]] for feature in self._used))
-        return getter if len(self._used) > 1 else lambda record: (getter(record),)
+        getter = itemgetter(*(keys[positions[column]] for column in self._wanted))
+        return getter if len(self._wanted) > 1 else lambda record: (getter(record),)
 
     def _refuse_another_order(self, keys: _Keys) -> None:
         """For a model without names. No answer may depend on which request came first."""

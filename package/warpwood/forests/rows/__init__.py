@@ -32,7 +32,7 @@ _OUTPUT = "the Pipeline's output"
 def known_length(X: Any) -> int | None:
     """The number of rows, if it can be told without reading them."""
     X = X.X if isinstance(X, Request) else X
-    shape = getattr(X, "shape", None)
+    shape = None if frames.is_arrow_stream(X) else getattr(X, "shape", None)  # a query would run
     if isinstance(shape, tuple) and len(shape) == 2 and isinstance(shape[0], int):
         return shape[0]
     return None

@@ -1,6 +1,7 @@
 """Arrow columns as numbers: plain ones as they are, and categories by the model's own codes."""
 
 import math
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -19,7 +20,9 @@ from warpwood.support.wording import listed
 
 UNKNOWN = -1
 _EXACT_IN_FLOAT32 = 2**24
-_MIDNIGHT = " 00:00:00"  # which a date has as a timestamp
+_DATE_OR_INTERVAL = re.compile(r"\d{4}-\d\d-\d\d|[(\[]")
+# A date gains a midnight as a timestamp, and a timestamp gains zeros in a file.
+_IDLE_DIGITS = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$|(?<=\d:\d\d:\d\d)\.0+$")
 _FLAGS = {"true": 1, "false": 0}
 
 
@@ -116,9 +119,9 @@ class Categories:
         """
         if name is None or name != name:
             return np.nan
-        if isinstance(name, str) and not (as_written or self.are_numbers):
-            spellings = (name, plain_interval(name), name + _MIDNIGHT)
-            return next((self.names[each] for each in spellings if each in self.names), UNKNOWN)
+        is_stored_text = isinstance(name, str) and not (as_written or self.are_numbers)
+        if is_stored_text and not _DATE_OR_INTERVAL.match(name):
+            return self.names.get(name, UNKNOWN)
         if (name := category_name(name)) in self.names:
             return self.names[name]
         code = self._respelled.get(_respelled(name), self.names.get(str(name), UNKNOWN))
@@ -140,4 +143,4 @@ def _fits_a_double(name: Any) -> bool:
 def _respelled(name: Any) -> object:
     if _fits_a_double(name):
         return _as_number(name)
-    return plain_interval(normalize("NFC", str(name).strip().removesuffix(_MIDNIGHT)))
+    return plain_interval(normalize("NFC", _IDLE_DIGITS.sub("", str(name).strip())))

@@ -72,8 +72,7 @@ def _open_table(
             headed.match(names)
             return headed
     if _first_row_stands_apart(table):
-        doubt = header_in_doubt(parts.lead.name, table.sample[0])
-        warnings.warn(f"{doubt}. It was read as a row", stacklevel=2)
+        raise header_in_doubt(parts.lead.name, table.sample[0])
     return table
 
 

@@ -23,6 +23,7 @@ class FittedColumn(NamedTuple):
     has_two_blanks: bool = False
     #: False if other code runs first, and the column is only known by its name.
     is_direct: bool = False
+    was_text: bool = False
 
 
 class InputLayout(NamedTuple):
@@ -106,6 +107,7 @@ def _fitted_column(chain: Sequence[Any], column: int) -> FittedColumn:
         names=(*names, marker) if isinstance(marker, str) else tuple(names),
         missing=None if marker is None or (knows_none and not blanks) else math.nan,
         holds_objects=(imputer.statistics_ if imputer else known).dtype.kind in "OU",
+        was_text=any(isinstance(name, str) for name in (*names, marker)),
         has_two_blanks=knows_none and bool(blanks),
     )
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from warpwood.arrays import HostArray
+from warpwood.errors import InputError
 from warpwood.forests.rows.columns import rows_per_batch
+from warpwood.io.columns import Column
 from warpwood.io.frames import Frame
 from warpwood.io.tables import Batch, Kind, Table
 from warpwood.io.tables.parquet import is_numeric, pandas_notes
@@ -15,7 +18,7 @@ _SAMPLE_ROWS = 1 << 14
 
 
 class FrameTable(Table):
-    """Columns come as they are stored, whatever kind is asked for, and categories stay coded."""
+    """Columns come as stored, and categories stay coded. `Kind.PADDED` takes any objects."""
 
     def __init__(self, frame: Frame) -> None:
         self.frame, self.name, self.notes = frame, frame.name, []
@@ -45,8 +48,21 @@ class FrameTable(Table):
         n_rows, step = self.frame.n_rows, rows_per_batch(len(kinds))
         for start in range(0, n_rows, step):
             span = slice(start, min(start + step, n_rows))
-            parts = {position: self.frame.arrow(position, span) for position in kinds}
+            parts = {
+                at: self.any_objects(at, span)
+                if kind is Kind.PADDED
+                else self.frame.arrow(at, span)
+                for at, kind in kinds.items()
+            }
             yield Batch(span.stop - start, parts, partial(self._where, start))
+
+    def any_objects(self, position: int, rows: slice) -> Column:
+        """Some rows of a column, as text if its objects are of several types."""
+        try:
+            return self.frame.arrow(position, rows)
+        except InputError:
+            cells = np.asarray(self.frame.columns[position], dtype=object)[rows]
+            return pa.array([None if c is None or c != c else str(c) for c in cells], pa.string())
 
     def _where(self, start: int, row: int) -> str:
         return f"{self.name}, row {start + row:,}"

@@ -69,17 +69,14 @@ def _pairs_are_labels(file: LibSvmFile, library: str, text: bytes) -> bool:
     """To XGBoost, a pair that opens a line is a label and its weight; to LightGBM, a feature."""
     if file.options.format is not None:
         return file.options.format == "libsvm"
-    are_labels = library == "xgboost"
-    is_shown = are_labels and any(
+    are_labels = any(
         not first.isdigit() or second == b"qid" or (second and float(first) >= int(second))
         for first, second in _OPENING_PAIRS.findall(text)
     )
-    if not is_shown:
-        file.source.warn_once(
-            "labels",
-            f"{file.source.name} has lines that open with a pair, which was read as "
-            f"{'a label and its weight' if are_labels else 'a feature'}. Pass format='libsvm' "
-            "(--format) if it is a label and its weight, or format='libsvm-unlabeled' if not",
+    if are_labels != (library == "xgboost"):
+        raise InputError(
+            f"{file.source.name} has lines that open with a pair. Pass format='libsvm' (--format) "
+            "if it is a label and its weight, or format='libsvm-unlabeled' if it is a feature"
         )
     return are_labels
 

@@ -1,6 +1,8 @@
-"""Keep a Dask frame's partitions from giving one category different codes."""
+"""Rows in a Dask collection, chunk by chunk where they lie. Dask is imported only for one."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+from uuid import uuid4
 
 import numpy as np
 
@@ -15,6 +17,44 @@ from warpwood.io import frames
 from warpwood.io.tables.parquet import pandas_notes
 
 _Categories = dict[str, list[Any]]
+_Total = TypeVar("_Total")
+
+
+def sum_over_rows(
+    task: Callable[[Forest, Any, str | None], tuple[_Total, str]],
+    forest: Forest,
+    X: Any,
+    engine: str | None,
+) -> tuple[_Total, str]:
+    """`task(forest, rows, engine)` gives something that adds, and the engine that ran."""
+    from dask import delayed
+
+    from warpwood.support.dask_chunks import Partial, sum_over_chunks
+
+    def run(model: Forest, rows: Any) -> Partial:
+        total, ran = task(model, rows, engine)
+        return Partial(total, frozenset([ran]))
+
+    # One key that all tasks share: a worker fetches it once. Unlike scattered data, it can be
+    # sent again when the workers that held it die.
+    model = delayed(forest, name=f"forest-{uuid4().hex}", traverse=False)
+    result = sum_over_chunks(run, [chunks_of(forest, X, "X", "branch_counts")], model)
+    return result.total, result.engine
+
+
+def chunks_of(forest: Forest, rows: Any, name: str, function: str) -> list[Any]:
+    """Delayed chunks of whole rows. `function` is the one that takes rows on this machine."""
+    from warpwood.support import dask_chunks
+
+    if dask_chunks.is_frame(rows):
+        return partitions_of(forest, rows)
+    if not (frames.is_dask_collection(rows) and hasattr(rows, "rechunk")):
+        raise InputError(
+            f"{name} must be a Dask array or data frame, not {type(rows).__name__}; "
+            f"for rows on this machine, call warpwood.{function}"
+        )
+    ndim = 1 if rows.dtype.names else 2
+    return dask_chunks.row_chunks(dask_chunks.as_dask_array(rows, name, ndim=ndim))
 
 
 def partitions_of(forest: Forest, frame: Any) -> list[Any]:

@@ -29,7 +29,6 @@ from warpwood.forests.rows.fitted_steps import (
 from warpwood.forests.rows.frame_table import FrameTable, table_of_matrix
 from warpwood.forests.rows.matching import Selection, input_table
 from warpwood.io.columns import Column
-from warpwood.io.frames import Frame
 from warpwood.io.tables import MISSING, Kind, Table
 from warpwood.io.tables.cells import nulled, to_numbers
 from warpwood.io.tables.parquet import is_numeric, is_text
@@ -84,8 +83,8 @@ class Transformer:
                     yield from self.of_table(Selection(self._layout, table, self._request), False)
                     continue
                 if self._request.inputs:
-                    frame = table_of_matrix(piece.toarray() if is_sparse else piece, name).frame
-                    shown = {c: _shown(frame, c, slice(None)) for c in range(piece.shape[1])}
+                    table = table_of_matrix(piece.toarray() if is_sparse else piece, name)
+                    shown = {c: table.any_objects(c, slice(None)) for c in range(piece.shape[1])}
                     inputs = input_table(self._layout, shown)
                 yield Transformed(self._transform(piece), inputs, {})
 
@@ -94,7 +93,7 @@ class Transformer:
         if isinstance(table, FrameTable) and steps.column_names and not steps.takes_arrow:
             original = table.frame.original
             if hasattr(original, "iloc") or hasattr(original, "with_columns"):
-                yield from self._of_own_frame(table.frame, selection)
+                yield from self._of_own_frame(table, selection)
                 return
         kinds = {at: self._kind(table, at, column) for column, at in positions.items()}
         for read in selection.slices(kinds, self._step, progress):
@@ -108,32 +107,36 @@ class Transformer:
             requested = selection.requested(read)  # first, since a transform may work in place
             yield Transformed(self._transform(piece), *requested)
 
-    def _of_own_frame(self, frame: Frame, selection: Selection) -> Iterator[Transformed]:
+    def _of_own_frame(self, table: FrameTable, selection: Selection) -> Iterator[Transformed]:
         """A pandas or Polars frame keeps its library and dtypes, which transforms may rely on."""
-        names, positions = self._steps.column_names or (), selection.inputs
+        names, positions, frame = self._layout.names or (), selection.inputs, table.frame
         wanted = [*selection.extra.values(), *(positions.values() if self._request.inputs else ())]
         for start in range(0, frame.n_rows, self._step):
             span, mended = slice(start, start + self._step), {}
             for column, at in positions.items():
                 fitted = self._fitted.get(column, _UNTRACED)
-                if fitted.is_direct and not fitted.has_two_blanks:
+                has_own_nulls = not isinstance(frame.columns[at].dtype, np.dtype)  # as pandas.NA is
+                is_ours = fitted.is_direct or (has_own_nulls and not self._runs_user_code)
+                if is_ours and not fitted.has_two_blanks:
                     part = pa.nulls(0)
                     with suppress(InputError):  # objects of several types stay as they are
                         part = frame.arrow(at, span)
                     if len(part) and (part.null_count or self._is_of_another_type(part, column)):
-                        mended[names[column]] = self._as_fitted(part, column, selection.table)
+                        mended[names[column]] = self._as_fitted(part, column, table)
             mended = {name: part for name, part in mended.items() if isinstance(part, np.ndarray)}
-            requested = selection.requested({at: _shown(frame, at, span) for at in wanted})
+            requested = selection.requested({at: table.any_objects(at, span) for at in wanted})
             piece = _own_piece(frame.original, span, names, positions, mended)
             yield Transformed(self._transform(piece), *requested)
 
     def _kind(self, table: Table, position: int, column: int) -> Kind:
         """How to read a column of a text file. From other files, `Kind.TEXT` is as it is stored."""
         fitted = self._fitted.get(column, _UNTRACED)
+        if column in self._steps.text_columns:
+            return Kind.PADDED
         if not table.is_text:
             return Kind.TEXT
         if self._steps.takes_arrow:
-            return Kind.PADDED if column in self._steps.text_columns else Kind.NUMBER
+            return Kind.NUMBER
         if (known := self._known.get(column)) is not None:
             return Kind.NUMBER if known.are_small_numbers else known.text_kind
         seen = {cells[position] for cells in table.sample if position < len(cells)} - MISSING
@@ -144,11 +147,14 @@ class Transformer:
         return Kind.NUMBER if is_number else self._all_known.text_kind
 
     def _cleaned(self, part: Column, table: Table, position: int, column: int) -> Column:
-        """Text from a file, with null where it is missing."""
-        if is_text(part.type) and table.is_text:
-            return nulled(part, MISSING - set(self._known.get(column, self._all_known).names))
-        if is_text(part.type) and column not in self._known and table.holds_numbers(position):
-            return to_numbers(part, ".")  # a key in a folder's name
+        """Text from a file with null where it is missing, and a folder's key in the right type."""
+        if table.is_text:
+            words = self._known.get(column, self._all_known).names
+            return nulled(part, MISSING - set(words)) if is_text(part.type) else part
+        if table.is_key(position) and table.holds_numbers(position):
+            if self._fitted.get(column, _UNTRACED).was_text:
+                return part.cast(pa.string())
+            return to_numbers(part, ".") if is_text(part.type) else part
         return part
 
     def _is_of_another_type(self, part: Column, column: int) -> bool:
@@ -157,9 +163,9 @@ class Transformer:
             return False
         fitted, stored = self._fitted[column], _value_type(part)
         if is_text(stored):
-            return not any(isinstance(name, str) for name in fitted.names)
+            return not fitted.was_text
         if pa.types.is_temporal(stored):  # pandas keeps dates as objects, unlike timestamps
-            return bool(pa.types.is_date(stored) != fitted.holds_objects)
+            return pa.types.is_date(stored) != fitted.holds_objects or fitted.was_text
         return is_numeric(stored) and not known.are_numbers
 
     def _as_fitted(self, part: Column, column: int, table: Table) -> Any:
@@ -243,14 +249,6 @@ class Transformer:
         return rows
 
 
-def _shown(frame: Frame, position: int, span: slice) -> Column:
-    """A column for `Batch.inputs`, as text if its objects are of several types."""
-    try:
-        return frame.arrow(position, span)
-    except InputError:
-        return pa.array(map(str, np.asarray(frame.columns[position])[span]))
-
-
 def _value_type(part: Column) -> Any:
     return part.type.value_type if pa.types.is_dictionary(part.type) else part.type
 
@@ -290,8 +288,8 @@ def _polars_series(name: str, values: Any) -> Any:
 
     if not isinstance(values, np.ndarray) or values.dtype != object:
         return polars.Series(name, values)
-    has_nan = any(cell != cell for cell in values)  # which no column of text can hold
-    return polars.Series(name, values.tolist(), polars.Object if has_nan else None)
+    is_text = all(isinstance(cell, str | None) for cell in values)  # NaN cannot stand among text
+    return polars.Series(name, values.tolist(), polars.String if is_text else polars.Object)
 
 
 def _own_piece(

@@ -5,10 +5,10 @@ from typing import Any
 
 from warpwood.arrays import HostArray
 from warpwood.forests import counts
-from warpwood.forests.counts.chunked import sum_over_rows
 from warpwood.forests.drift.unseen import UnseenTally
 from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import load_forest
+from warpwood.forests.rows.partitions import sum_over_rows
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,15 @@ import numpy as np
 
 from warpwood.errors import InputError
 from warpwood.io.compression import CODECS
-from warpwood.io.encoding import SAMPLE_BYTES, WINDOWS, detect_encoding, is_mostly_utf8, is_wide
 from warpwood.io.files import Source
 
 BLOCK_BYTES = 4 * 2**20
 MAX_LINE_BYTES = 16 * 2**20
 
 _ASCII = bytes(range(128))
+_SAMPLE_BYTES = 4096
+# With every encoding to choose from, chardet takes short Windows-1252 text for others.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _ENCODING_HINT = "Name the encoding with encoding= (--encoding), or save the file as UTF-8"
 _NOT_TEXT = dict.fromkeys(CODECS, "compressed twice. Unpack it once") | {
     "ZIP": "a ZIP file or an Excel workbook. Unpack it, or save the sheet as CSV",
@@ -53,9 +55,8 @@ def read_blocks(
     if encoding is None:
         if source.signature in _NOT_TEXT:
             raise InputError(f"{source.name} is {_NOT_TEXT[source.signature]}")
-        start = source.start(SAMPLE_BYTES)
-        if b"\0" in start and is_wide(found := detect_encoding(start, source.name)):
-            encoding = found
+        if b"\0" in (start := source.start(_SAMPLE_BYTES)):  # its lines are found only once decoded
+            encoding = _encoding_of(start, source)
     chunks = source.chunks(n_bytes or BLOCK_BYTES)
     if encoding is not None:
         chunks, encoding = _transcoded(chunks, encoding, source.name), "utf-8"
@@ -65,7 +66,9 @@ def read_blocks(
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if b"\0" in data:
             place = _place(source, data, data.index(0), line)
-            raise InputError(f"{place}: this is not text, as it holds a zero byte")
+            raise InputError(
+                f"{place}: this is not text, as it holds a zero byte. {_ENCODING_HINT}"
+            )
         if not data.isascii():
             data, encoding = _as_utf8(source, data, line, encoding)
         n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
@@ -121,9 +124,7 @@ def _whole_lines(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
 
 def _as_utf8(source: Source, data: bytes, line: int, encoding: str | None) -> tuple[bytes, str]:
     """A block and its encoding, which is told where the first byte beyond ASCII turns up."""
-    if encoding is None:
-        sample = data.lstrip(_ASCII)[:SAMPLE_BYTES]
-        encoding = "utf-8" if is_mostly_utf8(data) else detect_encoding(sample, source.name)
+    encoding = encoding or _encoding_of(data.lstrip(_ASCII).partition(b"\n")[0] + b"\n", source)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -131,11 +132,20 @@ def _as_utf8(source: Source, data: bytes, line: int, encoding: str | None) -> tu
             f"{_place(source, data, error.start, line)}: byte {data[error.start]:#x} does "
             f"not fit {encoding}, which the rest suggests. {_ENCODING_HINT}"
         ) from error
-    if encoding == WINDOWS:
-        assumed = f"{source.name} is not UTF-8, so Windows-1252 was assumed"
-        source.warn_once("encoding", f"{assumed}. {_ENCODING_HINT}")
     # Files that were joined end to end have byte-order marks in the middle too.
     return text.replace("\ufeff", "").encode(), encoding
+
+
+def _encoding_of(sample: bytes, source: Source) -> str:
+    import chardet
+
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if found is None:
+        raise InputError(f"{source.name} is not text in any usual encoding. {_ENCODING_HINT}")
+    if found == "cp1252":
+        assumed = f"{source.name} is not UTF-8, so Windows-1252 was assumed"
+        source.warn_once("encoding", f"{assumed}. {_ENCODING_HINT}")
+    return str(found)
 
 
 def _place(source: Source, data: bytes, offset: int, first_line: int) -> str:

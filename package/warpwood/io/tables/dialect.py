@@ -20,6 +20,7 @@ class Dialect:
     comments: list[str] = field(default_factory=list)
     sample: list[list[str]] = field(default_factory=list)  # the first rows of the full width
     notes: list[str] = field(default_factory=list)
+    guesses_comments: bool = False  # the caller did not name the marks
     hashes: bool = False  # whether a row may start as a comment does, like the category "# 1"
     numeric: list[int] = field(default_factory=list)  # the columns that then tell the two apart
 

@@ -51,11 +51,13 @@ class HeaderSearch:
     def _report_titles(self, titles: list[Row], *, are_certain: bool) -> None:
         texts = [" ".join(filter(None, row.cells)) for row in titles]
         note = f"skipped {counted(len(texts), 'title row')} from line {titles[0].line}"
+        cure = "pass skip_rows= (--skip-rows) to say where the rows start"
         if are_certain or self._numbers_below(len(titles) - 1, 0):
             self.dialect.notes.append(f"{note}: {listed(texts)}")
-        else:
-            cure = "pass skip_rows= (--skip-rows) to say where the rows start"
+        elif self.conventions.edge_list or len(titles[-1].cells) != self.dialect.width:
             warnings.warn(f"{self.name}: {note}: {listed(texts)}; {cure}", stacklevel=2)
+        else:  # its other cells may just be missing
+            raise InputError(f"{self.name}: {listed(texts)} could be a title or a row; {cure}")
 
     def _count_titles(self) -> int:
         """How many rows at the top cannot be data, even if no header follows them."""

@@ -126,5 +126,6 @@ class Conventions:
     # In an edge list any word or number can be a node, so a header needs more proof, `#` and `%`
     # always start a comment, and a row of empty cells is blank rather than all missing.
     edge_list: bool = False
+    skips_empty_rows: bool = False  # that last rule alone, where no row can be all missing
     by_position: bool = False  # whatever `names` there are, so all parts need one order of columns
     ragged: bool = False  # rows may differ in length, so long as they hold the wanted cells

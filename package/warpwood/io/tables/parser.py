@@ -31,16 +31,6 @@ class Oddity(Enum):
     BLANK = "skipped {} of empty cells, first on line {}", False
     BLANK_AT_END = "skipped {} of empty cells at the end, from line {}", True
     ALL_MISSING = "read {} of empty cells as missing values, first on line {}", True
-    DOUBTFUL_COMMENT = (
-        "skipped {} of comment that could also be data, first on line {}; "
-        "pass comments='' (--comments '') if names may start with # or %",
-        True,
-    )
-    DOUBTFUL_ROW = (
-        "read {} as data that could also be comment, first on line {}; "
-        "pass comments='#' (--comments '#') to skip such lines, or comments='' to keep them",
-        True,
-    )
 
 
 Oddities: TypeAlias = defaultdict[Oddity, list[int]]  # the lines of each
@@ -133,15 +123,18 @@ class BlockParser:
     def _rows(self, block: Block, oddities: Oddities) -> Iterator[Row]:
         """The block's rows of data, each with at least the wanted cells."""
         dialect, is_edge_list = self._dialect, self._conventions.edge_list
+        skips_empty = is_edge_list or self._conventions.skips_empty_rows
         header = dialect.header.cells if dialect.header else None
         empty: list[Row] = []  # held back until it is known whether more rows follow
         for row in self._split(block):
             if row.comment and (is_edge_list or not dialect.is_row(row)):
-                oddities[self._kind_of_comment(row)].append(row.line)
+                if dialect.guesses_comments and self._could_be_data(row):
+                    raise self._comment_in_doubt(row)
+                oddities[Oddity.COMMENT].append(row.line)
             elif row.cells == header and not all(map(is_number, header)):
                 oddities[Oddity.HEADER].append(row.line)
             elif not any(row.cells) and dialect.width > 1:
-                if is_edge_list or len(row.cells) != dialect.width:
+                if skips_empty or len(row.cells) != dialect.width:
                     oddities[Oddity.BLANK].append(row.line)
                 else:
                     empty.append(row)
@@ -151,7 +144,7 @@ class BlockParser:
                     yield from empty
                     empty = []
                 if row.comment and not dialect.is_clearly_row(row):
-                    oddities[Oddity.DOUBTFUL_ROW].append(row.line)
+                    raise self._comment_in_doubt(row)
                 if len(row.cells) != dialect.width:
                     self._check_odd_width(row)
                 yield row
@@ -169,14 +162,19 @@ class BlockParser:
         except UnclosedQuoteError as error:
             raise error.in_file(self._table.name) from None
 
-    def _kind_of_comment(self, row: Row) -> Oddity:
+    def _could_be_data(self, comment: Row) -> bool:
+        cells = comment.cells
         if not self._conventions.edge_list:  # a row that was switched off, or a name among numbers
-            is_full = len(row.cells) == self._dialect.width and any(map(is_number, row.cells))
-            return Oddity.DOUBTFUL_COMMENT if is_full and self._dialect.hashes else Oddity.COMMENT
-        is_doubtful = self._dialect.could_be_row(row)
-        if is_doubtful and self._starts_with_numbers:  # not prose, nor a row that was switched off
-            is_doubtful = is_number(row.cells[-1]) and not is_number(row.cells[0][1:])
-        return Oddity.DOUBTFUL_COMMENT if is_doubtful else Oddity.COMMENT
+            return len(cells) == self._dialect.width and any(map(is_number, cells))
+        # Among numbered nodes: neither prose, nor a row that was switched off.
+        is_named = is_number(cells[-1]) and not is_number(cells[0][1:])
+        return self._dialect.could_be_row(comment) and (is_named or not self._starts_with_numbers)
+
+    def _comment_in_doubt(self, row: Row) -> InputError:
+        return InputError(
+            f"{self._place(row.line)} could be a comment or data. Pass comments='#%' "
+            "(--comments '#%') to skip such lines, or comments='' if names may start with # or %"
+        )
 
     def _check_odd_width(self, row: Row) -> None:
         """Refuse a row of another width, unless the difference comes after every column read."""

@@ -34,6 +34,9 @@ class PartsTable(Table):
             return are_numbers(filter(None, self._keys[position]))
         return self._lead.holds_numbers(position)
 
+    def is_key(self, position: int) -> bool:
+        return position in self._keys
+
     def holds_text(self, position: int) -> bool:
         return position in self._keys or self._lead.holds_text(position)
 

@@ -39,7 +39,8 @@ def find_dialect(source: Source, options: TableOptions, conventions: Conventions
     dialect.comments = [row.comment for row in above if row.comment]
     if rows:
         dialect.width = usual_width([row.cells for row in rows])
-        dialect.hashes = options.comments is None and not conventions.edge_list
+        dialect.guesses_comments = options.comments is None
+        dialect.hashes = dialect.guesses_comments and not conventions.edge_list
         if dialect.hashes:
             rows = _with_hashed_rows(dialect, lines[lines.index(rows[0]) :][:_SAMPLE_ROWS], rows)
         HeaderSearch(source.name, dialect, rows, options, conventions).settle(above)

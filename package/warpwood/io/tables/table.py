@@ -73,6 +73,10 @@ class Table(ABC):
         """Whether a column was saved from a categorical one, but comes as values, without codes."""
         return False
 
+    def is_key(self, position: int) -> bool:
+        """Whether a column comes from the names of folders, which do not state its type."""
+        return False
+
     def is_blank(self, position: int) -> bool:
         """Whether a column is only a margin: without a name, and empty in its first rows."""
         return False
