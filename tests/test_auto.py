@@ -8,7 +8,9 @@ import pytest
 import warpwood as ww
 from tests import emulator
 from warpwood import device
+from warpwood.forests.traversal import dispatch
 from warpwood.graphs.primitives import placement
+from warpwood.operations import Samples
 from warpwood.runtime import costs, cuda, verdicts
 
 pytestmark = pytest.mark.emulated
@@ -117,3 +119,17 @@ def test_the_depth_of_a_search_is_guessed_within_a_factor_of_three(shape):
     graph = ww.generators.grid(*shape) if shape else ww.generators.barabasi_albert(20_000)
     depth = ww.bfs(graph, 0, engine="numpy").distances.max()
     assert 1 / 3 < placement.graph_call(graph._adjacency, 0, 1).rounds() / depth < 3
+
+
+def test_a_stream_moves_to_the_card_once_it_has_paid_for_it(emulated, monkeypatch):
+    pytest.importorskip("numba")
+    samples = Samples(4)
+    steps = len(samples.few_rows) * dispatch.steps_per_row(samples.forest)
+    cost = costs.Cost(cpu_ns=0.3e9 / steps, gpu_ns=0, modules=0)  # 0.3 s for each batch
+    operation = device.Operation(dispatch.TRAVERSAL.package, small=1, cost=cost)
+    monkeypatch.setattr(dispatch, "TRAVERSAL", operation)
+    monkeypatch.setattr(dispatch, "LOOK_AHEAD_STEPS", steps)
+    with emulator.card(), ww.threads(1):
+        stream = dispatch.Stream(samples.forest, iter([samples.few_rows] * 6), "auto", False)
+        engines = [stream.run(lambda *_: stream.engine, batch) for batch in stream]
+    assert (engines[0], engines[-1]) == ("numba", "cuda")

@@ -276,6 +276,16 @@ class TestAuto:
             )
         assert switches[0] == switches[1] > 100
 
+    def test_nor_does_one_choose_through_another_operation(self, operation, lasting, monkeypatch):
+        monkeypatch.setattr(device.Operation, "_numba_is_certain", False)
+        monkeypatch.setattr(device, "FURTHER_LOAD_SECONDS", 0)
+        monkeypatch.setitem(sys.modules, "warpwood.runtime.jit", sys)
+        assert [operation.run(None, 1, lasting(10)) for _ in range(2)][-1] == "numba"
+        rounding = device.Operation("somewhere", small=SMALL, gpu_from=GPU_FROM, same_bits=False)
+        assert rounding.choose(None, 1) == "numpy"
+        operation.choose("numba", 1)
+        assert rounding.choose(None, 1) == "numba"
+
     def test_being_resident_does_not_lower_the_least_work(self, operation):
         assert operation.choose(None, GPU_FROM - 1, resident=True) == "numba"
 

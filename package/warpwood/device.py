@@ -146,6 +146,8 @@ class Operation(Generic[_Engines]):
       which of them runs, so that a program prints the same digits every time.
     """
 
+    _numba_is_certain = False  # it has been chosen for a reason in which no clock had a part
+
     def __init__(
         self,
         package: str,
@@ -192,6 +194,7 @@ class Operation(Generic[_Engines]):
         if chosen == "cuda":
             self._require_gpu()
         if chosen is not None:
+            Operation._numba_is_certain |= chosen == "numba"
             return chosen
         if self._gpu_pays(work, call._replace(upload_bytes=0) if resident else call):
             failure = verdicts.first_failure(self.checks)
@@ -199,6 +202,8 @@ class Operation(Generic[_Engines]):
                 return "cuda"
             _warn_once(f"{failure}, so it runs on the CPU. {_SEE_CHECK}")
         if "numba" in self._loaded or self._numpy_seconds(work) > self._numba_load_seconds():
+            if not self.same_bits or self._numpy_seconds(work) > LOAD_SECONDS:
+                Operation._numba_is_certain = True
             return best_host_engine()
         if not self.same_bits and work:
             self._seconds_on_numpy += max(self._numpy_seconds(work), SMALL_SECONDS)
@@ -269,18 +274,20 @@ class Operation(Generic[_Engines]):
 
     def _numba_load_seconds(self) -> float:
         """What is still to pay. One large job pays for the load, and so do many small ones."""
-        loading = FURTHER_LOAD_SECONDS if "warpwood.runtime.jit" in sys.modules else LOAD_SECONDS
-        return loading - self._seconds_on_numpy
+        has_started = "warpwood.runtime.jit" in sys.modules
+        is_further = has_started if self.same_bits else Operation._numba_is_certain
+        return (FURTHER_LOAD_SECONDS if is_further else LOAD_SECONDS) - self._seconds_on_numpy
 
     def _gpu_pays(self, work: int, call: Call) -> bool:
         """Whether the card would finish sooner, and has earned what getting it ready costs.
 
         Until there is reason to start CUDA, the card is taken to be an H100.
         """
-        if call.stays_on_host or work < max(self.gpu_from, 1):
-            return False
         cost, is_started = call.cost or self.cost, cuda.session.probed
-        if is_started and why_unavailable("cuda") is not None:
+        is_tiny = cost and work * cost.cpu_ns * 1e-9 < cost.launches * costs.LAUNCH_SECONDS
+        if is_tiny or call.stays_on_host or work < max(self.gpu_from, 1):
+            return False
+        if why_unavailable("cuda") if is_started else not cuda.is_installed():
             return False
         saved = self._numpy_seconds(work) / NUMBA_SPEEDUP / 2
         if cost is not None:
@@ -294,7 +301,7 @@ class Operation(Generic[_Engines]):
             price += costs.START_SECONDS
         elif not verdicts.are_settled(self.checks):
             price += costs.CHECK_SECONDS + n_modules * costs.COMPILE_SECONDS
-        if "numba" not in self._loaded:  # the CPU is not ready either
+        if not Operation._numba_is_certain:  # the CPU is not ready either
             price -= min(self._numpy_seconds(work), LOAD_SECONDS)
         if self._seconds_missed + saved < price:
             self._seconds_missed += saved

@@ -7,6 +7,8 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from warpwood.errors import EngineUnavailableError, InputError
@@ -74,6 +76,16 @@ def why_unavailable() -> str | None:
             if not session.probed:
                 session.reason, session.probed = why_no_cuda(), True
     return session.reason or _why_unfit(sys.modules["cupy"])
+
+
+def is_installed() -> bool:
+    """Whether there is a CuPy to import, which this does not do."""
+    return "cupy" in sys.modules or _is_on_the_path()
+
+
+@cache
+def _is_on_the_path() -> bool:
+    return find_spec("cupy") is not None
 
 
 def why_no_cuda() -> str | None:

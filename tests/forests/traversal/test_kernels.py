@@ -39,7 +39,7 @@ def test_every_variant(cp, monkeypatch, dtype, plain, shared_keys, shared_trees)
     monkeypatch.setattr(_cuda, "MIN_TREES_PER_GROUP", 1 if shared_trees else 1000)
     monkeypatch.setattr(_cuda, "WALK_THREADS", 64)
     assert_all_agree(forest, rows, "cuda", cp.asarray(rows))
-    plan = _cuda._plan(_cuda.packed_forest(forest), rows.dtype)
+    plan = _cuda._choose_variant(_cuda.packed_forest(forest), rows.dtype)
     assert (plan.shared_keys, plan.shared_trees) == (shared_keys, shared_trees)
     assert plan.tiles_per_stage == 2
     assert len(plan.group_start) - 1 >= (3 if shared_trees else 1)

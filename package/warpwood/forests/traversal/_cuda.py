@@ -37,7 +37,7 @@ MIN_TREES_PER_GROUP = 4  # fewer do not pay for loading every stage once per gro
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _WalkVariant:
     """The kernel variant for one forest, key width and card, and its nodes on that card."""
 
     shared_keys: bool
@@ -112,7 +112,9 @@ def _terms(forest: Forest) -> list[HostArray]:
 def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int, Array]]:
     """Walk `rows` chunk by chunk, into `visits` if given. Yields (start, n_rows, reached)."""
     cp, packed = cuda.cupy(), packed_forest(forest)
-    plan = forest._device_cache.get((_Plan, rows.dtype), lambda: _plan(packed, rows.dtype))
+    plan = forest._device_cache.get(
+        (_WalkVariant, rows.dtype), lambda: _choose_variant(packed, rows.dtype)
+    )
     sets, tree_start, tree_depth, origin = _resident(
         forest,
         "trees",
@@ -175,7 +177,7 @@ def encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) ->
     )
 
 
-def _plan(packed: PackedForest, dtype: np.dtype[Any]) -> _Plan:
+def _choose_variant(packed: PackedForest, dtype: np.dtype[Any]) -> _WalkVariant:
     room, n_slots = cuda.card().shared_bytes_per_block, len(packed.slots)
     tile_bytes = n_slots * TILE_ROWS * dtype.itemsize
     shared_keys = tile_bytes <= MAX_TILE_SHARE * room
@@ -189,7 +191,7 @@ def _plan(packed: PackedForest, dtype: np.dtype[Any]) -> _Plan:
     group_start = packed.groups(capacity if shared_trees else len(packed.child))
     nodes_per_group = int(np.diff(packed.tree_start[group_start]).max()) if shared_trees else 0
     nodes = _packed_nodes(packed, dtype, compact=shared_trees and dtype == np.float32)
-    return _Plan(
+    return _WalkVariant(
         shared_keys=shared_keys,
         shared_trees=shared_trees,
         tile_bytes=tile_bytes,

@@ -1,4 +1,4 @@
-"""Run one job over a stream of batches, on an engine that is chosen once."""
+"""Run one job over a stream of batches, on an engine that is chosen for them all."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -62,6 +62,7 @@ class Stream:
         row_bytes = first.values[:1].nbytes if first else 0
         call = Call(upload_bytes=work / max(steps_per_row(forest), 1) * row_bytes)
         self.engine = TRAVERSAL.choose(engine, work, on_device=self.on_device, call=call)
+        self._may_move_to_gpu = auto and self.n_rows is None and self.engine == "numba"
 
     def _look_ahead(self, row_steps: int) -> int:
         work = size = 0
@@ -93,6 +94,10 @@ class Stream:
 
         The job must leave nothing behind that a second call would add to.
         """
+        if self._may_move_to_gpu:  # a stream may go on until it has paid for starting the card
+            work = len(batch.values) * steps_per_row(batch.forest)
+            if TRAVERSAL.choose(self._asked, work, call=Call(batch.values.nbytes)) == "cuda":
+                self.engine, self._may_move_to_gpu = "cuda", False
 
         def compute(chosen: device.Engine) -> _Result:
             self.engine = chosen

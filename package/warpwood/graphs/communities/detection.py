@@ -9,7 +9,7 @@ from warpwood.device import Engine
 from warpwood.graphs.communities.levels import Level, first_level
 from warpwood.graphs.communities.quality import checked_inputs
 from warpwood.graphs.communities.result import Communities
-from warpwood.graphs.communities.search import Search
+from warpwood.graphs.communities.search import CommunitySearch
 from warpwood.graphs.communities.steps import OPERATION
 from warpwood.graphs.primitives.groups import largest_first
 from warpwood.graphs.primitives.placement import graph_call
@@ -121,7 +121,7 @@ def _detect(
         if adjacency.symmetric:
             level = cache(level)
         with progress_bar(f"{method} sweeps", enabled=progress) as advance:
-            search = Search(OPERATION.module(chosen), level, resolution, seed, advance)
+            search = CommunitySearch(OPERATION.module(chosen), level, resolution, seed, advance)
             ids, modularity = search.run(refine=method == "Leiden")
         groups, sizes = largest_first(
             arrays.placed(ids, device=graph.on_device), device=graph.on_device

@@ -28,7 +28,7 @@ SETTLED_RATIO = 64
 LEIDEN_ITERATIONS = 2
 
 
-class Search:
+class CommunitySearch:
     def __init__(
         self,
         engines: steps.Engines,

@@ -29,7 +29,7 @@ _MAX_GROUPS = 65_535  # a grid's second dimension
 _STATIC_SHARED_BYTES = 16  # left for a kernel's own variables
 
 
-class Plan(NamedTuple):
+class HistogramLaunch(NamedTuple):
     """What every kernel over histogram.cuh is told."""
 
     table: tuple[Any, ...]  # the members of its `Table`
@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     options: dict[str, Any]  # for the launch
 
 
-def plan(matrix: BinMatrix, values: Array, layout: BinLayout, n_folds: int) -> Plan:
+def plan(matrix: BinMatrix, values: Array, layout: BinLayout, n_folds: int) -> HistogramLaunch:
     cp, card, bins = cuda.cupy(), cuda.card(), matrix.by_row
     quads, starts = layout.device_cache.get(
         "quads", lambda: (cp.asarray(layout.quads), cp.asarray(layout.quad_starts))
@@ -52,7 +52,9 @@ def plan(matrix: BinMatrix, values: Array, layout: BinLayout, n_folds: int) -> P
     resident = min(room // max(shared_bytes, 1), _BLOCKS_PER_MULTIPROCESSOR)
     table = (bins, bins.shape[1] // QUAD, values, quads, len(quads), starts, layout.total_bins)
     options = {"shared_bytes": shared_bytes, "Hessians": n_values == 2}
-    return Plan((*table, n_folds), group_quads, depth, card.multiprocessors * resident, options)
+    return HistogramLaunch(
+        (*table, n_folds), group_quads, depth, card.multiprocessors * resident, options
+    )
 
 
 def build(
@@ -72,7 +74,9 @@ def build(
     return list(cells)
 
 
-def _add_one(planned: Plan, n_quads: int, rows: Array | None, n_rows: int, cells: Array) -> None:
+def _add_one(
+    planned: HistogramLaunch, n_quads: int, rows: Array | None, n_rows: int, cells: Array
+) -> None:
     table, group_quads, depth, resident_blocks, options = planned
     arguments = (*table, rows, n_rows, cells)
     blocks = n_rows // (depth * ROWS_PER_PRIVATE_BIN)
@@ -87,7 +91,7 @@ def _add_one(planned: Plan, n_quads: int, rows: Array | None, n_rows: int, cells
     )
 
 
-def _add_many(planned: Plan, rows: Array, sizes: list[int], cells: Array) -> None:
+def _add_many(planned: HistogramLaunch, rows: Array, sizes: list[int], cells: Array) -> None:
     table, group_quads, depth, resident_blocks, options = planned
     step = max(-(-len(rows) // (resident_blocks * WAVES_OF_PIECES)), SHARED_BLOCK)
     pieces = np.array(workers.pieces(sizes, step), np.int64).reshape(-1, 3)

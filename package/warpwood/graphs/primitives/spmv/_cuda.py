@@ -38,7 +38,7 @@ _cut_rows = cuda.Elementwise(
 
 
 @dataclass(frozen=True)
-class Plan:
+class DeviceSpmvPlan:
     """The incoming rows cut into pieces, which are binned by length."""
 
     n_hot: int
@@ -74,12 +74,12 @@ def multiply(graph: Adjacency, vector: Array, weighted: bool, reverse: bool) -> 
     return product
 
 
-def plan_of(graph: Adjacency, reverse: bool = False) -> Plan:
+def plan_of(graph: Adjacency, reverse: bool = False) -> DeviceSpmvPlan:
     reverse = reverse and not graph.symmetric
     return graph.kept(("spmv plan", reverse), lambda: _make_plan(graph, reverse), device=True)
 
 
-def _make_plan(graph: Adjacency, reverse: bool) -> Plan:
+def _make_plan(graph: Adjacency, reverse: bool) -> DeviceSpmvPlan:
     cp = cuda.cupy()
     incoming = graph.predecessors(reverse=reverse, device=True)
     offset_dtype, indptr = incoming.indptr.dtype, incoming.indptr.astype(np.int64)
@@ -101,4 +101,4 @@ def _make_plan(graph: Adjacency, reverse: bool) -> Plan:
     slots = hot_first_slots(out_degrees)
     room = int(HOT_ROOM * cuda.card().shared_bytes_per_block) // 8
     n_hot = min(room, int(cp.count_nonzero(out_degrees >= HOT_DEGREE)))
-    return Plan(n_hot, slots, slots[incoming.indices], *offsets)
+    return DeviceSpmvPlan(n_hot, slots, slots[incoming.indices], *offsets)
