@@ -1,6 +1,7 @@
 """A card is trusted only once it has passed a check, which runs here in a real child process."""
 
 import json
+import pkgutil
 import re
 import sys
 import warnings
@@ -197,3 +198,8 @@ def test_every_operation_names_rows_of_the_table():
     operations = discovery.declared(device.Operation)
     assert len(operations) > 15
     assert {name for each in operations for name in each.checks} - OPERATIONS.keys() == set()
+
+
+def test_the_limits_that_the_check_lowers_exist():
+    for name, _ in checking._ALL_LARGE:
+        assert isinstance(pkgutil.resolve_name(f"warpwood.{name}"), int | float | tuple)

@@ -14,7 +14,7 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.outputs import Outputs
 from warpwood.histograms import fixed_point
 from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.binning import column_names, fit_bins, read_matrix
+from warpwood.histograms.binning import fit_bins, read_matrix
 from warpwood.histograms.layout import BinLayout
 from warpwood.histograms.scatter_add import sum_by_slot
 from warpwood.runtime.costs import Call, Cost
@@ -98,7 +98,7 @@ def boost(
     min_leaf_rows = scalars.integer(min_leaf_rows, "min_leaf_rows", low=1, high=arrays.INT32_MAX)
     learning_rate = scalars.real(learning_rate, "learning_rate", low=0, high=1)
     l2 = scalars.real(l2, "l2", low=0)
-    matrix = read_matrix(X)
+    matrix, names = read_matrix(X)
     n_rows = scalars.integer(len(matrix), "the number of rows of X", high=arrays.INT32_MAX)
     targets = arrays.to_host(losses.read_targets(y, loss))
     arrays.check_length(targets, "y", n_rows, "row of X")
@@ -123,7 +123,7 @@ def boost(
     call = Call(matrix.nbytes, stays_on_host=matrix.size < GPU_FROM_CELLS, cost=cost)
     trees = OPERATION.run(engine, work, train, on_device=arrays.on_device(matrix), call=call)
     link = "sigmoid" if loss == "logistic" else "identity"
-    return assemble(trees, bins, column_names(X), Outputs(base=(base,), link=link))
+    return assemble(trees, bins, names, Outputs(base=(base,), link=link))
 
 
 def _trees(

@@ -5,7 +5,8 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache
+from typing import TypeAlias
 from unittest import mock
 
 import numpy as np
@@ -15,48 +16,57 @@ from warpwood.runtime import cuda, probe, verdicts
 from warpwood.runtime.verdicts import AGREES, DIFFERS, HANGS, Report
 
 LARGE_SCALE = 11  # has wide levels, hubs, and more rows than one block takes
-SMALL_SCALE = 4
+SMALL_SCALE = 5
 
-# Limits that only far larger input crosses, lowered so that small input takes the same kernels.
-_TRAVERSAL = "forests.traversal._cuda"
-_WIDE_TABLE = {f"{_TRAVERSAL}.MAX_TILE_SHARE": 0}
-_LARGE_TREES = {
-    f"{_TRAVERSAL}.MIN_TREES_PER_GROUP": 1 << 30,
-    "forests.explain._cuda.SUBTREE_NODES": 1,
-    "forests.explain._cuda.SHARED_STACK_SHARE": 0,
-}
-_LARGE_GRAPH = {
-    "graphs.csr.MAX_NARROW_EDGES": 0,
-    "graphs.cohesion.triangles._cuda.TILE": 4,
-    "graphs.cohesion.triangles._cuda.PROBES_PER_LAUNCH": 1000,
-    "graphs.communities.steps._cuda.WIDEST_ROWS": (2, 4),
-    "graphs.communities.steps._cuda.SMALL_LEVEL": 100,
-    "graphs.paths.shortest._cuda.NARROW_ITEMS": 0,
-    "graphs.primitives.multi_source._cuda.STEPS_PER_LAUNCH": 40,
-    "graphs.paths.bfs._cuda.NARROW_EDGES": 0,
-}
-SMALL_CASES: tuple[tuple[Variant, dict[str, object]], ...] = (
-    (Variant(np.float64, max_bins=300, has_hessians=False, has_categories=True), {}),
-    (Variant(np.float64, max_bins=300), {**_LARGE_TREES, **_LARGE_GRAPH}),
-    (Variant(np.float32, has_hessians=False, has_categories=True), {**_WIDE_TABLE}),
+SMALL_CASES: tuple[Variant, ...] = (
+    Variant(np.float32, max_bins=255, has_hessians=False, has_categories=False),
+    Variant(np.float32, max_bins=300, has_hessians=True, has_categories=True),
+    Variant(np.float64, max_bins=255, has_hessians=True, has_categories=False),
+    Variant(np.float64, max_bins=300, has_hessians=False, has_categories=True),
 )
+# Limits that only far larger input crosses, lowered so that small input takes the same kernels.
+_WIDE_TABLE = (("forests.traversal._cuda.MAX_TILE_SHARE", 0),)
+_LARGE_TREES = (("forests.traversal._cuda.MIN_TREES_PER_GROUP", 1 << 30),)
+_ALL_LARGE = (
+    *_WIDE_TABLE,
+    *_LARGE_TREES,
+    ("forests.explain._cuda.SUBTREE_NODES", 1),
+    ("forests.explain._cuda.SHARED_STACK_SHARE", 0),
+    ("graphs.csr.MAX_NARROW_EDGES", 0),
+    ("graphs.cohesion.triangles._cuda.TILE", 4),
+    ("graphs.cohesion.triangles._cuda.PROBES_PER_LAUNCH", 1000),
+    ("graphs.communities.steps._cuda.WIDEST_ROWS", (2, 4)),
+    ("graphs.communities.steps._cuda.SMALL_LEVEL", 80),
+    ("graphs.paths.bfs._cuda.NARROW_EDGES", 0),
+    ("graphs.paths.shortest._cuda.NARROW_ITEMS", 0),
+    ("graphs.primitives.multi_source._cuda.STEPS_PER_LAUNCH", 40),
+    ("histograms.builder._cuda.ROWS_PER_PRIVATE_BIN", 1),
+    ("histograms.builder._cuda.MIN_SHARED_BLOCKS", 1),
+    ("histograms.partition._cuda.SMALL_NODE_ROWS", 20),
+    ("histograms.scatter_add._cuda.ROWS_PER_PRIVATE_SLOT", 1),
+)
+_Limits: TypeAlias = tuple[tuple[str, object], ...]
 
 
 def check(names: Sequence[str], say: Callable[[Report], None], *, is_child: bool = False) -> None:
     """Report on each operation in turn, but stop after an error, which may ruin the context."""
     verdicts.this_thread.is_checking = True
-    cases = [(LARGE_SCALE, Variant(), {}), *((SMALL_SCALE, *case) for case in SMALL_CASES)]
-    samples = [cache(partial(Samples, scale, variant=variant)) for scale, variant, _ in cases]
+
+    @cache
+    def samples(scale: int, variant: Variant, limits: _Limits) -> Samples:
+        return Samples(scale, variant=variant)  # a graph built under other limits has other dtypes
+
     for name in names:
         is_on_gpu, agrees = False, True
         say(Report(name, HANGS))  # stands if this process never says more
         try:
             entry = OPERATIONS[name]
-            for made, (_, _, limits) in zip(samples, cases, strict=True):
-                with _lowered(limits if is_child else {}):  # else other threads would see them
-                    is_on_gpu, expected = False, entry.call(made(), "numpy")
+            for case in _cases(name, may_lower=is_child):  # else other threads would see it
+                with _lowered(case[-1]):
+                    is_on_gpu = False
+                    expected = entry.call(samples(*case), "numpy")
                     is_on_gpu = True
-                    agrees &= entry.agree(entry.call(made(), "cuda"), expected)
+                    agrees &= entry.agree(entry.call(samples(*case), "cuda"), expected)
             cuda.synchronize()
         except Exception as error:  # a failing card is what this is for
             is_lasting = is_on_gpu and not isinstance(error, MemoryError)
@@ -65,14 +75,22 @@ def check(names: Sequence[str], say: Callable[[Report], None], *, is_child: bool
     return None
 
 
+def _cases(name: str, *, may_lower: bool) -> Iterator[tuple[int, Variant, _Limits]]:
+    yield LARGE_SCALE, Variant(), ()
+    lowered: list[_Limits] = [_ALL_LARGE, *[_WIDE_TABLE, _LARGE_TREES] * (name == "apply")]
+    for variant in SMALL_CASES:
+        for limits in [(), *lowered * may_lower]:
+            yield SMALL_SCALE, variant, limits
+
+
 def failure(error: Exception) -> str:
     return f"FAILS: {type(error).__name__}: {probe.gist(error)}"
 
 
 @contextmanager
-def _lowered(limits: dict[str, object]) -> Iterator[None]:
+def _lowered(limits: _Limits) -> Iterator[None]:
     with ExitStack() as patches:
-        for name, value in limits.items():
+        for name, value in limits:
             patches.enter_context(mock.patch(f"warpwood.{name}", value))
         yield
 

@@ -11,6 +11,7 @@ from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.histograms.binning.thresholds import fit_thresholds
 from warpwood.histograms.layout import MAX_BINS
+from warpwood.io import frames
 from warpwood.runtime import cuda
 from warpwood.runtime.costs import Call, Cost
 
@@ -57,10 +58,10 @@ def fit_bins(
     if sample_size is not None:
         sample_size = scalars.integer(sample_size, "sample_size", low=1)
     seed = scalars.integer(seed, "seed", high=2**32 - 1)
-    matrix = read_matrix(X)
+    matrix, names = read_matrix(X)
     if 0 in matrix.shape:
         raise InputError(f"X has shape {matrix.shape}, but needs at least one row and one column")
-    return Bins(fit_thresholds(matrix, max_bins, sample_size, seed), max_bins, column_names(X))
+    return Bins(fit_thresholds(matrix, max_bins, sample_size, seed), max_bins, names)
 
 
 class Bins:
@@ -130,12 +131,12 @@ class Bins:
         >>> ww.fit_bins([[1.0], [2.0], [4.0]]).transform([[2.5], [np.nan]]).tolist()
         [[1], [255]]
         """
-        matrix = read_matrix(X)
+        matrix, names = read_matrix(X)
         if matrix.shape[1] != self.n_features:
             raise InputError(
                 f"X has {matrix.shape[1]} columns, but the bins were fitted on {self.n_features}"
             )
-        self._check_names(column_names(X))
+        self._check_names(names)
         on_device = arrays.on_device(matrix)
         dtype = np.uint8 if self.n_bins <= 256 else np.uint16
 
@@ -188,41 +189,27 @@ def _read_thresholds(given: object, max_bins: int) -> HostArray:
     return cuts
 
 
-def read_matrix(X: Any) -> Array:
-    """`X` as a 2-D float array. A data frame's missing values become NaN."""
+def read_matrix(X: object) -> tuple[Array, tuple[str, ...] | None]:
+    """`X` as a 2-D float array with NaN for missing values, and its names if it has real ones."""
     if hasattr(X, "tocsr"):
         raise InputError("X is sparse, but binning needs a dense array; pass X.toarray()")
-    if hasattr(X, "iloc") and X.ndim == 2:  # pandas, whose mixed columns convert to objects
-        for name, dtype in X.dtypes.items():
-            if dtype.kind not in "biuf":
-                raise InputError(f"column {name!r} of X must hold numbers, but has dtype {dtype}")
-        if len(set(X.dtypes)) > 1 or not all(isinstance(dtype, np.dtype) for dtype in X.dtypes):
-            X = X.to_numpy(dtype=np.float64, na_value=np.nan)
-    elif hasattr(X, "get_columns") or hasattr(X, "column_names"):
-        X = _from_arrow(X)
-    return arrays.real_array(X, "X", ndim=2)
-
-
-def _from_arrow(X: Any) -> Any:
-    """A Polars or Arrow table, whose booleans would convert to objects if any is null."""
+    if not frames.is_frame(X):
+        return arrays.real_array(X, "X", ndim=2), None
     import pyarrow as pa
 
-    table = pa.table(X)
-    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null)
-    for field in table.schema:
-        if not any(is_kind(field.type) for is_kind in kinds):
-            raise InputError(
-                f"column {field.name!r} of X must hold numbers, but has type {field.type}"
-            )
-    narrow = all(stored == pa.float32() for stored in table.schema.types)
-    matrix = np.empty(table.shape, np.float32 if narrow else np.float64, order="F")
-    for position, column in enumerate(table.columns):
+    from warpwood.io.tables.parquet import is_numeric
+
+    frame = frames.collect(X, "X")
+    strings = {label for label in frame.labels if isinstance(label, str)}
+    names = tuple(map(str, frame.labels)) if 0 < len(strings) == len(frame.labels) else None
+    dtypes = {str(getattr(column, "dtype", "")) for column in frame.columns}
+    if frame.original is not None and dtypes in ({"float32"}, {"float64"}):  # pandas need not copy
+        return arrays.real_array(frame.original, "X", ndim=2), names
+    columns = [frame.arrow(position) for position in range(len(frame.labels))]
+    narrow = all(column.type == pa.float32() for column in columns)
+    matrix = np.empty((frame.n_rows, len(columns)), np.float32 if narrow else np.float64, order="F")
+    for position, (label, column) in enumerate(zip(frame.labels, columns, strict=True)):
+        if not is_numeric(column.type) or pa.types.is_decimal(column.type):
+            raise InputError(f"column {label!r} of X must hold numbers, but has type {column.type}")
         matrix[:, position] = column.cast(pa.from_numpy_dtype(matrix.dtype), safe=False)
-    return matrix
-
-
-def column_names(X: object) -> tuple[str, ...] | None:
-    """A data frame's or an Arrow table's column names, if they are distinct strings."""
-    names = tuple(getattr(X, "column_names", getattr(X, "columns", ())))
-    strings = {name for name in names if isinstance(name, str)}
-    return names if 0 < len(names) == len(strings) else None
+    return matrix, names
