@@ -45,6 +45,11 @@ NETWORKX_TESTS = [
     "networkx.algorithms.community.tests.test_louvain",
     "networkx.algorithms.community.tests.test_leiden",
     "networkx.algorithms.community.tests.test_quality",
+    "networkx.algorithms.community.tests.test_modularity_max",
+    "networkx.algorithms.tests.test_bridges",
+    "networkx.algorithms.tests.test_link_prediction",
+    "networkx.algorithms.tests.test_clique",
+    "networkx.algorithms.tests.test_cycles",
     # These algorithms are built on ours.
     "networkx.algorithms.tests.test_d_separation",
     "networkx.algorithms.tests.test_euler",
@@ -125,6 +130,7 @@ def test_networkx_s_own_tests_pass_and_really_reach_the_backend(tmp_path):
     (tmp_path / "pytest.ini").touch()
     python(
         *("-m", "pytest", "-q", "-p", "count_calls", "--pyargs", *NETWORKX_TESTS),
+        *("-k", "not naive and not resolution_parameter_impact"),  # slow, and NetworkX's own code
         cwd=tmp_path,
         PYTHONPATH=os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")]),
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",

@@ -87,6 +87,11 @@ FUNCTIONS = {
         "degree_assortativity_coefficient",
     ),
     "communities": ("louvain_communities", "leiden_communities", "modularity"),
+    "greedy_modularity": ("greedy_modularity_communities",),
+    "square_clustering": ("square_clustering",),
+    "bridges": ("bridges", "has_bridges"),
+    "similarity": ("jaccard_coefficient", "adamic_adar_index", "resource_allocation_index"),
+    "cliques_and_cycles": ("find_cliques", "simple_cycles"),
 }
 
 

@@ -142,6 +142,12 @@ def dependencies(
 
 
 @kernel
+def add_in_order(totals: HostArray, owners: HostArray, shares: HostArray) -> None:
+    for index in range(len(owners)):
+        totals[owners[index]] += shares[index]
+
+
+@kernel
 def distance_sums(graph: Arrays, sources: HostArray, compensated: bool) -> HostArray:
     """How many nodes each source reaches, and their distances added up nearest first.
 

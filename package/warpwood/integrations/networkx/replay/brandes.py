@@ -44,10 +44,9 @@ def dependency_totals(
     def shares_of(block: HostArray) -> Any:
         return kernels.dependencies(graph, block, is_target, edge_of, counting)
 
-    with np.errstate(all="ignore"):  # counts of paths overflow where NetworkX's do
-        for first in range(0, len(blocks), window):
-            for owners, shares in _map(shares_of, blocks[first : first + window]):
-                np.add.at(totals, owners, shares)
+    for first in range(0, len(blocks), window):
+        for owners, shares in _map(shares_of, blocks[first : first + window]):
+            kernels.add_in_order(totals, owners, shares)
     return totals
 
 
