@@ -24,6 +24,7 @@ DAYS = ["2030-01-01", "2030-01-02", "2030-01-03"]
         ({"t": pd.to_datetime([DAYS[0], None, None])}, {}, "row 1: column 't' holds nothing"),
         ({"t": [1, np.inf, 2]}, {}, "row 1: column 't' holds inf"),
         ({"t": [*DAYS[:2], "soon"]}, {}, "column 't' holds 'soon'"),
+        ({"t": [pd.Timestamp(0, tz=tz) for tz in (None, "UTC", None)]}, {}, "row 1.* with a zone"),
         ({"t": ["01/02/2030"] * 3}, {}, "date_format="),
         ({"x": [1, "lots", 3]}, {}, "row 1: column 'x' holds 'lots'"),
         ({"x": ["1", "2", "lots"]}, {}, "row 2: column 'x' holds 'lots'"),

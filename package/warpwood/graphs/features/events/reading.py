@@ -144,6 +144,13 @@ def _arrow(frame: frames.Frame, position: int, where: Where) -> Column:
             row = min(texts, others, key=len)[0]
             _refuse(where(row), frame.labels[position], f"{cells[row]!r}, unlike the other rows")
         raise
+    given = frame.columns[position]
+    holds_objects = isinstance(given, list | tuple) or str(getattr(given, "dtype", "")) == "object"
+    if pa.types.is_timestamp(column.type) and holds_objects:  # Arrow gives all the first's zone
+        zoned = [getattr(cell, "tzinfo", None) is not None for cell in given]
+        if any(zoned) and not all(zoned) and not column.null_count:
+            row = zoned.index(not zoned[0])
+            _refuse(where(row), frame.labels[position], f"both {ZONED_DATES} and {DATES}")
     if pa.types.is_dictionary(column.type):
         return _plain(column.dictionary).take(column.indices)
     return _plain(column)
