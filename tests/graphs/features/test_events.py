@@ -144,6 +144,7 @@ HOLDERS = {
     "zoned": lambda f, _: f.assign(t=f["t"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     "text dates": lambda f, _: f.assign(t=f["t"].dt.strftime("%d %b %Y %I:%M %p")),
     "durations": lambda f, _: f.assign(t=f["t"] - f["t"].min()),
+    "hours": lambda f, _: dict(f) | {"t": f["t"].to_numpy().astype("datetime64[h]")},
     "arrow": lambda f, _: pa.table(f),
     "polars": lambda f, _: pytest.importorskip("polars").from_arrow(pa.table(f)).lazy(),
     "records": lambda f, _: pa.table(f).to_pylist(),
@@ -171,6 +172,7 @@ def test_one_answer_whatever_holds_the_events(payments, holder, tmp_path):
     ("text", "since"),
     [
         ("a,b,t\n1,2,1700000000000000001\n2,1,1700000000000000004\n", 3),
+        ("Payments\n\nA,B,T\n1,2,1\n,,\n2,1,5\n", 4),
         ("a;b;t\n1;2;0,25\n2;1;1\n", 0.75),
         ("a,b,t\n1,2.0,1\n2,1.0,3\n", 2),
         ("a,b,t\n1,2,1\n2,1,3\n007,x,4\n", 2),

@@ -23,8 +23,18 @@ from warpwood.graphs.features.events.definition import (
 from warpwood.io import frames
 from warpwood.io.columns import Column, to_numpy
 from warpwood.io.dates import read_dates
-from warpwood.io.tables import MISSING, Kind, Table, open_table
+from warpwood.io.parts import open_parts
+from warpwood.io.tables import (
+    FORMATS,
+    MISSING,
+    Conventions,
+    Kind,
+    Table,
+    plain_name,
+    table_of_parts,
+)
 from warpwood.io.tables.cells import CellError, nulled, to_ids, to_numbers
+from warpwood.io.tables.options import check_format, with_options
 from warpwood.runtime import cpu
 
 LARGEST_VALUE = 1e100  # so that no sum of squares overflows
@@ -77,8 +87,12 @@ def read_events(
     """The `optional` ones of the values are all missing if there is no such column."""
     first = given[0] if isinstance(given, list | tuple) and given else given
     if isinstance(first, str | os.PathLike):
+        file = with_options(given)
+        check_format(file.options, FORMATS)
         names = map(str, (wanted.source, wanted.target, wanted.time, *wanted.values))
-        with open_table(given, expected=names) as table:
+        known = Conventions(frozenset(map(plain_name, names)), skips_empty_rows=True)
+        with open_parts(file.path) as parts:
+            table = table_of_parts(parts, file.options, known)
             batches = _file_batches(table, wanted, optional, progress)
             events = _joined(batches, wanted, table.name, table.is_text)
     else:

@@ -145,7 +145,7 @@ def _fraction(kind: int, total: float, both_sizes: float, product: float) -> tup
 
 
 @uncounted_kernel
-def _offer(nodes: HostArray, ratios: HostArray, node: int, ratio: float) -> float:
+def _offer(nodes: HostArray, ratios: HostArray, node: np.int64, ratio: float) -> float:
     """Keep the best in a heap with the worst on top. Gives a ratio too low to enter it."""
     place, child = 0, 1
     if _is_worse(ratios[0], nodes[0], ratio, node):
@@ -161,7 +161,7 @@ def _offer(nodes: HostArray, ratios: HostArray, node: int, ratio: float) -> floa
 
 
 @inlined
-def _is_worse(ratio: float, node: int, other_ratio: float, other: int) -> bool:
+def _is_worse(ratio: float, node: np.int64, other_ratio: float, other: np.int64) -> bool:
     key = (np.float64(ratio).view(np.int64) + (1 << TIE_BITS - 1)) >> TIE_BITS
     other_key = (np.float64(other_ratio).view(np.int64) + (1 << TIE_BITS - 1)) >> TIE_BITS
     return bool(key < other_key or (key == other_key and node > other))
