@@ -85,13 +85,15 @@ def as_record(value: Any) -> Mapping[Any, Any] | None:
             if not hasattr(cell, "__len__") or isinstance(cell, str):
                 return value  # type: ignore[no-any-return]
         return None  # it maps names to columns
+    if kind in (list, tuple, np.ndarray):
+        return None
     for method in ("_asdict", "asDict", "model_dump"):  # named tuples, Spark and pydantic
         if hasattr(kind, method):
             return dict(getattr(value, method)())
     if dataclasses.is_dataclass(kind):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, np.void) and value.dtype.names:
-        return dict(zip(value.dtype.names, value, strict=True))
+        return {field: value[field] for field in value.dtype.names}
     if getattr(value, "ndim", 1) != 1 or is_dask_collection(value) or is_frame(value):
         return None
     value = value.to_pandas() if hasattr(kind, "coords") else value
@@ -182,6 +184,9 @@ def _eager(value: Any, name: str) -> Frame:
     if fields := _field_names(value):
         return Frame(name, fields, [np.asanyarray(value[field]) for field in fields])
     if isinstance(value, Mapping):
+        indexes = [column.index for column in value.values() if hasattr(column, "iloc")]
+        if not all(index.equals(indexes[0]) for index in indexes):
+            raise InputError(f"{name} holds Series whose indexes differ. Make one frame of them")
         return Frame(name, list(value), list(value.values()))
     if hasattr(type(value), "coords"):
         value = value.to_pandas()

@@ -119,7 +119,7 @@ def _files_in(given: PathLike) -> list[PathLike]:
         raise InputError(f"cannot read {os.fsdecode(given)}: no file was found there")
     for folder in {folder for target in real for folder in Path(target).parents}:
         _refuse_table_with_log(folder)
-    return sorted(map(str, real.values()), key=_by_numbers)
+    return [str(file) for file in sorted(real.values(), key=_by_numbers)]
 
 
 def _glob(pattern: Path) -> list[Path]:
@@ -147,10 +147,10 @@ def _links_then_name(path: Path) -> tuple[int, str]:
     return sum(step.is_symlink() for step in (path, *path.parents)), str(path)
 
 
-def _by_numbers(path: str) -> tuple[list[int | str], str]:
+def _by_numbers(path: Path) -> tuple[list[int | str], str]:
     """Puts part.2 before part.10, as Dask does."""
-    pieces = re.split(r"([0-9]+)", path)
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], path
+    pieces = re.split(r"([0-9]+)", str(path))
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], str(path)
 
 
 def _refuse_table_with_log(folder: Path) -> None:

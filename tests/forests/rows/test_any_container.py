@@ -252,3 +252,28 @@ def test_code_that_looks_at_other_rows_cannot_run_by_batch(monkeypatch):
     monkeypatch.setattr(columns, "BATCH_BYTES", 80)
     with pytest.raises(ww.InputError, match="other values beside other rows"):
         ww.predict(forest, X)
+
+
+def test_a_csv_gives_the_users_code_the_types_that_it_was_written_for(tmp_path):
+    from sklearn.ensemble import RandomForestRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+    def fitted(X, code, *steps):
+        model = make_pipeline(FunctionTransformer(code), *steps, RandomForestRegressor(1))
+        X.to_csv(tmp_path / "rows.csv")
+        return model.fit(X, np.arange(len(X)))
+
+    for cells in ([1, 2, 3], [1.0, 2.0, 3.0], [True, False], ["01", "1", "2"], [" a", "?", "b"]):
+        X = pd.DataFrame({"x": cells * 5})
+        model = fitted(X, lambda rows: rows.astype(str), OneHotEncoder(handle_unknown="ignore"))
+        found = ww.predict(ww.load_forest(model), tmp_path / "rows.csv")
+        np.testing.assert_allclose(found, model.predict(X))
+    model = fitted(pd.DataFrame({"x": [5, 50]}), lambda rows: rows.map(lambda x: len(str(x))))
+    with pytest.raises(ww.InputError, match=r"integers and floats differently.*'x'"):
+        ww.predict(ww.load_forest(model), tmp_path / "rows.csv")
+
+
+def test_series_are_not_paired_by_position_against_their_indexes():
+    with pytest.raises(ww.InputError, match="indexes differ"):
+        ww.predict(nameless(), {"a": pd.Series([1, -1]), "b": pd.Series([1, -1], [1, 0])})

@@ -1,7 +1,5 @@
 """Give a Pipeline's transforms the rows in the form that they were trained on, piece by piece."""
 
-import copy
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -15,7 +13,7 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Preprocessing, category_name
-from warpwood.forests.rows import categories, columns, sparse
+from warpwood.forests.rows import categories, columns, sparse, user_code
 from warpwood.forests.rows.batch import Request
 from warpwood.forests.rows.categories import Categories
 from warpwood.forests.rows.fitted_steps import (
@@ -35,7 +33,6 @@ from warpwood.io.tables.parquet import is_numeric, is_text
 from warpwood.support.wording import listed
 
 _UNTRACED = FittedColumn()
-_TRIAL_ROWS = 512
 
 
 class Transformed(NamedTuple):
@@ -139,7 +136,7 @@ class Transformer:
             return Kind.NUMBER
         if (known := self._known.get(column)) is not None:
             return Kind.NUMBER if known.are_small_numbers else known.text_kind
-        seen = {cells[position] for cells in table.sample if position < len(cells)} - MISSING
+        seen = _sampled(table, position)
         if 2 * len(seen.intersection(fitted.names)) > len(seen):  # such as postcodes
             return self._all_known.text_kind
         are_flags = seen and seen <= {"t", "f"} and not self._runs_user_code
@@ -147,8 +144,11 @@ class Transformer:
         return Kind.NUMBER if is_number else self._all_known.text_kind
 
     def _cleaned(self, part: Column, table: Table, position: int, column: int) -> Column:
-        """Text from a file with null where it is missing, and a folder's key in the right type."""
+        """A column that a file gives as text, with the type and the nulls that pandas would."""
         if table.is_text:
+            if self._runs_user_code and pa.types.is_floating(part.type):
+                seen = set(map(str.lower, _sampled(table, position)))
+                return part.cast(pa.bool_()) if seen and seen <= {"true", "false"} else part
             words = self._known.get(column, self._all_known).names
             return nulled(part, MISSING - set(words)) if is_text(part.type) else part
         if table.is_key(position) and table.holds_numbers(position):
@@ -222,31 +222,29 @@ class Transformer:
             for column, part in parts.items()
             if not self._fitted.get(column, _UNTRACED).is_direct
             and (table.is_text or (part.null_count and pa.types.is_integer(part.type)))
-            and (whole := _as_integers(values[column])) is not None
+            and (whole := user_code.as_integers(values[column])) is not None
         }
         if not integers:
             return piece
         other = _assembled(values | integers, names, infer_text=True)
         if self._wants_integers is None:
             shown = listed([names[column] if names else str(column) for column in integers])
-            self._wants_integers = _was_fitted_on_second(self._steps, piece, other, shown)
+            self._wants_integers = user_code.was_fitted_on_second(self._steps, piece, other, shown)
         return other if self._wants_integers else piece
 
     def _transform(self, piece: Any) -> Any:
-        n_rows, half = piece.shape[0], None
-        self._n_pieces += 1
+        n_rows, self._n_pieces = piece.shape[0], self._n_pieces + 1
         if self._runs_user_code and self._n_pieces == 2:  # the rows are being cut into pieces
-            half = _tried(self._steps, _first_rows(piece, (n_rows + 1) // 2))
-        rows = self._steps.transform(piece)
+            rows = user_code.transform_checking_rows(self._steps, piece)
+        else:
+            rows = self._steps.transform(piece)
         if np.shape(rows)[:1] != (n_rows,):
             raise InputError("the Pipeline's transforms must give one row for each row")
-        if half is not None and not _agree(half, _cells(_first_rows(rows, len(half)))):
-            raise InputError(
-                "the Pipeline's transforms give a row other values beside other rows, so they "
-                "cannot run on one batch at a time. Transform the rows first, and pass them to "
-                "load_forest(pipeline[-1])"
-            )
         return rows
+
+
+def _sampled(table: Table, position: int) -> set[str]:
+    return {cells[position] for cells in table.sample if position < len(cells)} - MISSING
 
 
 def _value_type(part: Column) -> Any:
@@ -311,57 +309,3 @@ def _own_piece(
     for name, values in mended.items():
         piece[name] = type(piece[name])(values, piece.index, values.dtype)
     return piece
-
-
-def _as_integers(values: Any) -> HostArray | None:
-    """Floats as integers, if all that are there are whole."""
-    if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
-        return None
-    present = values[~(blank := np.isnan(values))]
-    if not len(present) or (np.abs(present) >= 2**53).any() or (present % 1).any():
-        return None
-    whole = np.where(blank, 0, values).astype(np.int64)
-    return np.where(blank, np.nan, whole.astype(object)) if blank.any() else whole
-
-
-def _was_fitted_on_second(steps: Preprocessing, first: Any, second: Any, shown: str) -> bool:
-    """Which of two readings of the same rows to take, going by what the steps make of each."""
-    one, other = _tried(steps, first), _tried(steps, second)
-    if one is not None and other is not None and not _agree(one, other):
-        steps = copy.deepcopy(
-            steps
-        )  # an encoder that ignores unknown categories still knows its own
-        for step in all_steps(steps.steps or ()):
-            if hasattr(step, "handle_unknown"):
-                step.handle_unknown = "error"
-        one, other = _tried(steps, first), _tried(steps, second)
-        if (one is None) == (other is None):
-            raise InputError(
-                f"the Pipeline's own code treats integers and floats differently, and the rows do "
-                f"not say which are in {shown}. Pass a data frame with the dtypes used in training"
-            )
-    return one is None and other is not None
-
-
-def _tried(steps: Preprocessing, piece: Any) -> HostArray | None:
-    """What the steps make of a piece's first rows, or None if they refuse them."""
-    with suppress(InputError), warnings.catch_warnings(action="ignore"):
-        return _cells(steps.transform(copy.deepcopy(_first_rows(piece, _TRIAL_ROWS))))
-    return None
-
-
-def _first_rows(rows: Any, n_rows: int) -> Any:
-    return getattr(rows, "iloc", rows.tocsr() if sparse.is_sparse(rows) else rows)[:n_rows]
-
-
-def _cells(rows: Any) -> HostArray:
-    cells = np.asarray(rows.toarray() if sparse.is_sparse(rows) else rows)
-    with suppress(TypeError, ValueError):
-        return cells.astype(np.float64)
-    return cells.astype(str)
-
-
-def _agree(one: HostArray, other: HostArray) -> bool:
-    if one.shape != other.shape or "U" in (one.dtype.kind, other.dtype.kind):
-        return np.array_equal(one, other)
-    return np.allclose(one, other, atol=1e-6, equal_nan=True)  # matrix products round by their size

@@ -1,0 +1,82 @@
+"""Find out by trial what a Pipeline's steps depend on, where they are not scikit-learn's own."""
+
+import copy
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from warpwood.arrays import HostArray
+from warpwood.errors import InputError
+from warpwood.forests.inputs import Preprocessing
+from warpwood.forests.rows import sparse
+from warpwood.forests.rows.fitted_steps import all_steps
+
+_TRIAL_ROWS = 512
+
+
+def as_integers(values: Any) -> HostArray | None:
+    """Floats as integers, if all that are there are whole."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
+        return None
+    present = values[~(blank := np.isnan(values))]
+    if not len(present) or (np.abs(present) >= 2**53).any() or (present % 1).any():
+        return None
+    whole = np.where(blank, 0, values).astype(np.int64)
+    return np.where(blank, np.nan, whole.astype(object)) if blank.any() else whole
+
+
+def was_fitted_on_second(steps: Preprocessing, first: Any, second: Any, shown: str) -> bool:
+    """Which of two readings of the same rows to take, going by what the steps make of each."""
+    one, other = _tried(steps, first), _tried(steps, second)
+    if one is not None and other is not None and not _agree(one, other):
+        # An encoder that ignores unknown categories still knows its own.
+        steps = copy.deepcopy(steps)
+        for step in all_steps(steps.steps or ()):
+            if hasattr(step, "handle_unknown"):
+                step.handle_unknown = "error"
+        one, other = _tried(steps, first), _tried(steps, second)
+        if (one is None) == (other is None):
+            raise InputError(
+                f"the Pipeline's own code treats integers and floats differently, and the rows do "
+                f"not say which are in {shown}. Pass a data frame with the dtypes used in training"
+            )
+    return one is None and other is not None
+
+
+def transform_checking_rows(steps: Preprocessing, piece: Any) -> Any:
+    """`steps.transform(piece)`, unless a row's result depends on the other rows."""
+    half = _tried(steps, _first_rows(piece, (piece.shape[0] + 1) // 2))
+    rows = steps.transform(piece)
+    if half is not None and not _agree(half, _cells(_first_rows(rows, len(half)))):
+        raise InputError(
+            "the Pipeline's transforms give a row other values beside other rows, so they "
+            "cannot run on one batch at a time. Transform the rows first, and pass them to "
+            "load_forest(pipeline[-1])"
+        )
+    return rows
+
+
+def _tried(steps: Preprocessing, piece: Any) -> HostArray | None:
+    """What the steps make of a piece's first rows, or None if they refuse them."""
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
+        return _cells(steps.transform(copy.deepcopy(_first_rows(piece, _TRIAL_ROWS))))
+    return None
+
+
+def _first_rows(rows: Any, n_rows: int) -> Any:
+    return getattr(rows, "iloc", rows.tocsr() if sparse.is_sparse(rows) else rows)[:n_rows]
+
+
+def _cells(rows: Any) -> HostArray:
+    cells = np.asarray(rows.toarray() if sparse.is_sparse(rows) else rows)
+    with suppress(TypeError, ValueError):
+        return cells.astype(np.float64)
+    return cells.astype(str)
+
+
+def _agree(one: HostArray, other: HostArray) -> bool:
+    if one.shape != other.shape or "U" in (one.dtype.kind, other.dtype.kind):
+        return np.array_equal(one, other)
+    return np.allclose(one, other, atol=1e-6, equal_nan=True)  # matrix products round by their size
