@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import tempfile
 
 import numpy as np
 import pyarrow as pa
@@ -71,4 +72,29 @@ def test_check_against_a_year(measure, size, tmp_path):
         against="warpwood",
         target_ms=2000,
         note=f"the history takes {n_bytes / 1e6:.1f} MB",
+    )
+
+
+@pytest.mark.parametrize("by", ["warpwood", "a tenth as many"])
+def test_learning_grows_in_step_with_the_history(measure, size, tmp_path, by):
+    forest, rows, n_periods = model(3), make_rows(50), size(3000, tiny=20)
+    n_learnt = n_periods if by == "warpwood" else n_periods // 10
+
+    def run():
+        monitor = ww.Monitor(forest, tempfile.mkdtemp(dir=tmp_path))
+        for day in range(n_learnt):
+            monitor.record(rows, datetime.date(2030, 1, 1) + datetime.timedelta(day))
+        return monitor
+
+    def check(monitor):
+        assert len(list(monitor._history.folder.iterdir())) == n_learnt
+
+    target = None if by == "warpwood" else 1 / 12
+    measure(
+        f"Learn {n_periods:,} periods into a folder",
+        by,
+        run,
+        check=check,
+        against="warpwood",
+        target=target,
     )

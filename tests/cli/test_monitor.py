@@ -1,5 +1,7 @@
 import datetime
+import errno
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import csv, parquet
 
+import warpwood as ww
 from tests.cli.running import run
 from tests.forests.handmade import forest_of, leaf, split
 from tests.forests.monitor.shop import FOREST, contents, date, in_part, learnt, orders
@@ -43,7 +46,8 @@ def test_it_exits_with_1_on_an_alarm_and_only_then(monitor):
     assert "400 rows from <b>bad.csv</b>" in Path("report.html").read_text("utf-8")
     assert monitor("bad.csv", "--period", "2030-01-11", "--ignore", "price")[0] == 0
     assert monitor("bad.csv", "--period", "2030-01-11", "--learn")[0] == 0
-    assert monitor("bad.csv", "--period", "2030-01-12")[0] == 0
+    assert "the same 400 rows as 2030-01-11" in monitor("bad.csv", "--period", "2030-01-12")[1]
+    assert monitor("bad.csv", "--period", "2030-01-12", "--ignore", "stale")[0] == 0
 
 
 def test_json_and_the_default_period(monitor):
@@ -98,11 +102,104 @@ def test_a_model_without_names_takes_the_columns_beside_the_period(monitor):
         (["good.csv", "--learn", "--report", "r.html"], "nothing to --report"),
         (["good.csv", "--report", "good.csv"], "would be overwritten"),
         (["good.csv", "--ignore", "prise"], "cannot ignore"),
+        (["good.csv", "--outcomes", "--period", "1"], "needs --label"),
+        (["good.csv", "--every", "week"], "needs --period-column"),
+        (["good.csv", "--rows", "rows.txt"], "must end in .csv"),
+        (["unsettled.csv", "--period-column", "day"], "--date-format"),
+        (["slip.csv", "--period-column", "day"], "holds '2030-02-30', which is not a date"),
     ],
 )
 def test_bad_input_exits_with_2_and_keeps_nothing(monitor, arguments, message):
     header = "price,items,city,high,low,unused,day\n"
     Path("empty.csv").write_text(header)
     Path("undated.csv").write_text(f"{header}1,1,Lima,1,1,1,mon\n1,1,Lima,1,1,1,\n")
+    for name, day in (("unsettled.csv", "01/02/2030"), ("slip.csv", "2030-02-30")):
+        Path(name).write_text(f"{header}1,1,Lima,1,1,1,2030-01-01\n1,1,Lima,1,1,1,{day}\n")
     status, _, err = monitor(*arguments)
     assert (status, message in err, Path("history").exists()) == (2, True, False)
+
+
+def dated(cells):
+    lines = "".join(f'1,1,Lima,1,1,1,"{cell}"\n' for cell in cells)
+    Path("dated.csv").write_text(f"price,items,city,high,low,unused,day\n{lines}")
+    return "dated.csv", "--period-column", "day", "--learn", "--json"
+
+
+TIMES = ["2030-02-01 09:30", "2030-01-27 23:59", "2030-01-28 00:10", "2030-02-01 09:00"]
+DAYS = ["2030-01-27", "2030-01-28", "2030-02-01"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags", "periods"),
+    [
+        (TIMES, [], DAYS),
+        (TIMES, ["--every", "week"], ["2030-01-21", "2030-01-28"]),
+        (TIMES, ["--every", "month"], ["2030-01", "2030-02"]),
+        (TIMES, ["--every", "hour"], ["2030-01-27T23:00:00", "2030-01-28", "2030-02-01T09:00:00"]),
+        (["01/02/30", "27/01/30", "28/01/30", "Total"], [], DAYS),
+        (["20300201", "20300128", "20300127"], [], DAYS),
+        (["Feb 01, 2030", "Jan 27, 2030", "Jan 28, 2030"], [], DAYS),
+        (["47515", "47510", "47511"], ["--date-format", "excel"], DAYS),
+        (["week 10", "week 9", "Grand Total"], [], ["week 9", "week 10"]),
+        (["mon", "tue", "fri"], [], ["mon", "tue", "fri"]),
+    ],
+)
+def test_a_column_of_dates_in_any_spelling_makes_periods(monitor, cells, flags, periods):
+    assert json.loads(monitor(*dated(cells), *flags)[1]) == {"learnt": periods}
+
+
+def test_a_few_late_rows_leave_their_period_as_it_is(monitor):
+    learnt(10, "history")
+    before = contents(Path("history"))
+    csv.write_csv(pa.concat_tables([days([0])[:2], days([9])[:3], days([10])]), "late.csv")
+    for flags in ([], ["--learn"]):
+        status, _, err = monitor("late.csv", "--period-column", "day", *flags)
+        assert (status, "2030-01-10 stays as it is stored, with 400 rows" in err) == (0, True)
+        assert before.items() < contents(Path("history")).items()
+
+
+def test_a_mended_period_replaces_one_that_alarmed_with_more_rows(monitor):
+    learnt(10, "history")
+    csv.write_csv(days([10, 10, 10]), "tripled.csv")
+    assert [monitor(name, "--period-column", "day")[0] for name in ("tripled.csv", "good.csv")] == [
+        1,
+        0,
+    ]
+    assert ww.Monitor(FOREST, "history").periods["2030-01-11"]
+
+
+def test_alarms_are_printed_although_the_disk_is_full(monitor, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    learnt(10, "history")
+    monkeypatch.setattr(os, "fsync", full)
+    status, out, err = monitor("bad.csv", "--period", "2030-01-11")
+    assert (status, "`price` is missing in 50%" in out, "No space" in err) == (2, True, True)
+
+
+def test_the_rows_behind_the_alarms_are_written(monitor):
+    learnt(10, "history")
+    broken = days([11], city=in_part(orders(11)["city"], 0.25, "Bern"))
+    stray = days([10], city=in_part(orders(10)["city"], 0.002, "Bern"))
+    csv.write_csv(pa.concat_tables([stray, broken]), "all.csv")
+    assert monitor("all.csv", "--period-column", "day", "--rows", "rows.csv")[0] == 1
+    rows = csv.read_csv("rows.csv")
+    assert rows.drop_columns(["row", "alarm"]) == csv.read_csv("all.csv")[400:500]
+    assert (rows["row"][0].as_py(), rows["alarm"][0].as_py()) == (400, "city: unseen")
+
+
+def test_labels_come_with_the_rows_or_later(monitor):
+    def labelled(numbers, name, turn=1):
+        table = days(numbers)
+        labels = ww.predict(FOREST, table)[::turn] + np.asarray(table["unused"]) / 10
+        csv.write_csv(table.append_column("spent", [labels]), name)
+        return name, "--period-column", "day", "--label", "spent"
+
+    monitor(*labelled(range(10), "past.csv"), "--learn")
+    assert monitor("good.csv", "--period-column", "day")[0] == 0
+    status, out, _ = monitor(*labelled([10], "joined.csv", turn=-1), "--outcomes")
+    assert (status, "The model's RMSE is" in out) == (1, True)
+    status, out, _ = monitor(*labelled([10], "mended.csv"), "--outcomes", "--json")
+    (result,) = json.loads(out)["periods"]
+    assert (status, result["performance"]["rmse"]) == (0, pytest.approx(0.1, abs=0.01))

@@ -1,38 +1,41 @@
-"""python -m tools.monitor_rates DATA: the figures in docs/monitor.md, which gives the method."""
+"""python -m tools.monitor_rates DATA SOURCE: the figures that docs/monitor.md explains."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 import warpwood as ww
 from tools.monitor_rates import faults
-from tools.monitor_rates.settings import SETTINGS, Setting, trained
-from tools.monitor_rates.trials import Rates, walk
+from tools.monitor_rates.settings import SOURCES, setting, trained
+from tools.monitor_rates.trials import Rates, walk, walk_with_labels
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data")
-    parser.add_argument("--setting", choices=SETTINGS, default="flights")
-    parser.add_argument("--library", choices=["lightgbm", "xgboost"], default="lightgbm")
-    parser.add_argument("--faults", choices=faults.KINDS, default="known", help="which to plant")
-    parser.add_argument("--per-fault", type=int, default=112, help="trials of each kind")
+    parser.add_argument("source", choices=SOURCES)
+    parser.add_argument("--weekly", action="store_true", help="periods are weeks, not days")
+    parser.add_argument(
+        "--design", action="store_true", help="use only the periods that rules may be chosen on"
+    )
+    parser.add_argument(
+        "--faults", choices=[*faults.KINDS, "labels"], default="known", help="which to plant"
+    )
+    parser.add_argument("--per-fault", type=int, default=25, help="trials of each kind")
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--models", type=Path, help="a folder in which to keep the trained models")
     given = parser.parse_args()
 
-    setting = SETTINGS[given.setting](given.data)
-    forest = _model(setting, given.library, given.models)
-    kinds = faults.KINDS[given.faults]
-    _print(walk(forest, setting.learnt, setting.checked, kinds, given.per_fault, given.seed))
-
-
-def _model(setting: Setting, library: str, folder: Path | None) -> ww.Forest:
-    if folder is None:
-        return trained(setting, library)
-    path = folder / f"{setting.task}-{library}.forest"
-    if not path.exists():
-        trained(setting, library).save(path)
-    return ww.load_forest(path)
+    warnings.filterwarnings("ignore", ".*never seen")
+    periods = setting(given.data, given.source, weekly=given.weekly, design=given.design)
+    path = given.models and given.models / f"{given.source}{'-design' * given.design}.forest"
+    forest = ww.load_forest(path) if path and path.exists() else trained(periods)
+    if path:
+        forest.save(path)
+    if given.faults == "labels":
+        _print(walk_with_labels(forest, periods, given.seed))
+    else:
+        _print(walk(forest, periods, faults.KINDS[given.faults], given.per_fault, given.seed))
 
 
 def _print(rates: Rates) -> None:

@@ -15,6 +15,7 @@ SENTINELS = [-999, -1, 0, 9999]
 class Fault:
     name: str
     #: The columns that it can strike: "numbers", "categories", "all", "clocks" or "pairs".
+    #: Otherwise it strikes the whole table, and this is the kind of alarm that names it.
     strikes: str
     plant: Callable[[Any, Rng], Any]
 
@@ -53,8 +54,32 @@ def _stuck(column: Any, _: Rng) -> Any:
     return column.mask(np.arange(len(column)) > half, column.iloc[half])
 
 
-#: The monitor's rules and margins were chosen with these in view.
+def _repeated(rows: Any, rng: Rng) -> Any:
+    """As a join on a key that is not unique does: each row two to four times."""
+    return rows.loc[rows.index.repeat(rng.integers(2, 5, len(rows)))]
+
+
+def misjoined(labels: Any, scores: Any, rng: Rng, cost: float = 0.1) -> Any:
+    """Labels shuffled among ever more of the rows, until the AUC has fallen by `cost`; or None."""
+    from scipy.stats import rankdata
+
+    ranks, labels, order = rankdata(scores), labels.copy(), rng.permutation(len(labels))
+    needed = ranks @ labels - cost * labels.sum() * (len(labels) - labels.sum())
+    for count, row in enumerate(order):  # Fisher and Yates's shuffle, stopped early
+        other = order[rng.integers(count + 1)]
+        labels[[row, other]] = labels[[other, row]]
+        if count % 10 == 0 and ranks @ labels <= needed:
+            return labels
+    return None
+
+
+#: The monitor's rules were chosen with these in view. "stale" is given the rows of a week before.
 KNOWN = [
+    Fault("rows tripled", "rows", lambda rows, _: rows.loc[rows.index.repeat(3)]),
+    Fault(
+        "most rows lost", "rows", lambda rows, rng: rows.iloc[: len(rows) // rng.integers(4, 11)]
+    ),
+    Fault("an old file again", "stale", lambda rows, rng: rows.sample(frac=1, random_state=rng)),
     Fault("change of unit", "numbers", _unit),
     Fault("nulls in part", "all", lambda c, rng: c.mask(_part(c, rng))),
     Fault(
@@ -67,7 +92,7 @@ KNOWN = [
         "shifted clock", "clocks", lambda c, rng: (c + 100 * rng.choice([-5, -1, 1, 3, 5])) % 2400
     ),
 ]
-#: So were these, for the rules on gaps, vanished categories and links between columns.
+#: So were these, which are harder.
 FURTHER = [
     Fault("sign flipped", "numbers", lambda c, _: -c),
     Fault("logarithm taken", "numbers", lambda c, _: np.log1p(c.abs())),
@@ -80,8 +105,9 @@ FURTHER = [
     Fault("categories merged", "categories", _merged),
     Fault("shuffled among rows", "all", lambda c, rng: rng.permutation(c.to_numpy())),
 ]
-#: These were first run once the rules and margins were fixed.
+#: No rule was chosen with these.
 HELD_BACK = [
+    Fault("rows repeated unevenly", "rows", _repeated),
     Fault("squared", "numbers", lambda c, _: c**2),
     Fault("standardised", "numbers", lambda c, _: (c - c.mean()) / c.std()),
     Fault("last digit lost", "numbers", lambda c, _: c // 10),

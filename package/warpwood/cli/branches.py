@@ -150,7 +150,7 @@ def _print_summary(
     counts: "BranchCounts", before: "BranchCounts | None", drift: "Drift | None", top: int
 ) -> None:
     from warpwood.forests.branches.wording import percent
-    from warpwood.forests.drift.summary import summarise
+    from warpwood.forests.drift.summary import summarise_drift
 
     coverage = counts.coverage
     output.say(
@@ -169,7 +169,7 @@ def _print_summary(
         output.say(str(entry))
     if before is not None and drift is not None:
         _print_drift(drift, before.n_rows, top)
-        print_shift(summarise(counts.forest, drift.shift), top)
+        print_shift(summarise_drift(counts.forest, drift), top)
     _print_list(
         "Hot paths",
         ["tree", "node", "rows", "share", "rule"],
@@ -217,8 +217,9 @@ def print_shift(summary: "ShiftSummary", top: int) -> None:
 
     output.say()
     output.say(summary.sentence)
-    if rows := [[name, signed(part, summary.parts[0][1])] for name, part in summary.parts[:top]]:
-        output.print_table(["feature", "its part"], rows)
+    largest = max((abs(part.size) for part in summary.parts), default=0)
+    if rows := [[name, signed(size, largest), note] for name, size, note in summary.parts[:top]]:
+        output.print_table(["feature", "its part", "its own values"], rows)
 
 
 def _print_list(title: str, headers: list[str], rows: list[list[object]]) -> None:

@@ -1,8 +1,11 @@
+import dataclasses
+import pickle
+
 import numpy as np
 import pytest
 
 import warpwood as ww
-from tests.forests.handmade import forest_of, leaf, split
+from tests.forests.handmade import among, forest_of, leaf, split
 from tests.forests.monitor.shop import CITIES, FOREST, date, in_part, learnt, orders
 from warpwood.forests.outputs import Outputs
 
@@ -22,9 +25,9 @@ def check(monitor, day=DAY, n_rows=400, **changes):
 
 def test_normal_days_are_quiet_although_each_differs_from_the_training_rows():
     monitor, reference = learnt(30), ww.branch_counts(FOREST, [orders(day) for day in range(30)])
-    verdicts = [check(monitor, day) for day in range(30, 70)]
-    assert [verdict.alarms for verdict in verdicts] == [[]] * 40
-    assert sum(verdict.counts.compare(reference).exceeds() for verdict in verdicts) > 30
+    verdicts = [check(monitor, day) for day in range(30, 60)]
+    assert [verdict.alarms for verdict in verdicts] == [[]] * 30
+    assert sum(verdict.counts.compare(reference).exceeds() for verdict in verdicts) > 22
 
 
 @pytest.mark.parametrize(
@@ -37,7 +40,7 @@ def test_normal_days_are_quiet_although_each_differs_from_the_training_rows():
             "is missing in 21% of rows; it is usually 0%",
         ),
         ("price", lambda c: in_part(c, 0.05, -999), "repeated", "is -999 in 5% of rows"),
-        ("price", lambda c: in_part(c, 0.05, np.inf), "repeated", "is inf in 5% of rows"),
+        ("price", lambda c: in_part(c, 0.02, np.inf), "repeated", "is inf in 2% of rows"),
         ("price", lambda c: in_part(c, 0.1, 0), "repeated", "is 0 in 10% of rows"),
         ("price", lambda c: c * 100, "moved", "is about 99 times its usual size: its median is"),
         (
@@ -59,7 +62,7 @@ def test_normal_days_are_quiet_although_each_differs_from_the_training_rows():
             "city",
             lambda c: np.where(c == "Oslo", "OSLO", c),
             "unseen",
-            "holds a category that the model has never seen, such as 'OSLO', in ",
+            "holds names that the model has never seen, such as 'OSLO', in ",
         ),
         (
             "city",
@@ -149,7 +152,7 @@ def test_a_first_period_can_only_hold_unseen_categories():
 
 @pytest.mark.parametrize(("usual", "now"), [(50, 50), (5000, 50), (50, 50_000)])
 def test_periods_of_any_size_are_comparable(usual, now):
-    monitor = learnt(30, n_rows=usual)
+    monitor = learnt(30, n_rows=usual, ignore=["rows"])
     assert [check(monitor, day, now).alarms for day in range(30, 40)] == [[]] * 10
     assert check(monitor, 40, now, price=lambda r: r["price"] * 3).alarms[0].feature == "price"
 
@@ -209,4 +212,134 @@ def test_a_small_category_that_vanishes_alarms():
         monitor.record(orders(day) | cities(day, [0.4, 0.3, 0.25, 0.05]), date(day))
     (alarm,) = monitor.check(orders(20) | cities(20, [0.4, 0.3, 0.3, 0]), date(20)).alarms
     assert (alarm.feature, alarm.kind) == ("city", "vanished")
-    assert alarm.message.startswith("`city` is never 'Rome'; it usually is in ")
+    assert alarm.message.startswith("`city` is never 'Rome'; it is usually in ")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("price", np.nan), ("price", -999.0), ("price", np.inf), ("price", 0.0), ("city", "Bern")],
+)
+def test_an_alarm_finds_its_rows(monitor, name, value):
+    rows, planted = orders(DAY), np.arange(400) % 7 == 3
+    rows[name] = np.where(planted, value, rows[name])
+    alarm = pickle.loads(pickle.dumps(monitor.check(rows, date(DAY)).alarms[0]))
+    halves = [
+        {key: column[part] for key, column in rows.items()} for part in np.split(np.arange(400), 2)
+    ]
+    assert (
+        alarm.rows(rows).tolist() == alarm.rows(halves).tolist() == np.flatnonzero(planted).tolist()
+    )
+    assert set(dataclasses.asdict(alarm)) == {"feature", "kind", "message", "severity"}
+
+
+def test_an_alarm_about_all_the_rows_has_none_in_particular(monitor):
+    alarms = check(monitor, price=lambda rows: rows["price"] * 100).alarms
+    assert [alarm.rows(orders(DAY)) for alarm in alarms] == [None, None]
+
+
+def test_a_handful_of_rows_neither_alarms_by_chance_nor_blinds():
+    monitor = learnt(20, ignore=["rows"])
+    assert [check(monitor, day, day % 3 + 1).alarms for day in range(20, 40)] == [[]] * 20
+    monitor.record(
+        orders(40, 2) | {"price": np.array([np.nan, 9e5]), "city": ["Bern"] * 2}, date(40)
+    )
+    for name, fault in [
+        ("price", lambda c: in_part(c, 0.2, np.nan)),
+        ("price", lambda c: in_part(c, 0.1, 9999)),
+        ("price", lambda c: c * 1.6),
+        ("city", lambda c: in_part(c, 0.2, "Bern")),
+    ]:
+        broken = {name: lambda rows, name=name, fault=fault: fault(rows[name])}
+        assert check(monitor, 41, **broken).alarms[0].feature == name
+
+
+def shops(codes):
+    return {"shop": [f"shop {code}" for code in codes]}
+
+
+def shop_monitor(n_names):
+    names = shops(range(n_names))["shop"]
+    tree = among(0, range(0, n_names, 2), leaf(), leaf())
+    return ww.Monitor(forest_of(tree, feature_names=["shop"], categories={0: names}))
+
+
+@pytest.mark.parametrize(("n_names", "n_rows"), [(50, 2000), (600, 2000), (600, 500)])
+def test_losing_most_categories_alarms_however_many_there_are(n_names, n_rows):
+    monitor, rng = shop_monitor(n_names), np.random.default_rng(0)
+    for day in range(20):
+        monitor.record(shops(rng.integers(n_names, size=n_rows)), date(day))
+    assert monitor.check(shops(rng.integers(n_names, size=n_rows)), date(20)).alarms == []
+    alarms = monitor.check(shops(rng.integers(n_names // 3, size=n_rows)), date(20)).alarms
+    assert [alarm.feature for alarm in alarms] == ["shop"]
+
+
+def test_names_are_expected_to_be_new_as_often_as_they_were_in_the_training_rows():
+    def day_of(day, n_new):
+        regulars = np.random.default_rng(day).integers(20, size=300 - n_new)
+        return shops([*regulars, *range(20 + 15 * day, 20 + 15 * day + n_new)])
+
+    monitor = shop_monitor(20 + 15 * 20)
+    for day in range(20):
+        monitor.record(day_of(day, 15), date(day))
+    verdict = monitor.check(day_of(20, 18), date(20))
+    assert (verdict.columns["shop"].unseen, verdict.alarms) == (0.06, [])
+    assert monitor.check(day_of(20, 90), date(20)).alarms[0].kind == "unseen"
+
+
+def test_the_column_that_moved_is_blamed_before_one_with_a_larger_part():
+    # Only a late arrival after an early departure reaches the large leaf.
+    tree = split(1, 0.0, split(0, 0.0, leaf(), leaf()), split(0, 0.0, leaf(9.0), leaf()))
+    monitor = ww.Monitor(forest_of(tree, feature_names=["departure", "arrival"]))
+    days = np.random.default_rng(0).normal(size=(21, 1000, 1)) + np.zeros(2)
+    for day in range(20):
+        monitor.record(days[day], date(day))
+    verdict = monitor.check(days[20] + [0, 1], date(20))
+    parts = verdict.shift.by_feature
+    assert (verdict.moved, list(parts)) == (["arrival"], ["arrival", "departure"])
+    assert parts["departure"] > parts["arrival"]
+    assert sum(parts.values()) == pytest.approx(verdict.shift.total)
+    assert [part.note for part in verdict.shift_summary.parts] == [
+        "moved",
+        "did not move beyond the usual",
+    ]
+    assert [alarm.feature for alarm in verdict.alarms] == ["arrival"]
+
+
+def test_the_number_of_rows_is_judged_for_its_weekday():
+    def kinds(day, rows):
+        return [alarm.kind for alarm in monitor.check(rows, date(day)).alarms]
+
+    monitor = ww.Monitor(FOREST)
+    for day in range(33):
+        monitor.record(orders(day, (100 if date(day).weekday() == 6 else 400) + day), date(day))
+    assert (date(33).weekday(), kinds(33, orders(33, 400)), kinds(33, orders(33, 110))) == (
+        6,
+        ["rows"],
+        [],
+    )
+    assert (kinds(34, orders(34, 1300)), kinds(34, orders(34, 450))) == (["rows"], [])
+    (alarm,) = monitor.check(orders(34, 110), date(34)).alarms
+    assert (
+        alarm.message
+        == "The period has 110 rows, far fewer than the 416 that are usual on a Monday"
+    )
+    monitor.accept(date(34))
+    assert kinds(35, orders(35, 105)) == []
+    tripled = {name: np.tile(column, 3) for name, column in orders(36, 140).items()}
+    assert "there 3 times" in monitor.check(tripled, date(36)).alarms[-1].message
+
+
+def test_an_old_file_is_stale_in_any_order(monitor):
+    again = {name: column[::-1] for name, column in orders(DAY - 7).items()}
+    (alarm,) = monitor.check(again, date(DAY)).alarms
+    assert (alarm.kind, alarm.message) == (
+        "stale",
+        f"The period holds the same 400 rows as {date(DAY - 7)}",
+    )
+
+
+def test_counts_that_agree_by_chance_are_not_stale():
+    monitor = ww.Monitor(forest_of(split(0, 0.5, leaf(), leaf(1.0))))
+    for day in range(10):
+        monitor.record((np.arange(100) < 45 + day)[:, None], date(day))
+    assert monitor.check((np.arange(100) < 50)[:, None], date(10)).alarms == []

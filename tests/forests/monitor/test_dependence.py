@@ -18,7 +18,7 @@ def parcels(day, n_rows=1000, link=1.0):
 
 
 def learnt(**options):
-    monitor = ww.Monitor(FOREST)
+    monitor = ww.Monitor(FOREST, ignore=["rows"])
     for day in range(40):
         monitor.record(parcels(day, **options), f"day {day}")
     return monitor

@@ -79,7 +79,7 @@ def test_dask_collections_give_the_same_file(recorded):
     numbers = np.random.default_rng(0).normal(size=(3000, 1))
     with dask.config.set(scheduler="synchronous"):
         spread = dd.from_pandas(frame, npartitions=11)
-        assert recorded(FOREST, spread) == recorded(FOREST, frame)
+        assert recorded(FOREST, spread, y="unused") == recorded(FOREST, frame, y=rows["unused"])
         assert recorded(STUMP, dask.array.from_array(numbers, 400)) == recorded(STUMP, numbers)
         with pytest.warns(RuntimeWarning, match="never seen"):
             (unseen,) = ww.integrations.dask.branch_counts(FOREST, spread).unseen_categories

@@ -8,7 +8,7 @@ from tests.forests.report.pages import Page
 
 BROWSER_FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update", "--window-size=1400,900"),
+    *("--disable-background-networking", "--disable-component-update", "--window-size=1200,900"),
 ]
 
 

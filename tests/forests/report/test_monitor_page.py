@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -24,20 +25,19 @@ def test_a_broken_day_leads_with_what_is_wrong(tmp_path, browse):
     verdict.report(tmp_path / "report.html")
     page = browse(tmp_path / "report.html")
     assert (page.texts("h1"), page.texts("strong")) == (["Monitor: 2030-01-31"], ["3 alarms"])
-    assert page.texts("h2") == ["Predictions", "price", "high", "All columns", *TREES]
+    assert page.texts("h2") == ["price", "high", "Rows and predictions", "All columns", *TREES]
     assert "are each missing in 100% of rows" in page.texts("li")[1]
     assert len(page.texts("li")) == 2
     assert f"moved by {verdict.shift.total:+.2f}" in page.texts("p", "lead")[0]
-    assert [len(line["points"].split()) for line in page.find("polyline")] == [31] * 3
-    assert len(page.find("circle", "alarmed")) == 3
+    assert [len(line["points"].split()) for line in page.find("polyline")] == [31] * 4
+    assert len(page.find("circle", "alarmed")) == 4
     assert page.ribbons("current")
     assert page.ribbons("reference")
 
 
 def test_a_normal_day_is_green_only_once_enough_is_known(tmp_path):
-    monitor = learnt(30)
     for day, look in ((30, "card calm"), (5, "card unsure"), (0, "card unsure")):
-        page = written(monitor.check(orders(day), date(day)), tmp_path / "report.html")
+        page = written(learnt(day).check(orders(day), date(day)), tmp_path / "report.html")
         assert (page.texts("strong"), len(page.find("div", look))) == (["No alarms"], 1)
         assert page.find("section", "column") == []
 
@@ -79,3 +79,33 @@ def test_several_outputs_odd_values_and_tiny_periods_make_a_page(tmp_path, link,
     assert " of output " in page.texts("p", "lead")[0]
     assert len(page.find("section", "column")) == (3 if n_rows > 1 else 0)
     assert "nan" not in (tmp_path / "report.html").read_text("utf-8").partition('id="trees"')[0]
+
+
+def test_labels_add_the_trends_of_performance(tmp_path):
+    monitor = learnt(6)
+    for day in range(6):
+        labels = ww.predict(FOREST, orders(day))[:: -1 if day == 5 else 1] + orders(day)["unused"]
+        verdict = monitor.outcomes(orders(day), labels, date(day))
+    page = written(verdict, tmp_path / "report.html")
+    titles = {title.strip() for title in page.texts("h3")}
+    assert {"RMSE, by period", "Bias, by period", "Rows, by period"} <= titles
+    assert "Rows by prediction" in page.texts("th")
+    assert len(page.find("circle", "alarmed")) == 2
+
+
+def test_no_table_is_cut_off_at_1200_pixels(tmp_path, browse):
+    names = [f"{name}_of_the_order_{'as_it_was_first_placed_' * 2}" for name in orders(0)]
+    monitor = ww.Monitor(replace(FOREST, inputs=replace(FOREST.inputs, feature_names=names)))
+    for day in range(3):
+        rows = orders(day) | ({"city": ["Oslo"] * 400, "high": np.zeros(400)} if day == 2 else {})
+        verdict = monitor.check(dict(zip(names, rows.values(), strict=True)), date(day))
+    verdict.report(path := tmp_path / "report.html")
+    unguarded = re.sub("<meta http-equiv.*", "", path.read_text("utf-8"))
+    measure = """
+        document.querySelectorAll("input").forEach((box) => { box.checked = true; });
+        const width = (element) => element.getBoundingClientRect().width;
+        document.title = [...document.querySelectorAll("table")].map((table) =>
+            Math.round(width(table) - width(table.parentElement))).join();"""
+    path.write_text(f"{unguarded}<script>{measure}</script>", "utf-8")
+    overflows = list(map(int, browse(path).texts("title")[0].split(",")))
+    assert (len(overflows) > 5, max(overflows)) == (True, 0)

@@ -158,3 +158,14 @@ def test_what_the_tables_link_to_survives_the_cut(tmp_path, monkeypatch):
     links = {link["href"] for link in page.find("a")}
     assert len(links) > 60
     assert links <= {f"#tree-{t}-{node}" for t, node in zip(tree_of, numbers, strict=True)}
+
+
+def test_lightgbms_thresholds_around_zero_read_as_zero(tmp_path):
+    lightgbm = pytest.importorskip("lightgbm")
+    X = np.repeat([-1.0, 0.0, 1.0], 50)[:, None]
+    model = lightgbm.LGBMRegressor(n_estimators=1, n_jobs=1, verbose=-1).fit(
+        X, [0] * 50 + [9] * 50 + [2] * 50
+    )
+    page = write(tmp_path / "report.html", ww.branch_counts(ww.load_forest(model), X))
+    assert set(page.texts("code")) == {"x[0] < 0", "x[0] is 0", "x[0] > 0"}
+    assert "e-35" not in (tmp_path / "report.html").read_text("utf-8")

@@ -81,19 +81,20 @@ class Condition:
         nodes = self._nodes
         lower = self._splits[self._numerical & ~self._left]
         upper = self._splits[self._numerical & self._left]
-        text = name
+        high = low = None
         if len(upper):
-            split = upper[nodes.threshold[upper].argmin()]
-            if nodes.threshold[split] == math.inf and not len(lower):
-                return f"{name} is present"
-            text += (
-                f" {'<' if nodes.strict[split] else '<='} {number(nodes.stated_threshold[split])}"
-            )
+            high = stated_test(self._forest, upper[nodes.threshold[upper].argmin()])
         if len(lower):
-            split = lower[nodes.threshold[lower].argmax()]
-            bound, closed = number(nodes.stated_threshold[split]), "=" * int(nodes.strict[split])
-            text = f"{bound} <{closed} {text}" if len(upper) else f"{name} >{closed} {bound}"
-        return text
+            low = stated_test(self._forest, lower[nodes.threshold[lower].argmax()])
+        if low is None and nodes.threshold[upper].min() == math.inf:
+            return f"{name} is present"
+        if high == (0, False) and low in (None, (0, True)) and nodes.stated_threshold[upper].all():
+            return f"{name} is 0" if low else f"{name} is 0 or less"
+        text = name if high is None else f"{name} {'<' if high[1] else '<='} {number(high[0])}"
+        if low is None:
+            return text
+        bound, closed = number(low[0]), "=" * low[1]
+        return f"{bound} <{closed} {text}" if high else f"{name} >{closed} {bound}"
 
     def _categories(self, name: str) -> str:
         inside, words = self.categories()
@@ -119,6 +120,17 @@ class Condition:
         if len(listed) > len(words):
             words.append(f"and {len(listed) - len(words):,} more")
         return bool(wanted), words
+
+
+def stated_test(forest: Forest, split: int) -> tuple[float, bool]:
+    """A split's threshold, and whether a value that equals it goes right.
+
+    LightGBM sets 0 apart by thresholds of 1e-35 to either side of it, which here read as 0.
+    """
+    threshold = float(forest.nodes.stated_threshold[split])
+    if np.float32(min(abs(threshold), 1)) == np.float32(ZERO_BAND):
+        return 0.0, threshold < 0
+    return threshold, bool(forest.nodes.strict[split])
 
 
 def category_name(forest: Forest, feature: int, code: float) -> str:

@@ -1,29 +1,37 @@
 """A shift as the report and the command line both tell it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from warpwood.forests.branches.wording import aligned, output_name, signed
+from warpwood.forests.drift.comparison import Drift
 from warpwood.forests.drift.shift import Shift
 from warpwood.forests.forest import Forest
 
-# The links whose value a reader knows better than the raw prediction, and what to call it.
-_SCORES = {
-    **dict.fromkeys(("sigmoid", "two_classes", "softmax"), "a probability"),
-    **dict.fromkeys(("exp", "softplus", "signed_square"), "a prediction"),
-}
+
+class Part(NamedTuple):
+    name: str
+    size: float
+    #: What to say of the feature's own values.
+    note: str
 
 
 class ShiftSummary(NamedTuple):
     #: The output that moved most, which the rest is about.
     output: int
     sentence: str
-    #: Names and their parts, the largest in size first.
-    parts: list[tuple[str, float]]
+    #: Those of the features that moved, and then the others, each with the largest first.
+    parts: list[Part]
 
 
-def summarise(forest: Forest, shift: Shift) -> ShiftSummary:
+def summarise(forest: Forest, shift: Shift, steady: Mapping[str, str]) -> ShiftSummary:
+    """`steady` has a note for each feature whose own values did not move.
+
+    Such a feature may still have a large part: below a split on one that did move, other rows
+    reach its splits.
+    """
     output = int(np.abs(shift.total).argmax())
     total, now, before = (
         np.ravel(raw)[output] for raw in (shift.total, shift.mean, shift.reference_mean)
@@ -33,12 +41,15 @@ def summarise(forest: Forest, shift: Shift) -> ShiftSummary:
         f"The mean raw prediction{output_name(forest.n_outputs, output)} moved by "
         f"{signed(total, size)}, from {aligned(before, size)} to {aligned(now, size)}."
     )
-    if score := _SCORES.get(forest.outputs.link):
-        scores = forest.outputs.predictions(np.array([shift.reference_mean, shift.mean]))
-        # Of a link that makes two classes from one output, the second is the one of interest.
-        before, now = scores.reshape(2, -1)[:, output if forest.n_outputs > 1 else -1]
-        sentence += (
-            f" As {score}, that is from {aligned(before, before)} to {aligned(now, before)}."
-        )
-    parts = [(name, float(np.ravel(part)[output])) for name, part in shift.by_feature.items()]
-    return ShiftSummary(output, sentence, sorted(parts, key=lambda part: -abs(part[1])))
+    parts = [
+        Part(name, float(np.ravel(part)[output]), steady.get(name, "moved"))
+        for name, part in shift.by_feature.items()
+    ]
+    parts.sort(key=lambda part: (part.name in steady, -abs(part.size)))
+    return ShiftSummary(output, sentence, parts)
+
+
+def summarise_drift(forest: Forest, drift: Drift) -> ShiftSummary:
+    notes = {"slight": "barely moved", "steady": "did not move", "downstream": "did not move"}
+    steady = {each.name: notes[each.verdict] for each in drift.features if each.verdict in notes}
+    return summarise(forest, drift.shift, steady)

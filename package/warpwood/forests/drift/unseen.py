@@ -10,6 +10,7 @@ from warpwood.forests.branches.conditions import feature_name
 from warpwood.forests.branches.wording import percent
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows import Batch
+from warpwood.forests.rows.unseen import UnknownNames
 from warpwood.support.wording import listed
 
 NAMES_KEPT = 100  # per feature, so that a column of ids cannot fill the memory
@@ -27,7 +28,10 @@ class UnseenTally:
     names: dict[int, Counter[str]] = field(default_factory=dict)
 
     def watch(self, batch: Batch) -> None:
-        for feature, unknown in batch.unknown.items():
+        self.count(batch.unknown)
+
+    def count(self, by_feature: Mapping[int, UnknownNames]) -> None:
+        for feature, unknown in by_feature.items():
             found = unknown.names.value_counts()
             counts = found.field("counts").to_numpy()
             commonest = (-counts).argsort(kind="stable")[:NAMES_KEPT]
@@ -51,20 +55,22 @@ class UnseenTally:
     def examples(self, feature: int) -> tuple[str, ...]:
         return tuple(_commonest(self.names.get(feature, Counter()), NAMES_SHOWN))
 
-    def to_json(self) -> list[Any]:
+    def to_json(self, n_names: int = NAMES_SHOWN) -> list[Any]:
         return [
-            [feature, rows, dict(_commonest(self.names[feature], NAMES_SHOWN))]
+            [feature, rows, dict(_commonest(self.names[feature], n_names))]
             for feature, rows in sorted(self.rows.items())
         ]
 
     @classmethod
-    def from_json(cls, entries: object, forest: Forest, n_rows: int, file: str) -> "UnseenTally":
+    def from_json(
+        cls, entries: object, forest: Forest, n_rows: int, file: str, n_columns: int = 0
+    ) -> "UnseenTally":
         """The inverse of `to_json`. It does not trust `entries`."""
         tally = cls()
         for entry in entries if isinstance(entries, list) else [entries]:
             match entry:
                 case [int(feature), int(rows), dict(names)] if (
-                    0 <= feature < forest.n_features
+                    0 <= feature < (n_columns or forest.n_features)
                     and 0 < rows <= n_rows
                     and all(type(count) is int for count in names.values())
                 ):

@@ -11,6 +11,7 @@ from warpwood.arrays import HostArray
 from warpwood.forests.branches.ancestry import ancestry_of
 from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.profile import Profile
+from warpwood.forests.monitor.watched import watch_of
 from warpwood.forests.rows.columns import used_features
 from warpwood.forests.traversal._numpy import goes_left
 
@@ -19,24 +20,26 @@ LEAST_EXPECTED = 3  # rows, in each cell of a split's table of two by two
 
 
 def dependence_of(forest: Forest, profile: Profile) -> HostArray:
-    """Per column, the mean phi squared at its splits; NaN if none tells. Chance gives 1/n_rows."""
+    """Per watched column, the mean phi squared at its splits, or NaN. Chance gives 1/n_rows."""
     splits, left, column = forest._cached(_first_tests, lambda: _first_tests(forest))
-    n_rows, n_columns = float(profile.n_rows), len(profile.columns)
-    longest = max((len(own.values) for own in profile.columns), default=0)
+    n_rows, n_columns = float(profile.n_rows), len(profile.features)
+    longest = max((len(own.values) for own in profile.features), default=0)
     values = np.full((longest + 1, n_columns), np.nan)
     counts = np.zeros((n_columns, longest + 1), dtype=np.int64)
-    for i, own in enumerate(profile.columns):
+    for i, own in enumerate(profile.features):
         values[: len(own.values), i], counts[i, : len(own.counts)] = own.values, own.counts
     counts[:, -1] = profile.n_rows - counts.sum(axis=1)
     would_go = (goes_left(forest, values, splits) * counts[column]).sum(axis=1) / n_rows
     reach, both = profile.visits[splits] / n_rows, profile.visits[left] / n_rows
 
     rarest = np.minimum(would_go, 1 - would_go) * np.minimum(reach, 1 - reach)
-    tells = rarest * n_rows >= LEAST_EXPECTED
+    watch = watch_of(forest)
+    owner, n_watched = watch.owners[column], len(watch.columns)
+    tells = (rarest * n_rows >= LEAST_EXPECTED) & (owner >= 0)
     with np.errstate(invalid="ignore", divide="ignore"):
         phi2 = (both - reach * would_go) ** 2 / (reach * (1 - reach) * would_go * (1 - would_go))
-        sums = np.bincount(column[tells], np.minimum(phi2[tells], 1), n_columns)
-        return (sums / np.bincount(column[tells], minlength=n_columns)).astype(np.float32)
+        sums = np.bincount(owner[tells], np.minimum(phi2[tells], 1), n_watched)
+        return (sums / np.bincount(owner[tells], minlength=n_watched)).astype(np.float32)
 
 
 def _first_tests(forest: Forest) -> tuple[HostArray, HostArray, HostArray]:

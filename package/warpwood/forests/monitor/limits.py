@@ -1,98 +1,144 @@
 """How far a figure must lie beyond its own past to raise an alarm.
 
-The rows of one period share its weather, its sales and its outages, so they are not independent,
-and no test of rows applies. The unit is the period: a figure alarms when it passes nearly the
-highest of its earlier values, by a margin that grows with their spread and shrinks with their
-number. Sampling noise only widens that margin, for a period that has few rows.
+The rows of one period share its weather, its sales and its outages, so no test of rows applies.
+The unit is the period, and every limit comes from one model:
+
+    figure = its usual value + the period's own effect + sampling noise
+
+Sampling noise follows from a period's size. A small period's deviation is scaled to what it would
+be at the usual size, so it neither alarms by chance nor widens later limits.
+
+The period effect has an exponential upper tail, whose scale is fitted to the highest earlier
+values, together with a few imagined ones that stand in for what a short history has not shown.
+Allowing for the error of that fit, the chance of passing the highest usual value by t is
+proportional to (1 + t / S) ** -k, where k values lie in the tail and S is the sum of their heights
+above its start. The limit is where this equals the accepted chance of a false alarm.
 """
 
 import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from warpwood.arrays import HostArray
 
-#: The quantile of earlier values that counts as the top, so that one bad day does not blind.
-TOP = 0.98
-#: The margin is this much of the way from the median to the top, and more in a short history.
-MARGIN, DISTANCE_MARGIN, MARGIN_WHEN_IGNORANT = 0.4, 0.8, 8.0
-#: What a short history adds to the margin of a share, as an `angle`.
-ANGLE_WHEN_IGNORANT = 0.8
-SMALL, MOST = 0.4, 0.85  # shares of rows
+# All that is set by hand. docs/monitor.md gives the same table.
+#: The chance per period of a false alarm in any column, which has about so many figures. The
+#: number of rows, the prediction and the performance each have about the same chance again.
+FALSE_ALARMS, FIGURES_PER_COLUMN = 0.01, 10
+#: Sampling noise alone is taken to reach at most this many standard errors.
 STANDARD_ERRORS = 3.5
-LEAST_FALL = 2.0  # a factor
+#: The imagined values in the tail. Each lies half the least change above its start.
+PRIOR_PERIODS = 4
+#: This share of the periods, and of a column's values, may be faults that were learnt by mistake.
+STRAY_PERIODS, STRAY_VALUES = 0.01, 0.001
+#: The least changes that matter, however many rows show them. A share is taken as an `angle`, so
+#: this is 0.2% of rows where 0 is usual, and a tenth of a standard deviation at a median.
+LEAST_SHARE = 0.04
+#: Of a distance or a link; and of the number of rows, which holidays change by a third.
+LEAST_RATIO, LEAST_ROWS_RATIO = math.log(1.25), math.log(1.5)
+#: Of a value, as a share of its column's range.
+LEAST_MOVE = 0.1
+#: Of a model's performance: in AUC, or as a share of its error.
+LEAST_LOSS = 0.04
+#: The share of rows with unseen names that alarms in a first period, which has no past.
+UNSEEN_AT_FIRST = 0.1
+#: Shapes are compared with this many periods, which of days is two of each weekday.
+RECENT = 14
+#: The latest periods that are learnt from: of days, a little over a year.
+MAX_PERIODS = 400
 
 
 class Excess(NamedTuple):
-    #: Above 1, the figure is beyond its limit.
+    #: Above 0 the figure is beyond all that is usual, and above 1 it is beyond its limit.
     severity: float
     now: float
-    #: The highest value that is usual.
+    #: The highest value that is usual, and the limit for a period of the usual size.
     top: float
-
-
-def ignorance(n_periods: int) -> float:
-    """1 with no earlier periods, 0.3 after seven, and 0.01 after three hundred."""
-    return 3 / (3 + n_periods)
+    limit: float
 
 
 def excess(
-    series: HostArray, floor: float, *, noise: float = 0.0, most: float = math.inf
+    figures: HostArray,
+    noise: HostArray | float,
+    least: float,
+    chance: float,
+    *,
+    scale: float = 0.0,
+    bound: float = math.inf,
 ) -> Excess:
-    """The last value of `series` against those before it. NaN stands for unknown.
+    """The last of `figures` against those before it. NaN stands for unknown.
 
-    The margin is at least `floor`, and its spread takes it no further than the value `most`.
+    `noise` has their standard errors. `scale` is how much such figures may well vary, if that is
+    more than `least`, and `bound` is the highest value that one can take.
     """
-    past, now = series[:-1][~np.isnan(series[:-1])], float(series[-1])
-    if not len(past) or math.isnan(now):
-        return Excess(0.0, now, math.nan)
-    top = _top(past, TOP)
-    margin = floor + _margin(MARGIN, past) * (top - np.sort(past)[(len(past) - 1) // 2])
-    if top < most:
-        margin = max(min(margin, most - top), floor)
-    margin = math.hypot(margin, STANDARD_ERRORS * noise)
-    return Excess((now - top) / margin if margin > 0 else 0.0, now, top)
+    known, now = ~np.isnan(figures), float(figures[-1])
+    if not known[:-1].any():
+        return Excess(0.0, now, math.nan, math.nan)
+    known[-1] = True
+    figures, noise = figures[known], np.broadcast_to(noise, known.shape)[known]
+    usual, usual_noise, stretch = _fit(figures, noise)
+    deviations = (figures - usual) / stretch
+    past, n = np.sort(deviations[:-1]), round(float((stretch[:-1] ** -2).sum()))
+
+    n_stray = round(STRAY_PERIODS * n)
+    k = min(n // 2, n_stray + math.ceil(1.5 * math.sqrt(n)))
+    heights = np.minimum(past[len(past) - k :], past[-1 - n_stray]) - past[-1 - k]
+    odds = max((1 + n_stray) / (n + 1) / chance, 1)
+    prior = PRIOR_PERIODS * max(least, scale) / 2
+    tail = (heights.sum() + prior) * (odds ** (1 / (k + PRIOR_PERIODS)) - 1)
+    errors = min(STANDARD_ERRORS, -NormalDist().inv_cdf(chance))
+    top, by_chance = float(past[-1 - n_stray]), errors * usual_noise * math.hypot(1, n**-0.5)
+    if usual + top < bound / 2:  # however little is known, a wholly broken column is beyond it
+        tail = min(tail, bound / 2)
+    margin = max(least, tail, math.hypot(least, by_chance) - top)
+    if deviations[-2] > top:  # a lasting change stops alarming as soon as it is accepted
+        top, margin = float(deviations[-2]), math.hypot(max(least, tail), by_chance)
+    severity = float(deviations[-1] - top) / margin if margin and now == now else 0.0
+    if severity > 0 and noise[-1] > usual_noise:  # scaling is not enough where effects are bounded
+        own_noise = STANDARD_ERRORS * math.sqrt(noise[-1] ** 2 - usual_noise**2)
+        severity = min(severity, (now - usual - top) / own_noise)
+    return Excess(severity, now, usual + top, usual + top + margin)
 
 
-def share_excess(shares: HostArray, n_rows: int, least: float, *, doubt: float = 1.0) -> Excess:
-    """`excess` for shares of rows. `least` alarms where 0 has been usual for a long time."""
-    floor = float(angle(least)) + doubt * ANGLE_WHEN_IGNORANT * ignorance(len(shares) - 1)
-    # However little is known, it is gross when a share that was always small takes most rows.
-    most = float(angle(MOST)) if shares[:-1].max(initial=0) < SMALL else math.inf
-    found = excess(angle(shares), floor, noise=0.5 / math.sqrt(n_rows), most=most)
-    return Excess(found.severity, float(shares[-1]), math.sin(found.top) ** 2)
+def absence_severity(
+    mean: HostArray, variance: HostArray, n_rows: int, n_periods: float, chance: float
+) -> HostArray:
+    """For values that no row holds, from the mean and variance of their shares, less noise.
+
+    A share cannot fall below 0, so its period effect is taken as gamma distributed. The count is
+    then negative binomial, and a short history adds to its dispersion.
+    """
+    dispersion = np.maximum(variance, 0) / mean**2 + PRIOR_PERIODS / 2 / n_periods
+    return np.asarray(np.log1p(dispersion * mean * n_rows) / dispersion / -math.log(chance))
 
 
-def distance_severity(distances: HostArray, floor: float, quantile: float = TOP) -> float:
-    """As `excess`. A distance's spread is counted from 0, so that one earlier distance shows it."""
-    past, now = distances[:-1][~np.isnan(distances[:-1])], float(distances[-1])
-    if not len(past) or math.isnan(now):
-        return 0.0
-    top = _top(past, quantile)
-    return (now - top) / (floor + _margin(DISTANCE_MARGIN, past) * top)
+def _fit(figures: HostArray, noise: HostArray) -> tuple[float, float, HostArray]:
+    """The usual value and noise, and how many times wider than usual each period varies."""
+    past, usual_noise = figures[:-1], float(np.sort(noise[:-1])[(len(noise) - 1) // 4])
+    if not usual_noise:
+        return float(np.median(past)), 0.0, np.ones(len(figures))
+    weights, order = np.minimum(usual_noise / noise[:-1], 1) ** 2, np.argsort(past)
+    running = np.cumsum(weights[order])
+    usual = float(past[order[np.searchsorted(running, running[-1] / 2)]])
+    variance = max(
+        math.pi / 2 * (np.abs(past - usual) @ weights / running[-1]) ** 2, usual_noise**2
+    )
+    return usual, usual_noise, np.sqrt(1 + np.maximum(noise**2 - usual_noise**2, 0) / variance)
 
 
-def fall_severity(sizes: HostArray) -> float:
-    """How far the last of some positive figures lies below the others, by ratio."""
-    falls = -np.log(sizes[~np.isnan(sizes)])
-    if len(falls) < 2 or math.isnan(sizes[-1]):
-        return 0.0
-    top = _top(falls[:-1], TOP)
-    spread = top - float(np.median(falls[:-1]))
-    margin = math.log(LEAST_FALL) + _margin(DISTANCE_MARGIN, falls[:-1]) * spread
-    return float(falls[-1] - top) / margin
-
-
-def _top(past: HostArray, quantile: float) -> float:
-    # The latest counts too, so that a lasting change stops alarming as soon as it is accepted.
-    return float(max(np.sort(past)[round(quantile * (len(past) - 1))], past[-1]))
-
-
-def _margin(least: float, past: HostArray) -> float:
-    return least + MARGIN_WHEN_IGNORANT * ignorance(len(past))
+def share_excess(shares: HostArray, n_rows: HostArray, chance: float) -> Excess:
+    """`excess` for shares of rows."""
+    found = excess(angle(shares), angle_noise(n_rows), LEAST_SHARE, chance, bound=math.pi / 2)
+    top, limit = (math.sin(min(value, math.pi / 2)) ** 2 for value in found[2:])
+    return Excess(found.severity, float(shares[-1]), top, limit)
 
 
 def angle(share: HostArray | float) -> HostArray:
-    """On this scale, the sampling noise of a share of n rows is 1/(2 sqrt(n)) whatever it is."""
+    """On this scale, the sampling noise of a share depends only on the number of rows."""
     return np.asarray(np.arcsin(np.sqrt(np.clip(share, 0, 1))))
+
+
+def angle_noise(n_rows: HostArray) -> HostArray:
+    return np.asarray(0.5 / np.sqrt(np.maximum(n_rows, 1)))

@@ -1,7 +1,6 @@
 """One period as the history keeps it, and the file that holds it."""
 
-import datetime
-import re
+import hashlib
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -12,40 +11,19 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.branches.ancestry import ancestry_of
 from warpwood.forests.drift.shift import mean_raw
-from warpwood.forests.drift.unseen import UnseenTally
+from warpwood.forests.drift.unseen import NAMES_KEPT, UnseenTally
 from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.dependence import dependence_of
 from warpwood.forests.monitor.profile import Column, Profile
+from warpwood.forests.monitor.watched import watch_of
 from warpwood.forests.nodes import offsets_of
-from warpwood.forests.rows.columns import used_features
 from warpwood.io.archive import Archive, load_archive, save_archive
 from warpwood.io.files import PathLike
 
 ARCHIVE_KIND = "period"
-ARCHIVE_VERSION = 1
+ARCHIVE_VERSION = 2
 
-_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?(Z|[-+][\d:]+)?")
-_YEAR_LAST = re.compile(r"\s*\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{4}\b")
-_UNSIGNED = (np.uint8, np.uint16, np.uint32, np.uint64)
-
-
-def period_name(period: object) -> str:
-    """A day is written 2013-12-31, whether it came as text, a date or a time at midnight."""
-    if isinstance(period, np.datetime64):
-        period = period.astype("datetime64[us]").item()
-    if isinstance(period, datetime.date) and period == period:  # pandas' NaT is a datetime
-        period = period.isoformat()
-    if not (isinstance(period, str) and period.strip() and period.isprintable()):
-        raise InputError(
-            f"period must be a date, or a name such as '2013-12-31', not {period!r:.80}"
-        )
-    if _YEAR_LAST.match(period):
-        raise InputError(
-            f"the period {period!r:.80} would be put in the wrong order. "
-            "Write dates with the year first, such as '2013-12-31'"
-        )
-    day = _MIDNIGHT.fullmatch(period)
-    return day[1] if day else str(period)
+UNSIGNED = (np.uint8, np.uint16, np.uint32, np.uint64)
 
 
 @dataclass(frozen=True)
@@ -64,16 +42,34 @@ class Period:
     unseen: UnseenTally
     #: The visits to the leaves, which are most of a period's size: deflated, a byte at a time.
     packed_leaves: bytes
+    #: As in `Profile`. Format 1 has none of these, and its columns are always the features.
+    names: UnseenTally
+    predicted: HostArray | None
+    scores: Column | None
 
     @classmethod
     def of(cls, forest: Forest, profile: Profile, name: str, arrival: int) -> "Period":
-        leaves = profile.visits[_leaves(forest)].astype(_width(profile.n_rows))
+        leaves = profile.visits[leaves_of(forest)].astype(_width(profile.n_rows))
         planes = leaves.view(np.uint8).reshape(len(leaves), -1).T.tobytes()
         mean = mean_raw(forest, profile.visits)
         dependence = dependence_of(forest, profile)
         described = (profile.n_rows, mean, profile.columns, dependence, profile.unseen)
         packer = zlib.compressobj(strategy=zlib.Z_RLE)  # counts have runs of zeros, but no phrases
-        return cls(name, arrival, True, *described, packer.compress(planes) + packer.flush())
+        packed, scored = (
+            packer.compress(planes) + packer.flush(),
+            (profile.predicted, profile.scores),
+        )
+        return cls(name, arrival, True, *described, packed, profile.names, *scored)
+
+    @property
+    def digest(self) -> str:
+        """Equal for the same rows in any order."""
+        digest = hashlib.sha256(self.packed_leaves)
+        for column in self.columns:
+            digest.update(
+                column.values.astype("<f4").tobytes() + column.counts.astype("<i8").tobytes()
+            )
+        return digest.hexdigest()[:16]
 
     def leaf_visits(self, n_leaves: int) -> HostArray:
         width = _width(self.n_rows)
@@ -92,7 +88,14 @@ class Period:
             "mean": self.mean.tolist(),
             "unseen": self.unseen.to_json(),
         }
-        values, counts, exact, n_present = zip(*self.columns, strict=True)
+        columns, version = self.columns, 1
+        if self.predicted is not None and self.scores is not None:
+            metadata |= {
+                "names": self.names.to_json(NAMES_KEPT),
+                "predicted": self.predicted.tolist(),
+            }
+            columns, version = [*columns, self.scores], ARCHIVE_VERSION
+        values, counts, exact, n_present = zip(*columns, strict=True)
         stored: dict[str, HostArray] = {
             "leaves": np.frombuffer(self.packed_leaves, np.uint8),
             "columns": np.array([list(map(len, values)), exact, n_present], dtype=np.int64),
@@ -100,40 +103,51 @@ class Period:
             "counts": np.concatenate(counts).astype(_width(self.n_rows)),
             "dependence": self.dependence,
         }
-        save_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION, metadata, stored)
+        save_archive(path, ARCHIVE_KIND, version, metadata, stored)
 
     @classmethod
     def load(cls, path: PathLike, forest: Forest) -> "Period":
-        archive = load_archive(path, ARCHIVE_KIND, ARCHIVE_VERSION)
-        match archive.metadata:
-            case {"model": str(model)} if model != forest.fingerprint:
-                raise InputError(
-                    f"{archive.name} belongs to the history of another model, whose fingerprint "
-                    f"is {model[:8]!r}; this one's is {forest.fingerprint[:8]!r}. "
-                    "Give each model a history folder of its own"
-                )
+        archive, watch = load_for(forest, path, ARCHIVE_KIND, ARCHIVE_VERSION), watch_of(forest)
+        scored = archive.version > 1
+        watched = watch.columns if scored else watch.features
+        match archive.metadata | ({} if scored else {"names": [], "predicted": []}):
             case {
-                "model": _,
                 "name": str(name),
                 "arrival": int(arrival),
                 "good": bool(good),
                 "n_rows": int(n_rows),
                 "mean": list(mean),
                 "unseen": unseen,
+                "names": names,
+                "predicted": list(predicted),
             } if 0 < n_rows < 2**63 and list(map(type, mean)) == [float] * forest.n_outputs:
-                columns = _read_columns(archive, len(used_features(forest)), n_rows)
-                tally = UnseenTally.from_json(unseen, forest, n_rows, archive.name)
+                columns = _read_columns(archive, len(watched) + scored, n_rows)
+                limits = (forest, n_rows, archive.name, watched[-1].key + 1)
+                tally = UnseenTally.from_json(unseen, *limits)
+                hashed = UnseenTally.from_json(names, *limits)
                 leaves = archive.array("leaves", np.uint8).tobytes()
                 dependence = archive.array("dependence", np.float32)
-                if len(dependence) == len(columns):
+                if len(dependence) == len(watched) and set(map(type, predicted)) <= {float}:
+                    scores = (np.array(predicted), columns.pop()) if scored else (None, None)
                     described = (n_rows, np.array(mean), columns, dependence, tally)
-                    return cls(name, arrival, good, *described, leaves)
+                    return cls(name, arrival, good, *described, leaves, hashed, *scores)
         raise InputError(f"{archive.name} is damaged: its description is incomplete")
+
+
+def load_for(forest: Forest, path: PathLike, kind: str, version: int) -> Archive:
+    archive = load_archive(path, kind, version)
+    if (model := str(archive.metadata.get("model"))) != forest.fingerprint:
+        raise InputError(
+            f"{archive.name} belongs to the history of another model, whose fingerprint "
+            f"is {model[:8]!r}; this one's is {forest.fingerprint[:8]!r}. "
+            "Give each model a history folder of its own"
+        )
+    return archive
 
 
 def pooled_visits(forest: Forest, periods: list[Period]) -> HostArray:
     """The branch counts of all the rows of `periods`."""
-    leaves = _leaves(forest)
+    leaves = leaves_of(forest)
     at_leaves, total = np.zeros(forest.n_nodes, np.int64), np.zeros(len(leaves), np.uint64)
     for period in periods:
         total += period.leaf_visits(len(leaves))
@@ -141,8 +155,8 @@ def pooled_visits(forest: Forest, periods: list[Period]) -> HostArray:
     return ancestry_of(forest).sum_upwards(at_leaves)
 
 
-def _leaves(forest: Forest) -> HostArray:
-    return forest._cached(_leaves, lambda: np.flatnonzero(forest.nodes.is_leaf))
+def leaves_of(forest: Forest) -> HostArray:
+    return forest._cached(leaves_of, lambda: np.flatnonzero(forest.nodes.is_leaf))
 
 
 def _width(n_rows: int) -> np.dtype[Any]:
@@ -151,7 +165,7 @@ def _width(n_rows: int) -> np.dtype[Any]:
 
 def _read_columns(archive: Archive, n_columns: int, n_rows: int) -> list[Column]:
     table, values = archive.array("columns", np.int64, ndim=2), archive.array("values", np.float32)
-    counts = archive.array("counts", *_UNSIGNED).astype(np.int64)
+    counts = archive.array("counts", *UNSIGNED).astype(np.int64)
     if not (
         table.shape == (3, n_columns)
         and table[0].sum() == len(values) == len(counts)

@@ -1,94 +1,152 @@
-"""Profile a table that holds many periods, in one pass and in any order of rows."""
+"""Profile a table that holds many periods, in any order of rows.
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+The period column is read first and whole, since any one of its dates may settle how the others are
+spelled. A period is then finished as soon as its last row has been read.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.forests import rows
 from warpwood.forests.forest import Forest
-from warpwood.forests.monitor.history import natural_key
-from warpwood.forests.monitor.period import period_name
-from warpwood.forests.monitor.profile import Profile, Tally
-from warpwood.forests.rows.categories import coded
+from warpwood.forests.monitor.names import name_of_time, natural_key, period_name
+from warpwood.forests.monitor.outcomes import coded_labels
+from warpwood.forests.monitor.profile import Profile, Tally, open_stream
+from warpwood.forests.rows import Batch
 from warpwood.forests.rows.unseen import UnknownNames
-from warpwood.forests.traversal.dispatch import Stream
-from warpwood.io.tables import Batch, Kind, Table, open_table
+from warpwood.io.dates import NotDatesError, read_dates
+from warpwood.io.tables import Kind, Table
+from warpwood.support.memory import check_fits
 
-MAX_PERIODS = 5000  # each holds a count for every node until the last row has been read
-
-
-class _DatedTable:
-    """A table that notes each row's period as the model's columns are read."""
-
-    def __init__(self, table: Table, column: str) -> None:
-        self._table, self._position = table, table.position(column, "the period column")
-        #: The number of each period, in the order of first appearance.
-        self.periods: dict[str, int] = {}
-        self._waiting = np.empty(0, dtype=np.int64)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._table, name)
-
-    def filled_columns(self) -> list[int]:
-        return [position for position in self._table.filled_columns() if position != self._position]
-
-    def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
-        for batch in self._table.batches({self._position: Kind.TEXT, **kinds}, progress=progress):
-            self._waiting = np.append(self._waiting, self._numbered(batch))
-            yield batch
-
-    def _numbered(self, batch: Batch) -> HostArray:
-        place = self._table.describe(self._position)
-        column = coded(batch.columns[self._position], place)
-        if column.null_count:
-            row = column.is_null().index(True).as_py()
-            raise InputError(f"{batch.where(row)} has no period in {place}")
-        present, which = np.unique(np.asarray(column.indices), return_inverse=True)
-        names = map(_name_of, column.dictionary.take(present).to_pylist())
-        numbers = [self.periods.setdefault(name, len(self.periods)) for name in names]
-        if len(self.periods) > MAX_PERIODS:
-            raise InputError(
-                f"{self._table.name} has over {MAX_PERIODS:,} periods in {place}. "
-                "Each value is a period, so name a column of days rather than of times"
-            )
-        return np.array(numbers, dtype=np.int64)[which]
-
-    def take(self, n_rows: int) -> HostArray:
-        """The periods of the next rows."""
-        taken, self._waiting = self._waiting[:n_rows], self._waiting[n_rows:]
-        return taken
+#: The NumPy unit of each length of period. A week is named by its Monday.
+LENGTHS = {"hour": "h", "day": "D", "week": "D", "month": "M"}
+NO_PERIOD = -1
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum)\W*", re.IGNORECASE)
+_NUMBERED = re.compile(r"\d{1,4}|\d{4}-\d\d|(19|20)\d{4}")  # months, or perhaps weeks
 
 
-def _name_of(cell: object) -> str:
-    return period_name(f"{cell:.15g}" if isinstance(cell, int | float) else cell)
+class RowPeriods(NamedTuple):
+    #: In order.
+    names: list[str]
+    #: For each row, a place among `names`, or `NO_PERIOD` for a total line.
+    of_rows: HostArray
+
+
+def read_periods(
+    table: Table, column: str, every: str | None, date_format: str | None
+) -> RowPeriods:
+    position = table.position(column, "the period column")
+    place, parts = f"{table.name}, {table.describe(position)},", []
+    for batch in table.batches({position: Kind.TEXT}):
+        cells = batch.columns[position]
+        if cells.null_count:
+            row = cells.is_null().index(True).as_py()
+            raise InputError(f"{batch.where(row)} has no period in {table.describe(position)}")
+        if getattr(cells.type, "extension_name", "") == "pandas.period":
+            cells = pa.array(cells.type.to_pandas_dtype().__from_arrow__(cells).start_time)
+        parts.append(cells.dictionary_encode())
+    if not parts:
+        raise InputError(f"{table.name} holds no rows")
+    coded = pa.chunked_array(parts).combine_chunks()
+    distinct, is_period = coded.dictionary, np.ones(len(coded.dictionary), dtype=bool)
+    if not pa.types.is_temporal(distinct.type):
+        distinct = pc.utf8_trim_whitespace(distinct.cast(pa.large_string()))
+        is_period = ~_match(distinct, _TOTAL)
+    names, which = _named(distinct.filter(is_period), place, every, date_format)
+    places = np.full(len(distinct), NO_PERIOD, dtype=np.int32)
+    places[is_period] = which
+    if not names:
+        raise InputError(f"{table.name} holds no rows")
+    return RowPeriods(names, places[np.asarray(coded.indices)])
+
+
+def _match(cells: Any, pattern: re.Pattern[str]) -> HostArray:
+    return np.asarray(pc.match_substring_regex(cells, f"^({pattern.pattern})$", ignore_case=True))
+
+
+def _named(
+    cells: Any, place: str, every: str | None, date_format: str | None
+) -> tuple[list[str], HostArray]:
+    """The periods' names in order, and the place among them of each of `cells`."""
+    if every or date_format or pa.types.is_temporal(cells.type) or _holds_dates(cells, place):
+        try:
+            times = read_dates(cells, place, date_format, local=True)
+        except NotDatesError as error:  # its row is one among the distinct cells
+            raise InputError(str(error).rpartition(" (row")[0]) from None
+        times = times.astype(f"M8[{LENGTHS[every or 'day']}]")
+        if every == "week":
+            times -= (times.astype(np.int64) + 3) % 7  # 1970 began on a Thursday
+        starts, which = np.unique(times, return_inverse=True)
+        return list(map(str if every == "month" else name_of_time, starts)), which
+    given = list(map(period_name, cells.to_pylist()))
+    # Nothing orders names such as "mon" and "tue" but the rows themselves.
+    words = {
+        word: i for i, word in enumerate(dict.fromkeys(natural_key(name)[0] for name in given))
+    }
+    names = sorted(
+        set(given), key=lambda name: (words[natural_key(name)[0]], natural_key(name), name)
+    )
+    places = {name: i for i, name in enumerate(names)}
+    return names, np.array([places[name] for name in given], dtype=np.int64)
+
+
+def _holds_dates(cells: Any, place: str) -> bool:
+    """Whether one of the first few is a date. Then any that is not is an error."""
+    if _match(cells, _NUMBERED).all():
+        return False
+    for i in range(min(len(cells), 3)):
+        try:
+            with suppress(NotDatesError):
+                read_dates(cells[i : i + 1], place)
+                return True
+        except InputError:  # it is one that the others may settle
+            return True
+    return False
 
 
 def profiles_by_period(
-    forest: Forest, path: Any, column: str, engine: str | None
-) -> dict[str, Profile]:
-    """By the values of `column`, in their order."""
+    forest: Forest,
+    table: Table,
+    periods: RowPeriods,
+    column: str,
+    label: str | None,
+    engine: str | None,
+) -> Iterator[tuple[str, Profile]]:
+    """In the periods' order."""
+    waiting = np.bincount(periods.of_rows + 1, minlength=len(periods.names) + 1)[1:]
+    stream, start, first = open_stream(forest, table, label, engine, True, (column,)), 0, 0
     tallies: dict[int, Tally] = {}
-    with open_table(path, expected=[column, *(forest.feature_names or ())]) as table:
-        dated = _DatedTable(table, column)
-        stream = Stream(forest, dated, engine, progress=True, warn_unseen=False)
-        for batch in stream:
-            for number, part in _split(batch, dated.take(len(batch.values))):
-                if number not in tallies:
-                    tallies[number] = Tally.empty(forest)
-                tallies[number].take(stream, part)
-    if not tallies:
-        raise InputError(f"{table.name} holds no rows")
-    return {
-        name: tallies.pop(dated.periods[name]).finish(forest, stream.engine)
-        for name in sorted(dated.periods, key=natural_key)
-    }
+    for batch in stream:
+        own, start = periods.of_rows[start : start + len(batch.values)], start + len(batch.values)
+        for number, chosen, part in _split(batch, own):
+            if number not in tallies:
+                check_fits(
+                    8 * forest.n_nodes * len(tallies),
+                    f"{table.name} mixes {len(tallies):,} periods",
+                )
+                tallies[number] = Tally.empty(forest)
+            labels = (
+                None
+                if label is None
+                else coded_labels(forest, batch.extra[label].take(chosen), repr(label))
+            )
+            tallies[number].take(forest, stream, part, labels)
+            waiting[number] -= len(chosen)
+            while first < len(waiting) and not waiting[first]:
+                yield periods.names[first], tallies.pop(first).finish(forest, stream.engine)
+                first += 1
+    if start != len(periods.of_rows):
+        raise InputError(f"{table.name} changed while it was being read")
 
 
-def _split(batch: rows.Batch, periods: HostArray) -> Iterator[tuple[int, rows.Batch]]:
+def _split(batch: Batch, periods: HostArray) -> Iterator[tuple[int, HostArray, Batch]]:
     order = np.argsort(periods, kind="stable")
     numbers, starts = np.unique(periods[order], return_index=True)
     for number, chosen in zip(numbers.tolist(), np.split(order, starts[1:]), strict=True):
@@ -97,4 +155,6 @@ def _split(batch: rows.Batch, periods: HostArray) -> Iterator[tuple[int, rows.Ba
             if (own := periods[found.rows] == number).any():
                 places = np.searchsorted(chosen, found.rows[own])
                 unknown[feature] = UnknownNames(places, found.names.filter(pa.array(own)))
-        yield number, rows.Batch(batch.values[chosen], batch.forest, unknown)
+        inputs = None if batch.inputs is None else batch.inputs.take(chosen)
+        if number != NO_PERIOD:
+            yield number, chosen, Batch(batch.values[chosen], batch.forest, unknown, inputs)

@@ -8,10 +8,10 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.forests.branches.ancestry import ancestry_of, climb
-from warpwood.forests.branches.conditions import Condition, feature_name, number
+from warpwood.forests.branches.conditions import Condition, feature_name, number, stated_test
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind
-from warpwood.forests.report.markup import shortened
+from warpwood.forests.report.pages import shortened
 
 MAX_TREES = 2000
 _LEAST_BYTES_PER_SPLIT = 40
@@ -105,8 +105,8 @@ def _test(forest: Forest, split: int) -> tuple[int, str, int]:
     nodes = forest.nodes
     missing_left = int(nodes.missing_left[split])
     if nodes.kind.item(split) == Kind.THRESHOLD:
-        comparison = _BELOW if nodes.strict[split] else _AT_MOST
-        return comparison, number(nodes.stated_threshold.item(split)), missing_left
+        threshold, strict = stated_test(forest, split)
+        return _BELOW if strict else _AT_MOST, number(threshold), missing_left
     left = int(forest.tree_offsets[forest._node_tree[split]] + nodes.left[split])
     inside, words = Condition(forest, [left]).categories()
     return _AMONG if inside else _NOT_AMONG, f"{{{shortened(', '.join(words))}}}", missing_left

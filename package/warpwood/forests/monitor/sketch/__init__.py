@@ -6,7 +6,6 @@ keep the cells within a limit. That number depends only on the set of values, an
 its least value and its count, so a sketch is the same however the rows were ordered or batched.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -15,11 +14,8 @@ import numpy as np
 
 from warpwood import arrays, device
 from warpwood.arrays import Array, HostArray
-from warpwood.forests.branches.conditions import categorical_features
-from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.sketch import sorting
 from warpwood.forests.monitor.sketch.cells import BITS, Cells, Counter, values_of
-from warpwood.forests.rows.columns import columns_of, used_features
 from warpwood.runtime import cpu
 
 MAX_CELLS = 1 << 10  # enough for two in every binade, so no cell spans two signs or exponents
@@ -33,7 +29,7 @@ VALUES_PER_MERGE = 1 << 25
 
 @dataclass(frozen=True)
 class Sketch:
-    """The cells of all the features that a forest reads. Missing values are in no cell."""
+    """The cells of some columns. Missing values are in no cell."""
 
     #: With rising keys.
     cells: Cells
@@ -41,19 +37,18 @@ class Sketch:
     limits: HostArray
 
     @classmethod
-    def empty(cls, forest: Forest) -> "Sketch":
-        is_category = np.isin(used_features(forest), categorical_features(forest))
-        limits, nothing = (
-            np.where(is_category, MAX_CATEGORY_CELLS, MAX_CELLS),
-            np.empty(0, np.int64),
-        )
+    def empty(cls, is_category: Sequence[bool]) -> "Sketch":
+        limits = np.where(is_category, MAX_CATEGORY_CELLS, MAX_CELLS)
+        nothing = np.empty(0, np.int64)
         return cls(Cells(nothing, nothing, np.zeros(len(limits), np.uint32)), limits)
 
     def __add__(self, other: "Sketch") -> "Sketch":
         return self._merged([(0, other.cells)])
 
-    def with_rows(self, forest: Forest, rows: Array, engine: device.Engine) -> "Sketch":
-        """This sketch and a batch of rows, which is counted where it lives."""
+    def with_rows(
+        self, rows: Array, places: HostArray, missing: float, engine: device.Engine
+    ) -> "Sketch":
+        """This sketch and the columns at `places` of a batch, which is counted where it lives."""
         on_device = arrays.on_device(rows)
         counter: Counter = sorting
         if not (on_device or engine == "numpy" or device.why_unavailable("numba")):
@@ -63,15 +58,20 @@ class Sketch:
         sketch, start = self, 0
         while start < len(rows):
             stop = start + (step if len(sketch.cells.keys) or start else FIRST_ROWS)
-            sketch = sketch._with_tiles(counter, forest, rows[start:stop], height, size)
+            sketch = sketch._with_tiles(counter, rows[start:stop], places, missing, height, size)
             start = stop
         return sketch
 
     def _with_tiles(
-        self, counter: Counter, forest: Forest, rows: Array, height: int, size: int
+        self,
+        counter: Counter,
+        rows: Array,
+        places: HostArray,
+        missing: float,
+        height: int,
+        size: int,
     ) -> "Sketch":
-        places = columns_of(forest, used_features(forest), rows.shape[1]).copy()
-        missing = math.nan if forest.inputs.missing is None else forest.inputs.missing
+        places = places.astype(np.int32)
         width = size // min(height, len(rows))
         corners = [
             (r, c) for r in range(0, len(rows), height) for c in range(0, len(places), width)

@@ -1,0 +1,105 @@
+"""Judge a period's outcomes against those of earlier periods, leaving out the training rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from warpwood.forests.branches.wording import brief
+from warpwood.forests.forest import Forest
+from warpwood.forests.monitor.limits import FALSE_ALARMS, LEAST_LOSS, STANDARD_ERRORS, excess
+from warpwood.forests.monitor.outcomes import Outcomes
+from warpwood.forests.monitor.period import Period, leaves_of
+
+METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration": "calibration error"}
+METRICS |= {"rmse": "RMSE", "bias": "bias"}
+
+
+def training_periods(forest: Forest, periods: Sequence[Period]) -> int:
+    """How many of the first `periods` are the rows that the model was trained on.
+
+    Those fit the covers of the first tree more closely than any fresh sample would, by Pearson's
+    chi-squared test in its lower tail.
+    """
+    from scipy.special import chdtr
+
+    leaves = leaves_of(forest)
+    cover = forest.nodes.cover[leaves[leaves < forest.tree_offsets[1]]].astype(np.float64)
+    if not (periods and np.count_nonzero(cover > 0) > 1):
+        return 0
+    visits = np.array([p.leaf_visits(len(leaves))[: len(cover)][cover > 0] for p in periods], float)
+    shares, n_rows = cover[cover > 0] / cover.sum(), visits.sum(axis=1)
+    residuals = (visits - np.outer(n_rows, shares)) / np.sqrt(shares)
+    totals, degrees = np.maximum(n_rows.cumsum(), 1), len(shares) - 1
+    # XGBoost's covers are sums of hessians, and so do not tell how many rows they stand for.
+    variances = totals * (1 + (forest.library != "xgboost") * totals / cover.sum())
+    misfits = (residuals.cumsum(axis=0) ** 2).sum(axis=1) / variances / degrees
+    misfits[totals <= degrees] = np.inf
+    n_periods = int(misfits.argmin()) + 1
+    # Sparse leaves make the test too keen, so the misfit is taken as a quarter larger.
+    fits = chdtr(degrees, degrees * misfits.min() * 1.25) < FALSE_ALARMS / 10
+    if n_periods > 2:  # periods differ beyond sampling noise, so a few left out spoil the fit
+        own, sizes = residuals[:n_periods], n_rows[:n_periods]
+        own = own - np.outer(sizes / totals[n_periods - 1], own.sum(axis=0))
+        products = own @ own.T
+        if (dispersion := products.trace() / totals[n_periods - 1] / degrees) > 1:
+            degrees = products.trace() ** 2 / (products**2).sum()  # Satterthwaite's
+            fits |= chdtr(degrees, degrees * misfits.min() / dispersion) < FALSE_ALARMS
+    return n_periods if fits else 0
+
+
+def worst_metric(earlier: list[Outcomes], now: Outcomes, *, in_training: bool) -> tuple[float, str]:
+    """A severity and a message. The metric that tells most is preferred to the most severe."""
+    usual = Outcomes.pooled(earlier)
+    found = list(_lost_skill(usual, now) if in_training else _severities([*earlier, now], usual))
+    metric, severity = next((each for each in found if each[1] > 1), found[0])
+    figures = [
+        brief(float(f"{each:.3g}"))
+        for each in (now.metrics[metric], usual_metrics(earlier)[metric])
+    ]
+    before = "on its training rows it is" if in_training else "it is usually"
+    return severity, (
+        f"The model's {METRICS[metric]} is {figures[0]} on {now.n_rows:,} labelled rows; "
+        f"{before} {figures[1]}"
+    )
+
+
+def usual_metrics(earlier: list[Outcomes]) -> dict[str, float]:
+    """Each metric's mean over the periods, which weigh by their labels."""
+    usual = {}
+    for metric in earlier[0].metrics if earlier else ():
+        figures = np.array([each.metrics[metric] for each in earlier])
+        weights = np.array([each.n_rows for each in earlier]) * ~np.isnan(figures)
+        usual[metric] = float(np.nan_to_num(figures) @ weights / (weights.sum() or np.nan))
+    return usual
+
+
+def _severities(series: list[Outcomes], usual: Outcomes) -> Iterator[tuple[str, float]]:
+    *_, loss_name, error_name = usual.metrics
+    n_rows, rarely = np.array([each.n_rows for each in series]), FALSE_ALARMS / 4
+    one_row = 0.0
+    if usual.cells.size:
+        auc, claimed, noise = np.array([each.ranking for each in series]).T
+        # Some periods are easier than others, and the probabilities themselves tell which.
+        short = excess(claimed - auc, noise, LEAST_LOSS, 2 * FALSE_ALARMS).severity
+        is_lower = auc[-1] < usual_metrics(series[:-1])["auc"]
+        yield "auc", max(short * is_lower, excess(-auc, noise, LEAST_LOSS, rarely).severity)
+        one_row = 0.5  # a few rows of a rare class are far from normally distributed
+    losses = np.log([max(each.mean("loss"), 1e-30) for each in series])
+    noise = usual.deviation("loss") / max(usual.mean("loss"), 1e-30) / np.sqrt(n_rows)
+    yield loss_name, excess(losses, noise, 2 * LEAST_LOSS, rarely).severity
+    errors, scale = np.abs([each.mean("error") for each in series]), usual.deviation("error")
+    noise = scale / np.sqrt(n_rows) + one_row / n_rows
+    yield error_name, excess(errors, noise, 2 * LEAST_LOSS * scale, rarely).severity
+
+
+def _lost_skill(usual: Outcomes, now: Outcomes) -> Iterator[tuple[str, float]]:
+    """Any model does worse on new rows, so only the loss of two thirds of its skill alarms."""
+    if usual.cells.size:
+        metric, before = "auc", usual.ranking[0] - 0.5
+        fall, noise = usual.ranking[0] - now.ranking[0], now.ranking[2]
+    else:  # skill is the part of the labels' variance that the model explains
+        variance = usual.deviation("label") ** 2
+        metric, before = "rmse", variance - usual.mean("loss")
+        fall, noise = now.mean("loss") - usual.mean("loss"), variance * math.sqrt(2 / now.n_rows)
+    yield metric, fall / (max(2 / 3 * before, STANDARD_ERRORS * noise) or math.nan)

@@ -1,0 +1,159 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import warpwood as ww
+from tests.forests.handmade import forest_of, leaf, split
+from tests.forests.monitor.shop import contents, date
+from warpwood.forests.outputs import Outputs
+
+STEPS = [split(f, t, leaf(-0.4), leaf(0.4)) for f in range(2) for t in (-1.0, 0.0, 0.5, 1.0)]
+RISK = forest_of(*STEPS, outputs=Outputs(base=(-1.0,), link="sigmoid"))
+
+
+def loans(day, n_rows=2000, forest=RISK):
+    rng = np.random.default_rng(day)
+    X = rng.normal(size=(n_rows, 2))
+    return X, (rng.random(n_rows) < ww.predict(forest, X)).astype(float)
+
+
+def learnt(n_days=20, history=None):
+    monitor = ww.Monitor(RISK, history)
+    for day in range(n_days):
+        X, y = loans(day)
+        monitor.record(X, date(day), y)
+    return monitor
+
+
+def performance(model, X, y):
+    return ww.Monitor(model).check(X, "day", y).performance
+
+
+@pytest.mark.parametrize("classes", [["no", "yes"], [1, 2], ["a", "b", "c"]])
+@pytest.mark.parametrize("kind", ["GradientBoostingClassifier", "RandomForestClassifier"])
+def test_a_classifiers_metrics_are_scikit_learns(kind, classes):
+    ensemble, metrics = (
+        pytest.importorskip("sklearn.ensemble"),
+        pytest.importorskip("sklearn.metrics"),
+    )
+    X = np.random.default_rng(0).normal(size=(900, 3))
+    y = np.array(classes)[np.digitize(X[:, 0] + X[:, 2], [0.5, 1.5][: len(classes) - 1])]
+    model = getattr(ensemble, kind)(n_estimators=8, max_depth=3, random_state=0).fit(
+        X[:500, :2], y[:500]
+    )
+    X, y = X[500:, :2], y[500:]
+    found, chances = performance(model, X, y), model.predict_proba(X)
+    if len(classes) == 2:
+        auc, error = metrics.roc_auc_score(y, chances[:, 1]), chances[:, 1] - (y == classes[1])
+    else:
+        auc = metrics.roc_auc_score(y, chances, multi_class="ovr")
+        error = chances.max(axis=1) - (model.predict(X) == y)
+    assert found["auc"] == pytest.approx(auc, abs=5e-4)
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(y, chances), rel=1e-6)
+    assert found["calibration"] == pytest.approx(error.mean(), abs=1e-7)
+    with pytest.raises(ww.InputError, match="holds 7, but the model's classes are"):
+        performance(model, X, [7] * 400)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e12])
+def test_a_regressions_metrics_leave_out_rows_without_labels(scale):
+    forest, (X, _) = (
+        forest_of(split(0, 0.0, leaf(scale), leaf(3.0 * scale)), n_features=2),
+        loans(0),
+    )
+    y = np.where(X[:, 1] > 1, np.nan, scale * (X[:, 0] + 1.5))
+    errors = ww.predict(forest, X) - y
+    expected = {"rmse": np.sqrt(np.nanmean(errors**2)), "bias": np.nanmean(errors)}
+    assert performance(forest, X, y) == pytest.approx(expected, rel=1e-6, abs=0)
+
+
+def test_labels_give_the_same_files_however_they_are_batched_or_spelled(tmp_path):
+    X, y = loans(0)
+    order = np.argsort(X[:, 0])
+    ww.Monitor(RISK, tmp_path / "whole").record(X, "day", y)
+    ww.Monitor(RISK, tmp_path / "parts").record(
+        np.array_split(X[order], 7), "day", np.where(y, "TRUE", "false")[order]
+    )
+    assert contents(tmp_path / "whole") == contents(tmp_path / "parts")
+
+
+def test_normal_labels_are_quiet_and_a_bad_join_is_named_until_it_is_mended(tmp_path):
+    monitor = learnt(history=tmp_path)
+    for day in range(20, 25):
+        X, y = loans(day)
+        assert monitor.check(X, date(day)).performance == {}
+        joined = np.where(np.arange(len(y)) < 600, y[::-1], y)
+        verdict = ww.Monitor(RISK, tmp_path).outcomes(X, joined, date(day))
+        assert 0.06 < verdict.usual_performance["auc"] - verdict.performance["auc"] < 0.14
+        assert [(a.feature, a.kind, a.message[:18]) for a in verdict.alarms] == [
+            (None, "performance", "The model's AUC is")
+        ]
+        assert monitor.outcomes(X, y, date(day)).alarms == []
+
+
+def test_outcomes_that_alarm_are_learnt_from_only_once_accepted():
+    monitor, riskier = learnt(), replace(RISK, outputs=Outputs(base=(-0.2,), link="sigmoid"))
+
+    def kinds(day):
+        X, y = loans(day, forest=riskier)
+        return [alarm.kind for alarm in monitor.check(X, date(day), y).alarms]
+
+    assert kinds(20) == kinds(21) == ["performance"]
+    monitor.accept(date(21))
+    assert kinds(22) == kinds(23) == []
+
+
+def test_a_few_labels_do_not_alarm_by_chance():
+    monitor, (X, y) = learnt(), loans(20)
+    monitor.record(X, date(20))
+    for start in range(0, 100, 5):
+        few = np.where((start <= np.arange(2000)) & (np.arange(2000) < start + 5), y, np.nan)
+        assert monitor.outcomes(X, few, date(20)).alarms == []
+
+
+def test_deliveries_add_up_and_none_counts_twice():
+    monitor, (X, y) = learnt(0), loans(2)
+    monitor.check(X, date(2))
+    whole = performance(RISK, X, y)
+
+    def deliver(part):
+        return monitor.outcomes(X[part], y[part], date(2)).performance
+
+    assert deliver(slice(700)) == deliver(slice(700)) == performance(RISK, X[:700], y[:700])
+    assert deliver(slice(700, None)) == deliver(slice(None)) == whole
+    assert deliver(slice(9)) == performance(RISK, X[:9], y[:9])
+    later, y = loans(3)
+    assert monitor.check(later, date(3), y).usual_performance == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "sklearn.ensemble"])
+def test_the_training_rows_set_no_standard_for_new_ones(library):
+    module, days = pytest.importorskip(library), [loans(day, 300) for day in range(16)]
+    model = {
+        "lightgbm": lambda: module.LGBMClassifier(
+            n_estimators=30, min_child_samples=2, learning_rate=0.5, n_jobs=1, verbose=-1
+        ),
+        "xgboost": lambda: module.XGBClassifier(
+            n_estimators=30, max_depth=9, learning_rate=0.6, subsample=0.8, n_jobs=1
+        ),
+        "sklearn.ensemble": lambda: module.RandomForestClassifier(10, random_state=0),
+    }[library]()
+    monitor = ww.Monitor(model.fit(*map(np.concatenate, zip(*days[:10], strict=True))))
+    for day, (X, y) in enumerate(days[:10]):
+        monitor.record(X, date(day), y)
+    assert monitor.check(days[10][0], date(10), days[10][1][::-1]).alarms[0].kind == "performance"
+    verdicts = [monitor.check(X, date(day), y) for day, (X, y) in enumerate(days) if day >= 10]
+    assert [verdict.alarms for verdict in verdicts] == [[]] * 6
+    assert verdicts[0].usual_performance["auc"] > verdicts[-1].usual_performance["auc"] + 0.1
+
+
+def test_the_probability_is_the_mean_of_the_rows_own():
+    rare = forest_of(
+        split(0, 2.0, leaf(-9.0), leaf(0.0)), n_features=2, outputs=Outputs(link="sigmoid")
+    )
+    monitor, (before, now) = ww.Monitor(rare), (loans(day)[0] for day in range(2))
+    monitor.record(before, date(0))
+    usual, mean = (ww.predict(rare, X).mean() for X in (before, now))
+    sentence = monitor.check(now, date(1)).shift_summary.sentence
+    assert f"mean probability is {mean:.4f}; it is usually {usual:.4f}." in sentence
