@@ -1,5 +1,6 @@
 """The manual's code runs and prints what the manual says, and its generated tables are current."""
 
+import gzip
 import json
 import re
 
@@ -68,10 +69,23 @@ def matches(shown, found):
     return re.fullmatch(pattern, " ".join(found.split()))
 
 
+def lay_out_downloads(data, folder):
+    """The files that the tutorials read, as their publishers name them."""
+    for name in ("graphs/wiki-Vote.txt", "forests/california/housing.csv"):
+        (folder / name.rpartition("/")[2]).symlink_to(data / name)
+    ratings = gzip.decompress((data / "events/bitcoin-otc.csv.gz").read_bytes())
+    without_header = gzip.compress(ratings.partition(b"\n")[2], 1)
+    (folder / "soc-sign-bitcoinotc.csv.gz").write_bytes(without_header)
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks_of(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_a_page_prints_what_it_shows(page, tmp_path):
+def test_a_page_prints_what_it_shows(page, tmp_path, request, monkeypatch):
+    if page.name.startswith("tutorial"):
+        pytest.importorskip("numba")  # NumPy alone takes minutes on these
+        lay_out_downloads(request.getfixturevalue("public_data"), tmp_path)
+        monkeypatch.setenv("NETWORKX_BACKEND_PRIORITY", "warpwood")
     assert misprints(page.read_text("utf-8"), tmp_path) == []
 
 
@@ -85,7 +99,9 @@ def test_an_example_runs(example, tmp_path):
     assert run(example.read_text("utf-8"), example, tmp_path).strip()
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"], ids=lambda p: p.name
+)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
