@@ -22,7 +22,16 @@ MODULES = {
     "warpwood.integrations.sklearn": ["accelerate", "Acceleration"],
 }
 # Users get these from functions, and never call their constructors.
-_NOT_CONSTRUCTED = {"Graph", "BfsResult", "PageRankResult", "Histogram", "Drift", "Acceleration"}
+_NOT_CONSTRUCTED = {
+    "Graph",
+    "BfsResult",
+    "PageRankResult",
+    "Histogram",
+    "Drift",
+    "Acceleration",
+    "Verdict",
+    "Explanation",
+}
 
 
 def public_objects():
@@ -72,7 +81,7 @@ def flags():
             spelling: repr(each.default)
             for each in command.params
             for spelling in (
-                [each.metavar]
+                [each.metavar or each.name]
                 if each.param_type_name == "argument"
                 else [*each.opts, *each.secondary_opts]
             )
