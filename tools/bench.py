@@ -18,7 +18,7 @@ from warpwood.runtime import cpu
 # These need peers that install only on a newer Python.
 ON_NEWEST = ("explain",)
 # These have peers that take minutes, and run only when they are named.
-APART = ("distances", "scripts")
+APART = ("distances", "programs", "scripts")
 
 
 def main() -> int:

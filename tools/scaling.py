@@ -49,6 +49,13 @@ def _steps(ranking: Callable[..., Any], g: ww.Graph, **options: Any) -> None:
             raise
 
 
+def _event_features(g: ww.Graph, **on: Any) -> object:
+    """An event for each direction of each edge."""
+    sources = np.repeat(np.arange(g.n_nodes), np.diff(g.indptr))
+    events = {"a": sources, "b": g.indices, "time": g.weights, "amount": g.weights}
+    return ww.event_features(events, "a", "b", "time", values=["amount"], windows=[0.1], **on)
+
+
 LINEAR = {
     "bfs": partial(ww.bfs, source=0, parents=True),
     "shortest_paths": partial(ww.shortest_paths, source=0),
@@ -58,6 +65,10 @@ LINEAR = {
     "eigenvector_centrality": partial(_steps, ww.eigenvector_centrality),
     "katz_centrality": partial(_steps, ww.katz_centrality, alpha=1e-3),
     "hits": partial(_steps, ww.hits),
+    "neighbor_features": lambda g, **on: ww.neighbor_features(g, np.ones((g.n_nodes, 2)), **on),
+    "similarity": lambda g, **on: ww.similarity(g, np.zeros(g.n_nodes, int), g.labels, **on),
+    "most_similar": partial(ww.most_similar, nodes=range(8)),
+    "event_features": _event_features,
     "connected_components": ww.connected_components,
     "core_number": ww.core_number,
     "triangles": ww.triangles,
@@ -107,6 +118,7 @@ ON_ROWS = {
     "predict": lambda t, **on: ww.predict(t.forest, t.X, **on),
     "Predictor": lambda t, **on: ww.Predictor(t.forest, **on)(t.X),
     "shap_values": lambda t, **on: ww.shap_values(t.forest, t.X, **on),
+    "shap_interactions": lambda t, **on: ww.shap_interactions(t.forest, t.X, **on),
     "branch_counts": lambda t, **on: ww.branch_counts(t.forest, t.X, **on),
     "Monitor": lambda t, **on: ww.Monitor(t.forest).record(t.X, "2030-01-01", **on),
 }
