@@ -148,6 +148,7 @@ def _walk(
     points = np.zeros((3, step + -step % FEW_LANES))
     products = _aligned_zeros(workers, 2 * n_levels, TILE_ROWS // LANES, step, LANES)
     terms = _aligned_zeros(workers, n_levels, walk.N_TERMS, points.shape[1])
+    changes = _aligned_zeros(workers, step + 1, TILE_ROWS)
     child, earlier, _, values = _nodes(paths, group)
     nodes = (child, earlier, columns, values, shares[group.nodes])
     outputs = paths.tree_output[group.trees]
@@ -157,7 +158,8 @@ def _walk(
         trees = _part(len(outputs), part, sums)
         arguments: tuple[Any, ...] = (
             *(routed.passes[tiles], n_rows, group.nodes.start, group.roots[trees], outputs[trees]),
-            *(*nodes, points, n_points, products[worker], terms[worker], pairs, part),
+            *(*nodes, points, n_points, products[worker], terms[worker]),
+            *(changes[worker], pairs, part),
             sums[tiles],
         )
         walk.add_by_covers(*arguments)
@@ -165,7 +167,7 @@ def _walk(
     for start in range(0, quadrature.shape[1], step):
         n_points = min(step, quadrature.shape[1] - start)
         points[:2, :n_points] = quadrature[:, start : start + step]
-        points[2] = -1 / (1 - points[0])
+        points[2] = -0.5 / (1 - points[0])
         _run(task, routed, sums, WALK_VISITS // (group.n_nodes * paths.value.shape[1]), workers)
 
 

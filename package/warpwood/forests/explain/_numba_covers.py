@@ -9,7 +9,9 @@ from warpwood.forests.explain._numba_tiles import (
     TILE_ROWS,
     load,
     load_few,
+    load_tile,
     spread,
+    spread_over_tile,
 )
 from warpwood.runtime.jit import kernel
 from warpwood.runtime.simd import item, select, store
@@ -36,16 +38,17 @@ def add_by_covers(
     n_points: int,
     products: HostArray,
     terms: HostArray,
+    changes: HostArray,
     pair_columns: HostArray,
     part: int,
     sums: HostArray,
 ) -> None:
     """Walk each tree depth first. `products[2 * depth + side]` holds a node's product on the way
     down, and its S on the way up. A leaf's value is folded into its factor, so the two are one.
-    `quadrature` is the points, their weights and -1 / (1 - t). `pair_columns` may be empty.
+    `quadrature` is the points, their weights and -1 / (2 (1 - t)). `pair_columns` may be empty.
+    `changes` holds a split's term at each point, and has a last line to spare.
     """
     path = np.empty(len(terms), dtype=np.int64)
-    changes = np.empty((TILE_ROWS // LANES, n_points + 1, LANES))
     met_at, n_splits = (
         np.zeros(len(pair_columns), np.int64),
         0,
@@ -119,22 +122,21 @@ def add_by_covers(
                 cell = (tile, part, output, player, block * LANES)
                 store(sums, cell, load(sums, cell) + credit)
             if len(pair_columns):
-                # Half of this split's term at each point, then the sum for a row failing above.
                 for block in range((rows_here + LANES - 1) // LANES):
                     lefts, rights = go_left >> block * LANES, go_right >> block * LANES
-                    if_failing = zero
                     for point in range(n_points):
-                        before = item(terms, (depth, EARLIER_GAIN, point)) * 0.5
-                        change = select(lefts, item(terms, (depth, LEFT_GAIN, point)) * 0.5, zero)
-                        half = load(products, (below, block, point, 0)) * (change - before)
-                        change = select(rights, item(terms, (depth, RIGHT_GAIN, point)) * 0.5, zero)
-                        half = half + load(products, (below + 1, block, point, 0)) * (
-                            change - before
-                        )
-                        half = select(lefts | rights, half, zero)
-                        store(changes, (block, point, 0), half)
-                        if_failing = if_failing + half * item(quadrature, (2, point))
-                    store(changes, (block, n_points, 0), if_failing)
+                        at_left = load(products, (below, block, point, 0))
+                        at_right = load(products, (below + 1, block, point, 0))
+                        change = select(
+                            lefts,
+                            at_left * item(terms, (depth, LEFT_GAIN, point)),
+                            at_right * item(terms, (depth, RIGHT_GAIN, point)),
+                        ) - (at_left + at_right) * item(terms, (depth, EARLIER_GAIN, point))
+                        store(changes, (point, block * LANES), select(lefts | rights, change, zero))
+                if_failing = spread_over_tile(0.0)
+                for point in range(n_points):
+                    weight = item(quadrature, (2, point))
+                    if_failing = if_failing + load_tile(changes, (point, 0)) * weight
                 n_splits += 1
                 met_at[player] = n_splits
                 for level in range(depth, 0, -1):  # each other player, at its last node above
@@ -145,15 +147,19 @@ def add_by_covers(
                     met_at[other] = n_splits
                     pair, passing = item(pair_columns, (player, other)), item(passes, (tile, above))
                     side, rest = RIGHT_GAIN - ((above - root) & 1), 1.0 - item(shares, (above,))
-                    for block in range((rows_here + LANES - 1) // LANES):
-                        credit = zero
-                        for point in range(n_points):
-                            gain_above = item(terms, (level - 1, side, point))
-                            credit = credit + load(changes, (block, point, 0)) * gain_above
-                        if_failing = load(changes, (block, n_points, 0))
-                        credit = select(passing >> block * LANES, credit * rest, if_failing)
-                        cell = (tile, part, output, pair, block * LANES)
-                        store(sums, cell, load(sums, cell) + credit)
+                    halves = spread_over_tile(0.0)
+                    for point in range(n_points):
+                        weight = item(terms, (level - 1, side, point)) * (0.5 * rest)
+                        halves = halves + load_tile(changes, (point, 0)) * weight
+                    halves = select(passing, halves, if_failing)
+                    if sums.shape[4] == TILE_ROWS:
+                        cell = (tile, part, output, pair, 0)
+                        store(sums, cell, load_tile(sums, cell) + halves)
+                        continue
+                    store(changes, (n_points, 0), halves)
+                    for lane in range(0, rows_here, LANES):
+                        cell = (tile, part, output, pair, lane)
+                        store(sums, cell, load(sums, cell) + load(changes, (n_points, lane)))
             if depth == 0:
                 break
             descending = (node - root) & 1 == 1 and item(child, (node + 1,)) - first != node + 1

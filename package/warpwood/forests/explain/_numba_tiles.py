@@ -12,6 +12,7 @@ LANES = 16  # rows in a vector: two or more registers, so that each loop has ind
 FEW_LANES = 4  # quadrature points in a vector
 
 load, load_few = loader(LANES, fused=True), loader(FEW_LANES, fused=True)
+load_tile = loader(TILE_ROWS, fused=True)
 spread, spread_over_tile = spreader(LANES, fused=True), spreader(TILE_ROWS, fused=True)
 
 

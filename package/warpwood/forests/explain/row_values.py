@@ -22,7 +22,9 @@ def with_inputs(players: Players, X: Any) -> Any:
     first = X[0] if isinstance(X, list | tuple) and X else X
     if isinstance(X, Iterator) and (first := next(X, None)) is not None:
         X = chain([first], X)
-    is_plain = isinstance(first, np.ndarray) and first.dtype.kind in "biuf"
+    is_plain = isinstance(first, list | tuple) or (
+        isinstance(first, np.ndarray) and first.dtype.kind in "biuf"
+    )
     return (
         X
         if is_plain or arrays.on_device(first) or sparse.is_sparse(first)

@@ -243,7 +243,12 @@ class Job:
             answer[:, slice(None) if len(places) == answer.shape[1] else places] = found
             return
         first, second = self.layout.places
-        answer[:, first, second] = answer[:, second, first] = found
+        if isinstance(answer, np.ndarray) and 8 * len(first) > answer.shape[1] ** 2:
+            columns = np.full(answer.shape[1:3], len(first))  # gathering is far quicker
+            columns[first, second] = columns[second, first] = np.arange(len(first))
+            np.pad(found, [(0, 0), (0, 1), (0, 0)]).take(columns, axis=1, out=answer, mode="clip")
+        else:
+            answer[:, first, second] = answer[:, second, first] = found
         own = first[first == second]  # these hold whole values, of which the pairs take their part
         answer[:, own, own] = 2 * found[:, : len(own)] - answer.sum(axis=2)[:, own]
 

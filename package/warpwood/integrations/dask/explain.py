@@ -11,20 +11,15 @@ from dask import delayed, is_dask_collection
 
 from warpwood import arrays, device
 from warpwood.arrays import HostArray
-from warpwood.errors import InputError
 from warpwood.forests.explain import running
 from warpwood.forests.explain.background import ByBackground, tally_rows
 from warpwood.forests.explain.players import By, Players, players_of
-from warpwood.forests.forest import Forest
 from warpwood.forests.loaders import load_forest
 from warpwood.forests.rows import known_length
-from warpwood.forests.rows.partitions import partitions_of
+from warpwood.forests.rows.partitions import chunks_of
 from warpwood.support.dask_chunks import (
     Partial,
-    as_dask_array,
-    is_frame,
     lazy_sum,
-    row_chunks,
     run_chunk,
 )
 
@@ -69,10 +64,10 @@ def shap_values(
     1
     """
     loaded = load_forest(forest)
-    players, chunks = players_of(loaded, by), _chunks(loaded, X, "X")
+    players, chunks = players_of(loaded, by), chunks_of(loaded, X, "X", "shap_values")
     if is_dask_collection(background) and output == "raw":
         outputs = loaded.outputs.finish(np.zeros((0, loaded.n_outputs)), raw=True).shape[1:]
-        model, parts = _shared(players), _chunks(loaded, background, "background")
+        model, parts = _shared(players), chunks_of(loaded, background, "background", "shap_values")
         method = delayed(_from_tally)(model, lazy_sum(_tally, [parts], model, engine))
     else:
         # Only the workers need a GPU. Every engine makes the same counts of a background.
@@ -91,17 +86,6 @@ def shap_values(
     ]
     values: da.Array = da.concatenate(blocks)
     return values
-
-
-def _chunks(forest: Forest, rows: Any, name: str) -> list[Any]:
-    if is_frame(rows):
-        return partitions_of(forest, rows)
-    if not isinstance(rows, da.Array):
-        raise InputError(
-            f"{name} must be a Dask array or data frame, not {type(rows).__name__}; "
-            "for rows on this machine, call warpwood.shap_values"
-        )
-    return row_chunks(as_dask_array(rows, name, ndim=2))
 
 
 def _shared(value: object) -> Any:
