@@ -143,6 +143,8 @@ def test_shaps_explanation_has_the_rows(tmp_path):
     assert np.array_equal(found.data, ROWS)
     assert found[3].base_values == found.base_values[0]
     assert found.feature_names == list(NAMES)
+    table = pa.table(list(ROWS.T), names=NAMES)
+    assert np.array_equal(ww.shap_values(small_forest(), table)[5:].to_shap().data, ROWS[5:])
     from_file = ww.shap_values(small_forest(), as_file(ROWS, tmp_path))
     assert np.array_equal(from_file.to_shap().data[:, 3], ROWS[:, 3])
     assert np.array_equal(from_file[4].to_shap(ROWS).data, ROWS[4])

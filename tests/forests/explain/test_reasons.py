@@ -33,7 +33,7 @@ def test_reasons_are_of_one_sign_and_the_largest_come_first():
         (2, 1, "age", None, 1),
     ]
     assert lines(found.reasons(sign=-1)) == [(0, 1, "debt", "1", -3), (1, 1, "debt", "9", -3)]
-    assert found[:0].reasons().schema == found.reasons(0).schema == found.reasons().schema
+    assert found[[]].reasons().schema == found.reasons(0).schema == found.reasons().schema
 
 
 def test_rounding_is_no_reason():

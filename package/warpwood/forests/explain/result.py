@@ -22,8 +22,9 @@ class Origin(NamedTuple):
     players: Players
     output: str
     n_rows: int
-    #: A copy of what the rows held. Failing that, the caller's rows, if they can be read again.
+    #: A copy of what the rows held, if that was small.
     kept: RowValues | None
+    #: The caller's rows, if they can be read again.
     X: Any
     #: The number of the first row, within its stream.
     first_row: int = 0
@@ -85,6 +86,8 @@ class Explanation:
                 "an explanation is indexed by rows alone; index its `values` by feature"
             )
         rows = rows if isinstance(rows, slice | int | np.integer) else np.asarray(rows)
+        if isinstance(rows, np.ndarray) and not rows.size:
+            rows = rows.astype(np.int64)
         if isinstance(rows, int) and self._chosen is None:  # no array of all rows for each of them
             chosen = np.asarray(range(len(self))[rows])
         else:
@@ -259,6 +262,7 @@ class Explanation:
         if held is not None:
             positions = self._positions()
             columns = [held.column(at, positions) for at in range(len(self.feature_names))]
+            held.fill_unread(columns, self._origin.X if X is None else X, positions)
             data = np.stack(list(map(_for_plots, columns)), axis=1)
             data = data[0] if self._chosen is not None and self._chosen.ndim == 0 else data
         return shap.Explanation(
@@ -271,7 +275,7 @@ class Explanation:
     def _row_values(self, X: Any = None) -> RowValues | None:
         """Rows that are read again must still have the predictions that were explained."""
         players, output, n_rows, kept, remembered, _ = self._origin
-        if X is None and remembered is None:
+        if X is None and (kept or remembered is None):
             return kept
         parts, predictions = [], []
         for rows in read_pieces(

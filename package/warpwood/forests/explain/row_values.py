@@ -1,6 +1,7 @@
 """What each explained row held, as the user wrote it, for reasons and plots."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
@@ -9,10 +10,12 @@ import numpy as np
 
 from warpwood import arrays
 from warpwood.arrays import HostArray
+from warpwood.errors import InputError
 from warpwood.forests.explain.engines import Rows
 from warpwood.forests.explain.players import Players, input_names
-from warpwood.forests.rows import Request, sparse
+from warpwood.forests.rows import Request, known_length, sparse
 from warpwood.forests.rows.columns import used_features
+from warpwood.io import frames
 
 
 def with_inputs(players: Players, X: Any) -> Any:
@@ -74,6 +77,21 @@ class RowValues:
         runs = zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False)
         texts = pa.chunked_array([as_text(self.column(*run)) for run in runs], pa.string())
         return texts.take(np.argsort(order))
+
+    def fill_unread(self, columns: list[Any], X: Any, rows: HostArray) -> None:
+        """Take from a data frame the columns that nothing reads, which batches leave out."""
+        players, by_feature = self._players, self._players.members is None
+        if not (known_length(X) and frames.is_frame(X)) or (
+            by_feature and players.forest.preprocessing
+        ):
+            return
+        frame = frames.collect(X, "X")
+        places = {name: place for place, name in enumerate(players.names)}
+        for at, label in enumerate(frame.labels):
+            place = places.get(str(label))
+            if place is not None and columns[place].null_count == len(rows):
+                with suppress(InputError):  # it holds what Arrow cannot
+                    columns[place] = frame.arrow(at).take(rows)
 
     def _whole(self, position: int) -> Any:
         import pyarrow as pa

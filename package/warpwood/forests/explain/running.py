@@ -190,7 +190,7 @@ class Job:
 
         found = self.gathered(keeping(self.pieces(X, whole=True, shown=shown)), known)
         kept = RowValues(players, parts) if room >= 0 else None
-        again = None if kept or isinstance(X, Iterator) else X
+        again = None if isinstance(X, Iterator) else X
         return Explanation(*found, Origin(players, self.method.output, len(found[0]), kept, again))
 
     def batches(self, X: Any) -> Iterator[Explanation]:
