@@ -6,6 +6,7 @@ NetworkX reads the graph anew for each pair, so after any sign of an edit it sco
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
@@ -64,20 +65,20 @@ def _checked(name: str, G: AnyGraph, ebunch: Any) -> Scores:
 def _scores(name: str, G: AnyGraph, ebunch: Any, is_current: Callable[[], bool]) -> Scores:
     ahead, live = (nx.non_edges(G) if ebunch is None else iter(ebunch) for _ in range(2))
     rows = compat.rows(G)
+    neighbours = cache(lambda v: rows[v].keys() - {v})  # the same set for every u that it lacks
     while is_current() and (batch := list(islice(ahead, PAIRS_PER_BATCH))):
         scores, sizes, term_of = _batch(name, converted(G), list(chain.from_iterable(batch)))
         for known, score, size, pair in zip(batch, scores, sizes, live, strict=False):
-            if pair is not known and tuple(pair) != tuple(known):
-                live = chain([pair], live)
-                break
-            u, v = pair
+            u, v = known
             a, b = rows[u], rows[v]
             # A method such as add_edges_from announces its edits only when it has taken every item.
-            if len(a) + len(b) != size:
+            if len(a) + len(b) != size or (pair is not known and tuple(pair) != (u, v)):
                 live = chain([pair], live)
                 break
             if score is None:
-                score = sum(map(term_of, a.keys() & b.keys() - {u, v}))
+                score = sum(
+                    map(term_of, a.keys() & (b.keys() - {u, v} if u in b else neighbours(v)))
+                )
             yield u, v, score
             if len(a) + len(b) != size or not is_current():
                 break
