@@ -128,6 +128,7 @@ def test_a_matrix_takes_labels():
 def test_a_search_names_the_nodes_of_a_subgraph():
     graph = ww.generators.grid(5, 5)
     assert list(graph.subgraph(ww.bfs(graph, 0, depth_limit=2))) == [0, 1, 2, 5, 6, 10]
+    assert ww.bfs(graph, sources=ww.bfs(graph, 0, depth_limit=2))[24] == 6
 
 
 def test_networkx_finds_the_density(G):

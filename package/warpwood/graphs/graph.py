@@ -15,7 +15,6 @@ from warpwood.graphs.building import compressed, edges, frames, matrices, networ
 from warpwood.graphs.building.unused import Unused
 from warpwood.graphs.labels import Labels
 from warpwood.graphs.results.node_scores import NodeScores
-from warpwood.graphs.results.node_values import NodeValues
 from warpwood.support.wording import counted
 
 
@@ -369,8 +368,7 @@ class Graph:
         >>> ww.Graph.from_edges(["a", "b"], ["b", "c"]).positions(["c", "a"])
         array([2, 0], dtype=int32)
         """
-        listed = labels.keys() if isinstance(labels, NodeValues) else labels
-        return self._labels.positions(listed, "labels")
+        return self._labels.positions(labels, "labels")
 
     def neighbors(self, label: Hashable, *, reverse: bool = False) -> list[Any]:
         """List the nodes that one node's edges lead to.

@@ -1,7 +1,7 @@
 """The names of a graph's nodes, and the way from a name to its position."""
 
 import numbers
-from collections.abc import Hashable, Iterable, Sequence, Sized
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
@@ -230,4 +230,6 @@ def as_list(values: Any, name: str) -> list[Any]:
         raise InputError(f"{name} must be a collection of node labels, not {values!r}")
     if isinstance(values, np.ndarray):
         return list(arrays.as_array(values, name, ndim=1).tolist())
+    if isinstance(values, Mapping):  # a result, say, which iterates over its items
+        return list(values.keys())
     return list(values.to_pylist() if hasattr(values, "to_pylist") else values)

@@ -130,6 +130,9 @@ def test_clean_integers_go_straight_through_arrow(graph_of, monkeypatch, line):
         ),
         ("Wer,Wen\na,b\nb,c\n", r"line 1.*could be a header", {"header": True}, 2),
         ("# Nodes: 3 Edges: 5\n1 2\n", r"announces 5 edges, but holds 1", {"skip_rows": 1}, 1),
+        ("a,b\n#tag,b\nb,c\n", r"line 2 could be a comment.*--comments", {"comments": ""}, 3),
+        ("#tag,b\na,b\nb,c\n", r"line 1 could be a comment", {"comments": "#"}, 2),
+        ("1,2\n#REF!,3\n", r"line 2 could be a comment", {"comments": "#"}, 1),
         ("1:2\n2:3\n", r"has 1 column.*--delimiter", {"delimiter": ":"}, 2),
         ("a;b;weight\n1;2;1,500\n", r"line 2.*--decimal", {"decimal": ","}, 1),
         ("a,b,weight\n1,2,3\n2,3,\n", r"line 3.*is missing.*--unweighted", {"weighted": False}, 2),
@@ -150,9 +153,6 @@ def test_a_doubt_names_the_line_and_the_option(graph_of, text, message, cure, n_
 @pytest.mark.parametrize(
     ("text", "message", "n_edges"),
     [
-        ("a,b\n#tag,b\nb,c\n", r"1 line of comment that could also be data, first on line 2", 2),
-        ("#tag,b\na,b\nb,c\n", r"first on line 1; pass comments=''", 2),
-        ("1,2\n#REF!,3\n", r"first on line 2", 1),
         ("1 2\n2 3\n3 4\n4 1\nTotal 4\n", r"edge 5: 'Total' stands among integer ids", 5),
         ("Some friends\na,b\nb,c\n", r"1 title row from line 1: 'Some friends'", 2),
         ("Friends\n\na,b\nb,c\n", r"1 title row from line 1: 'Friends'", 2),

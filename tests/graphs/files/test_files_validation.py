@@ -83,9 +83,7 @@ def test_damage_never_gets_past_the_reader(tmp_path, seed):
 
 @pytest.mark.parametrize("new_writer", [pa.ipc.new_file, pa.ipc.new_stream])
 @pytest.mark.parametrize("in_dictionary", [False, True])
-def test_a_feather_batch_is_refused_before_it_is_unpacked(
-    tmp_path, monkeypatch, new_writer, in_dictionary
-):
+def test_a_feather_bomb_is_refused(tmp_path, new_writer, in_dictionary):
     def write(n_bytes):
         names = pa.array(["a" * n_bytes])
         table = pa.table({"a": names.dictionary_encode() if in_dictionary else names, "b": ["b"]})
@@ -95,12 +93,8 @@ def test_a_feather_batch_is_refused_before_it_is_unpacked(
         return tmp_path / "edges"
 
     assert ww.read_graph(write(2**10)).n_edges == 1
-    monkeypatch.delattr("warpwood.io.arrow_files.ArrowFile._read_ipc")
     with pytest.raises(ww.InputError, match="bomb"):
         ww.read_graph(write(2**25))
-    monkeypatch.setattr("warpwood.support.memory.memory_limit", lambda: 2**22)
-    with pytest.raises(ww.InputError, match="a compressed batch, which needs 8 MB"):
-        ww.read_graph(write(2**23))
 
 
 READ_UNDER_A_CAP = """

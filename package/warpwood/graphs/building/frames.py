@@ -27,7 +27,8 @@ def convert(
         raise InputError(
             "from_frame takes the names of columns; for columns, call Graph.from_edges"
         )
-    table = frames.collect(frame, "frame", [source, target] + [weight] * (weight is not None))
+    # Without weights, the other columns' names are wanted too.
+    table = frames.collect(frame, "frame", () if weight is None else (source, target, weight))
     sources = table.columns[table.position(source, "source")]
     targets = table.columns[table.position(target, "target")]
     names = [f"frame[{name!r}]" for name in (source, target, weight)]

@@ -118,20 +118,18 @@ def _start(
 @uncounted_kernel
 def _choose_branches(links: HostArray, sets: HostArray, earlier: HostArray) -> bool:
     """Branch on the candidates that the best pivot is not linked to. False if there is no pivot."""
-    best = np.int64(
-        -1
-    )  # the count of shared candidates in the high half, and the member in the low
+    best = -1  # the count of shared candidates in the high half, and the member in the low
     for member in earlier:
         best = max(best, _n_shared(links, member, sets) << 32 | member)
     for word in range(links.shape[1]):
         bits = uint64(sets[CANDIDATES, word] | sets[EXCLUDED, word])
         while bits:
-            later = 64 * word + np.int64(trailing_zeros(bits))
+            later = 64 * word + int(np.int64(trailing_zeros(bits)))
             best = max(best, _n_shared(links, later, sets) << 32 | later)
             bits &= bits - uint64(1)
     for word in range(links.shape[1]):
         sets[BRANCHES, word] = sets[CANDIDATES, word] & ~links[max(best, 0) & 0xFFFFFFFF, word]
-    return bool(best >= 0)
+    return best >= 0
 
 
 @uncounted_kernel
