@@ -174,6 +174,7 @@ def test_nothing_is_dropped_or_guessed_silently(graph_of, text, message, n_edges
         ("1,2,a;b\n2,3,c;d\n", "0 to column 1", 2),
         ("1,2,x\n2,3\n3,4,y\n", "0 to column 1", 3),
         ("1 2 a,b\n2 3 c,d\n", "0 to column 1", 2),
+        ("day,buyer,seller\n1,5,6\n", "'day' to column 'buyer'", 1),
         ("1 -> 2\n2 -> 3\n", "0 to column 1", 2),
         ("a pp b\nb pp c\n", "0 to column 1", 2),
     ],

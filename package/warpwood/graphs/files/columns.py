@@ -58,7 +58,7 @@ class EdgeColumns:
         ends = f"source {table.describe(self.source)}, target {table.describe(self.target)}"
         weights = "no weights" if self.weight is None else f"weight {table.describe(self.weight)}"
         ignored = _described(table, self.ignored(table))
-        return [f"{ends}, {weights}", *[f"ignored {ignored}"] * bool(ignored)]
+        return [f"{ends}, {weights}", *([f"ignored {ignored}"] if ignored else [])]
 
     def unused(self, table: Table) -> Unused:
         others = sorted(set(self.ignored(table)) & set(table.filled_columns()))
@@ -74,7 +74,9 @@ class EdgeColumns:
         name_ends = "source_column= and target_column= (--source-column, --target-column)"
         are_alike = table.holds_text(self.source) == table.holds_text(self.target)  # not `1 -> 2`
         are_first = max(self.source, self.target) < first and (are_alike or request.bipartite)
-        if not (are_first and len(self.spare) <= 2 and all(map(table.holds_numbers, self.spare))):
+        later = {plain_name(table.names[at]) for at in self.spare if table.names} - {"timestamp"}
+        are_figures = len(self.spare) <= 2 and all(map(table.holds_numbers, self.spare))
+        if not (are_first and are_figures and HEADER_WORDS.isdisjoint(later - {"label", "type"})):
             raise InputError(
                 f"{table.name} could hold {taken}, but it also has {ignored}. "
                 f"Name the two ends with {name_ends}"

@@ -33,7 +33,7 @@ _DIMACS = re.compile(r"p\s+(?:sp|max|min|asn|edges?|col|tw|td|ds)\s+\d+\s+\d+$")
 _REFUSED = {
     "JSON": r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[\s*["\d]',
     "DOT": r"(strict )?(di)?graph( [^\n{]*)?\s*\{\s",
-    "UCINET's DL": r"(?i)dl[\s,]+(n[rcm]?\s*=|n\s+\d+\s+(format|labels|data)|format\s*=)",
+    "UCINET's DL": r"(?i)dl(\n|[\s,]+((n[rcm]?|format)\s*=|n\s+\d+\s+(format|labels|data)))",
     "GDF, LEDA, VNA or Tulip": r"(?i)nodedef>|(#.*\s+)*+LEDA\.GRAPH|\*(node|tie) data|\(tlp\s",
 }
 
