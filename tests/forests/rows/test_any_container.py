@@ -48,9 +48,7 @@ def pipeline(words, numbers="passthrough", first="passthrough"):
 
 
 def with_rooms_as_text(frame):
-    return pd.DataFrame({**{name: frame[name].to_numpy() for name in frame.columns}}).assign(
-        rooms=[str(rooms) for rooms in frame["rooms"]]
-    )
+    return frame.assign(rooms=frame["rooms"].astype(str))
 
 
 @cache
@@ -143,8 +141,8 @@ CONTAINERS = {
     "hive folders": in_hive_folders,
 }
 KINDS = ["lightgbm", "xgboost", "histogram", "imputed", "ordinal", "fitted on None", "own code"]
-# A user's own code gets a frame as the user gave it, in which None and pandas.NA are not NaN.
-AS_GIVEN = ("pandas of records", "pandas nullable", "polars", "polars lazy", "dask")
+# A user's own code gets a pandas frame as it is, where these have None, and numbers for the tiers.
+AS_GIVEN = ("pandas of records", "pandas from csv")
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -163,11 +161,10 @@ AS_GIVEN = ("pandas of records", "pandas nullable", "polars", "polars lazy", "da
     rows_per_batch=st.sampled_from([1, 2, 100]),
 )
 def test_the_librarys_own_prediction(tmp_path, container, kind, seed, n_rows, rows_per_batch):
-    assume((kind, container) != ("own code", "pandas from csv"))  # it has lost the tiers' type
+    assume(kind != "own code" or container not in AS_GIVEN)
     forest, expected = trained(kind)
     random = np.random.default_rng(seed)
-    is_incomplete = people().isna().any(axis=1).to_numpy()
-    odds = ~is_incomplete if kind == "own code" and container in AS_GIVEN else 1 + 3 * is_incomplete
+    odds = 1 + 3 * people().isna().any(axis=1).to_numpy()
     chosen = random.choice(len(expected), n_rows, p=odds / odds.sum())
     rows = people().iloc[chosen, random.permutation(4)].reset_index(drop=True)
     X = CONTAINERS[container](rows, tmp_path / str(next(_numbers)))

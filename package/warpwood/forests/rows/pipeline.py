@@ -87,11 +87,9 @@ class Transformer:
 
     def of_table(self, selection: Selection, progress: bool) -> Iterator[Transformed]:
         table, positions, steps = selection.table, selection.inputs, self._steps
-        if isinstance(table, FrameTable) and steps.column_names and not steps.takes_arrow:
-            original = table.frame.original
-            if hasattr(original, "iloc") or hasattr(original, "with_columns"):
-                yield from self._of_own_frame(table, selection)
-                return
+        if isinstance(table, FrameTable) and self._takes_as_it_is(table.frame.original, positions):
+            yield from self._of_own_frame(table, selection)
+            return
         kinds = {at: self._kind(table, at, column) for column, at in positions.items()}
         for read in selection.slices(kinds, self._step, progress):
             if steps.takes_arrow:
@@ -104,6 +102,15 @@ class Transformer:
             requested = selection.requested(read)  # first, since a transform may work in place
             yield Transformed(self._transform(piece), *requested)
 
+    def _takes_as_it_is(self, frame: Any, positions: Mapping[int, int]) -> bool:
+        """Whether it is a pandas frame, or a Polars one for steps not written for pandas."""
+        if (names := self._steps.column_names) is None or self._steps.takes_arrow:
+            return False
+        if hasattr(frame, "with_columns") and self._runs_user_code:
+            first_rows = _own_piece(frame, slice(8), names, positions, {})
+            return user_code.tried(self._steps, first_rows) is not None
+        return hasattr(frame, "iloc") or hasattr(frame, "with_columns")
+
     def _of_own_frame(self, table: FrameTable, selection: Selection) -> Iterator[Transformed]:
         """A pandas or Polars frame keeps its library and dtypes, which transforms may rely on."""
         names, positions, frame = self._layout.names or (), selection.inputs, table.frame
@@ -112,8 +119,11 @@ class Transformer:
             span, mended = slice(start, start + self._step), {}
             for column, at in positions.items():
                 fitted = self._fitted.get(column, _UNTRACED)
-                has_own_nulls = not isinstance(frame.columns[at].dtype, np.dtype)  # as pandas.NA is
-                is_ours = fitted.is_direct or (has_own_nulls and not self._runs_user_code)
+                # scikit-learn refuses pandas.NA, which Dask puts in all columns of text.
+                dtype = frame.columns[at].dtype
+                has_na = str(getattr(dtype, "na_value", "")) == "<NA>"
+                is_ours = fitted.is_direct or (has_na and fitted.holds_objects)
+                is_ours |= not (self._runs_user_code or isinstance(dtype, np.dtype))
                 if is_ours and not fitted.has_two_blanks:
                     part = pa.nulls(0)
                     with suppress(InputError):  # objects of several types stay as they are

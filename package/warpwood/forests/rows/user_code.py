@@ -29,14 +29,14 @@ def as_integers(values: Any) -> HostArray | None:
 
 def was_fitted_on_second(steps: Preprocessing, first: Any, second: Any, shown: str) -> bool:
     """Which of two readings of the same rows to take, going by what the steps make of each."""
-    one, other = _tried(steps, first), _tried(steps, second)
+    one, other = tried(steps, first), tried(steps, second)
     if one is not None and other is not None and not _agree(one, other):
         # An encoder that ignores unknown categories still knows its own.
         steps = copy.deepcopy(steps)
         for step in all_steps(steps.steps or ()):
             if hasattr(step, "handle_unknown"):
                 step.handle_unknown = "error"
-        one, other = _tried(steps, first), _tried(steps, second)
+        one, other = tried(steps, first), tried(steps, second)
         if (one is None) == (other is None):
             raise InputError(
                 f"the Pipeline's own code treats integers and floats differently, and the rows do "
@@ -47,7 +47,7 @@ def was_fitted_on_second(steps: Preprocessing, first: Any, second: Any, shown: s
 
 def transform_checking_rows(steps: Preprocessing, piece: Any) -> Any:
     """`steps.transform(piece)`, unless a row's result depends on the other rows."""
-    half = _tried(steps, _first_rows(piece, (piece.shape[0] + 1) // 2))
+    half = tried(steps, _first_rows(piece, (piece.shape[0] + 1) // 2))
     rows = steps.transform(piece)
     if half is not None and not _agree(half, _cells(_first_rows(rows, len(half)))):
         raise InputError(
@@ -58,7 +58,7 @@ def transform_checking_rows(steps: Preprocessing, piece: Any) -> Any:
     return rows
 
 
-def _tried(steps: Preprocessing, piece: Any) -> HostArray | None:
+def tried(steps: Preprocessing, piece: Any) -> HostArray | None:
     """What the steps make of a piece's first rows, or None if they refuse them."""
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         return _cells(steps.transform(copy.deepcopy(_first_rows(piece, _TRIAL_ROWS))))
