@@ -163,9 +163,8 @@ def _is_dataset(value: object) -> bool:
 def is_arrow_stream(value: object) -> bool:
     """A reader, or a database's query: it gives Arrow batches, and is not in memory already."""
     kind = type(value)
-    in_memory = any(hasattr(kind, name) for name in ("items", "itercolumns", "coords"))
-    is_stream = hasattr(kind, "__arrow_c_stream__") and not in_memory
-    return is_stream and not hasattr(_wrapped(value), "iter_columns")
+    in_memory = any(hasattr(kind, n) for n in ("items", "itercolumns", "iter_columns", "coords"))
+    return hasattr(kind, "__arrow_c_stream__") and not in_memory
 
 
 def _wrapped(value: object) -> Any:

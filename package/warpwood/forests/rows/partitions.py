@@ -47,7 +47,7 @@ def chunks_of(forest: Forest, rows: Any, name: str, function: str) -> list[Any]:
     from warpwood.support import dask_chunks
 
     if dask_chunks.is_frame(rows):
-        return partitions_of(forest, rows)
+        return _checked_partitions(forest, rows)
     if not (frames.is_dask_collection(rows) and hasattr(rows, "rechunk")):
         raise InputError(
             f"{name} must be a Dask array or data frame, not {type(rows).__name__}; "
@@ -57,7 +57,7 @@ def chunks_of(forest: Forest, rows: Any, name: str, function: str) -> list[Any]:
     return dask_chunks.row_chunks(dask_chunks.as_dask_array(rows, name, ndim=ndim))
 
 
-def partitions_of(forest: Forest, frame: Any) -> list[Any]:
+def _checked_partitions(forest: Forest, frame: Any) -> list[Any]:
     """The delayed partitions. Where the model goes by their codes, each must match the first."""
     from dask import delayed
 
