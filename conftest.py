@@ -1,6 +1,7 @@
 """What the tests and the benchmarks share: the GPU marker and the public data."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,12 @@ pytest_plugins = ["tests.emulator.kernel_coverage"]
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail where no GPU works")
+
+
+def pytest_collectreport(report):
+    """Forget a module that skipped half way in, so that one which imports it skips as well."""
+    if report.skipped:
+        sys.modules.pop(report.nodeid.removesuffix(".py").replace("/", "."), None)
 
 
 def pytest_runtest_setup(item):

@@ -187,7 +187,7 @@ def report(record: dict[str, Any]) -> str:
     lines = []
     for name, file in record.get("files", {}).items():
         lines.append(f"{name:<20}" + "".join(f"{s}: {file[s]:<12}" for s in kernel_status.STEPS))
-    if records := record.get("measurements"):
+    if (records := record.get("measurements")) and not record["facts"]["emulated"]:
         lines.append(measurements.summary(records, only_targets=True))
         if any(each["area"] == "auto" for each in records):
             lines += ["Where auto chose wrongly:", *(wrong_choices(records) or ["nowhere"])]

@@ -30,6 +30,8 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if item.originalname == "test_engines_agree":
                 firsts[item.nodeid] = item
+            elif item.path.name == "test_auto.py":
+                firsts.setdefault(item.originalname, item)
             elif item.get_closest_marker("sanitize") or item.path.parent.name == "benchmarks":
                 firsts.setdefault(item.path, item)
         items[:] = firsts.values()

@@ -217,7 +217,8 @@ def _reports_of_child(names: list[str]) -> list[Report]:
 
 def _own_reports(names: list[str]) -> list[Report]:
     """Check on a thread of this process, which is left behind if a kernel hangs."""
-    checker, device, reports = load(CHECKER), cuda.cupy().cuda.Device(), []
+    checker, device = load(CHECKER), cuda.cupy().cuda.Device()
+    reports: list[Report] = []
 
     def check() -> None:
         with device:
