@@ -1,4 +1,4 @@
-"""Whole models of the hotel bookings, from loading to counts, serving and SHAP values."""
+"""Whole models of the hotel bookings: loading, serving, SHAP values and the monitor."""
 
 import numpy as np
 import pytest
@@ -72,9 +72,21 @@ def test_rows_in_any_form_get_the_models_own_probabilities(case, tmp_path):
 def test_counts_and_shap_values_add_up(case):
     _, forest, rows = case
     assert ww.branch_counts(forest, rows).n_rows == len(rows)
-    explanation = ww.shap_values(forest, rows[:40])
+    explanation = ww.shap_values(forest, rows[:40], by="input")
+    assert explanation.feature_names == tuple(rows)
     margins = ww.predict(forest, rows[:40], raw=True)
     zoo.assert_close(explanation.values.sum(axis=1) + explanation.base_values, margins)
+
+
+def test_the_monitor_names_the_input_that_broke(case, tmp_path):
+    _, forest, rows = case
+    monitor = ww.Monitor(forest, tmp_path / "history")
+    for day in range(1, 9):
+        monitor.record(rows.sample(400, replace=True, random_state=day), f"2030-01-0{day}")
+    today = rows.sample(400, replace=True, random_state=0)
+    assert monitor.check(today, "2030-01-09").alarms == []
+    verdict = monitor.check(today.assign(country="Utopia"), "2030-01-09")
+    assert verdict.alarms[0].feature == "country"
 
 
 def test_the_command_line_opens_a_pickle_only_when_told_to(case, tmp_path, capsys):
