@@ -1,7 +1,9 @@
 """The NetworkX backend against plain NetworkX: the same call, on the same NetworkX graph."""
 
 import random
+import sys
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from unittest import mock
 
@@ -78,6 +80,87 @@ def test_backend(measure, G, answers, name, call, by):
         slow=(by, name) == ("NetworkX", "pagerank"),
         target=None if by == "warpwood" else first_target if first else later_target,
     )
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="the target is for Python 3.12 and later")
+@pytest.mark.parametrize("by", ["warpwood", "NetworkX"])
+def test_repeated_pagerank(measure, size, by):
+    """By priority, so to the last bit, on a graph that nothing edits between the calls."""
+    graph = nx.barabasi_albert_graph(size(60_000, tiny=300), 8, seed=0)
+    expected = nx.pagerank(graph, backend="networkx")
+
+    def run():
+        with nx.config.backend_priority(algos=["warpwood"] if by == "warpwood" else []):
+            return nx.pagerank(graph)
+
+    def check(found):
+        assert found == expected
+
+    work = "NetworkX backend by priority: pagerank again, 480,000 edges"
+    measure(work, by, run, check=check, against="warpwood", target={"NetworkX": 50}.get(by))
+
+
+def wiki_vote(folder, lines):
+    listed = (folder / "wiki-Vote.txt").read_text().splitlines()[:lines]
+    return nx.parse_edgelist(listed, nodetype=int, create_using=nx.DiGraph)
+
+
+def minnesota(folder, lines):
+    G, rng = nx.Graph(), random.Random(0)
+    for line in (folder / "minnesota.smat").read_text().splitlines()[1:lines]:
+        G.add_edge(*map(int, line.split()[:2]), weight=rng.uniform(30, 600))
+    return G
+
+
+def hub_and_far_node(G, steps):
+    """The node with most neighbours, and the last that a search finds within some steps of it."""
+    hub = max(G, key=lambda node: len(G[node]))
+    return hub, list(nx.single_source_shortest_path_length(G, hub, steps, backend="networkx"))[-1]
+
+
+def subset_arguments(G, weight):
+    return list(G)[:: len(G) // 40], list(G)[::7], False, weight
+
+
+# For each call: its arguments, how many items to take, and the target.
+PATH_WORK = {
+    ("shortest_simple_paths", "Minnesota"): (
+        lambda G: (*hub_and_far_node(G, 40), "weight"),
+        25,
+        10,
+    ),
+    ("shortest_simple_paths", "wiki-Vote"): (lambda G: hub_and_far_node(G, 3), 300, 10),
+    ("all_simple_paths", "Minnesota"): (lambda G: (*hub_and_far_node(G, 12), 22), None, 10),
+    ("all_simple_paths", "wiki-Vote"): (lambda G: (*hub_and_far_node(G, 1), 3), None, 10),
+    ("all_simple_edge_paths", "Minnesota"): (lambda G: (*hub_and_far_node(G, 12), 22), None, 10),
+    ("all_simple_edge_paths", "wiki-Vote"): (lambda G: (*hub_and_far_node(G, 1), 3), None, 10),
+    **{
+        (name, graph): (partial(subset_arguments, weight=weight), None, 100)
+        for name in ("betweenness_centrality_subset", "edge_betweenness_centrality_subset")
+        for graph, weight in (("Minnesota", "weight"), ("wiki-Vote", None))
+    },
+}
+
+
+@pytest.mark.parametrize("by", ["warpwood", "NetworkX"])
+@pytest.mark.parametrize(("name", "graph"), PATH_WORK)
+def test_routes_and_subsets(measure, size, public_data, answers, name, graph, by):
+    """Later calls, which find the graph converted."""
+    arguments_of, count, target = PATH_WORK[name, graph]
+    read = {"Minnesota": minnesota, "wiki-Vote": wiki_vote}[graph]
+    G = read(public_data / "graphs", size(None, tiny=1200))
+    arguments = arguments_of(G)
+
+    def run():
+        found = getattr(nx, name)(G, *arguments, backend=by.lower())
+        return list(islice(found, count)) if isinstance(found, Iterator) else found
+
+    def check(found):
+        assert repr(found) == answers.setdefault((name, graph), repr(found))
+
+    work, is_peer = f"NetworkX backend: {name}, {graph}", by == "NetworkX"
+    target = target if is_peer else None
+    measure(work, by, run, check=check, against="warpwood", slow=is_peer, target=target)
 
 
 def chains(n_nodes):

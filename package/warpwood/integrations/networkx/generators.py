@@ -93,6 +93,9 @@ class _OldRows(dict[Any, Any]):
     def __missing__(self, node: Any) -> Mapping[Any, Any]:
         return self.live[node]
 
+    def __contains__(self, node: object) -> bool:
+        return node in self.live or super().__contains__(node)
+
 
 class _Past:
     """A stand-in for G as it was converted, which can be brought up to date in place."""
