@@ -37,6 +37,7 @@ def test_functions_share_one_conversion(passes):
     G = random_graph(nx.Graph, 0)
     assert_same("bfs_edges", G, 0)
     assert_same("connected_components", G)
+    assert_same("is_connected", G)
     assert passes == ["structure"]
     assert_same_pagerank(G)
     assert_same_pagerank(G, alpha=0.5)

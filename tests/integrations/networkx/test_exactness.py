@@ -128,6 +128,12 @@ def test_a_warpwood_graph_s_repeated_edges_count_as_they_do_in_warpwood(backend_
             nx.bellman_ford_path_length(g, "a", "c")
 
 
+def test_a_warpwood_graph_with_a_negative_weight_is_declined():
+    g = ww.Graph.from_edges([0, 1], [1, 2], [-1, 2], directed=True)
+    with pytest.raises(NotImplementedError, match="negative"):
+        backend.dijkstra_path(g, 0, 2)
+
+
 def test_pagerank_on_an_engine_takes_networkx_s_plain_steps():
     G = nx.path_graph(5000, nx.DiGraph)
     expected = nx.pagerank(G, tol=1e-9, personalization={0: 1})

@@ -1,4 +1,4 @@
-"""Work is counted, never timed, so a program's calls are shared out alike on every run.
+"""Work is counted, never timed, so that no clock chooses who answers.
 
 The unit is a step: what NetworkX's breadth-first search spends on one neighbour, which is roughly
 a tenth of a microsecond. NetworkX goes on answering until the steps that it has taken on a graph
@@ -66,7 +66,7 @@ def why_unpaid(
         if (entry and passes < STEPS_PER_NODE * entry.n_nodes) or passes < size(G, entry):
             return NOT_CONVERTED
     elif balance < 0:
-        return NOT_CONVERTED
+        return entry.obstacle or NOT_CONVERTED
     return NOT_LOADED if compiled and not pays_for_loading(steps) else None
 
 

@@ -24,6 +24,7 @@ class CacheEntry:
         self.size: int | None = None
         # NetworkX's work on this graph, less ours on reading it again after unannounced edits.
         self.balance = 0.0
+        self.obstacle: str | None = None  # why our last answer for it could not be given
         self._subgraphs: list[tuple[set[Any], list[Any], CacheEntry]] = []
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
@@ -71,7 +72,8 @@ def edit_check(G: AnyGraph) -> Callable[[], bool]:
     entry, cache, nodes = entry_of(G), compat.cache_of(G), compat.node_table(G)
     if entry is None or cache is None:
         return lambda: False
-    return lambda: cache.get(_CACHE_KEY) is entry and len(nodes) == entry.n_nodes
+    n_nodes, get = entry.n_nodes, cache.get
+    return lambda: get(_CACHE_KEY) is entry and len(nodes) == n_nodes
 
 
 def forget_dispatch(G: AnyGraph) -> None:

@@ -107,12 +107,8 @@ class Conversion:
         parent, subgraph = compat.viewed_graph(G), compat.is_subgraph(G)
         table = compat.rows(parent if subgraph else G, reverse)
         # Any other view filters its rows anew at each look, so they are copied once.
-        rows: list[Any]
-        rows = (
-            [*map(table.__getitem__, labels)]
-            if subgraph or parent is None
-            else rows_of(table, labels)
-        )
+        is_filtered = parent is not None and not subgraph
+        rows: Any = rows_of(table, labels) if is_filtered else [*map(table.__getitem__, labels)]
         return ListedEdges(rows, self.nodes, multigraph=G.is_multigraph(), subgraph=subgraph)
 
     def _graph_with(self, weights: HostArray | None) -> Graph:

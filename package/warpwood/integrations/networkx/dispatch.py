@@ -124,6 +124,8 @@ class Function:
                 return self._run(arguments, by_priority)
             except NotImplementedError as error:
                 self._decline(str(error))
+                if by_priority and (entry := entry_of(G)):
+                    entry.obstacle = str(error)
                 if theirs is None or not isinstance(error, NeedsNetworkX):
                     raise
         assert theirs is not None

@@ -7,9 +7,10 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from warpwood import device
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.graphs.centrality.betweenness import total_dependencies
+from warpwood.graphs.centrality.betweenness import OPERATION, total_dependencies
 from warpwood.graphs.centrality.betweenness.problem import Counting
 from warpwood.integrations.networkx import budget, compat
 from warpwood.integrations.networkx.algorithms.arguments import (
@@ -23,6 +24,7 @@ from warpwood.integrations.networkx.conversion import Conversion
 from warpwood.integrations.networkx.replay.brandes import dependency_totals
 from warpwood.integrations.networkx.rules import (
     NeedsNetworkX,
+    current_call,
     dispatch_rule,
     is_attribute,
     is_integer,
@@ -30,6 +32,8 @@ from warpwood.integrations.networkx.rules import (
 
 EdgeScores = dict[tuple[Any, ...], float]
 BRANDES_PASSES = 3  # for each source
+# Sources times size, from which the NumPy engine, going level by level, can lose to NetworkX.
+LOADING_WORK = 1_000_000
 
 
 def _cost(G: AnyGraph, k: int | None, weight: Hashable | None, **_: Any) -> float | str:
@@ -154,6 +158,9 @@ def _totals(
         ), sources
     if not n_nodes:
         return np.zeros(0), sources
+    work = len(sources) * (n_nodes + len(edges.indices))
+    if (current_call.by_priority or work >= LOADING_WORK) and device.named_engine(None) is None:
+        OPERATION.module(device.best_host_engine())  # `auto` prefers an engine that is loaded
     counting = Counting(lengths.has_weights, endpoints, None if edge_of is None else graph.n_edges)
     try:
         ascending = np.sort(sources).astype(np.int32)
@@ -193,7 +200,7 @@ def _edge_of(conversion: Conversion) -> HostArray:
     if not np.isin(pairs, listed).all():
         raise NotImplementedError("the undirected view is not symmetric")
     order = listed.argsort()
-    return order[listed.searchsorted(pairs, sorter=order)].astype(np.int32)
+    return np.asarray(order[listed.searchsorted(pairs, sorter=order)], dtype=np.int32)
 
 
 def _by_edge(conversion: Conversion, scores: HostArray, weight: Hashable | None) -> EdgeScores:

@@ -77,7 +77,8 @@ def bfs_predecessors(
 def bfs_successors(
     G: AnyGraph, source: Any, depth_limit: float | None = None, sort_neighbors: None = None
 ) -> Iterator[tuple[Any, list[Any]]]:
-    current, children = source, []
+    current = source
+    children: list[Any] = []
     for parent, child in bfs_edges(G, source, depth_limit=depth_limit):
         if parent != current:
             yield current, children
