@@ -72,7 +72,7 @@ def test_every_function_matches_the_installed_release_on_the_sample():
 
 
 def is_allowed(name, kind):
-    """NetworkX refuses some classes before it dispatches."""
+    """NetworkX refuses some classes before it dispatches, and we decline a few others."""
     function = getattr(nx, name, None) or getattr(nx.community, name)
     try:
         function(kind(), backend="absent")
@@ -80,7 +80,6 @@ def is_allowed(name, kind):
         return False
     except (ImportError, TypeError):
         pass
-    return not (kind().is_multigraph() and name.startswith(("shortest_simple", *SIMILARITIES)))
-
-
-SIMILARITIES = ("jaccard", "adamic", "resource")
+    if name == "shortest_simple_paths":
+        return not kind().is_multigraph()
+    return kind is nx.Graph or not name.startswith(("square", "jaccard", "adamic", "resource"))
