@@ -292,13 +292,13 @@ def test_catboost(measure, bookings, catboost_model, by):
 REASONS = """
 import pickle, sys, warpwood as ww
 explainer = ww.Explainer(pickle.load(open(sys.argv[1], "rb")), by="input")
-n_rows = sum(len(batch.reasons()["row"].unique()) for batch in explainer.batches(sys.argv[2]))
-print(n_rows, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+n_reasons = sum(len(batch.reasons(4)) for batch in explainer.batches(sys.argv[2]))
+print(n_reasons, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's count of resident memory")
-def test_streamed_reasons(measure, size, bookings, tmp_path):
+def test_streamed_reasons(measure, benchmark, size, bookings, tmp_path):
     """A whole process, with its imports, from a Parquet file."""
     pytest.importorskip("sklearn")
     from sklearn import compose, pipeline, preprocessing
@@ -315,15 +315,17 @@ def test_streamed_reasons(measure, size, bookings, tmp_path):
 
     def run():
         command = [sys.executable, "-c", REASONS, *files]
-        return map(int, subprocess.run(command, capture_output=True, check=True).stdout.split())
+        printed = subprocess.run(command, capture_output=True, check=True).stdout
+        return list(map(int, printed.split()))
 
     def check(answer):
-        n_explained, kilobytes = answer
-        assert n_explained > 0.99 * n_rows
+        n_reasons, kilobytes = answer
+        assert n_rows < n_reasons <= 4 * n_rows
         assert 1024 * kilobytes < 500e6
 
     work = f"Reasons by input for {n_rows:,} hotel bookings, streamed through a Pipeline"
-    measure(work, "numba", run, check=check, rows=n_rows, slow=True, note="in under 500 MB")
+    _, kilobytes = measure(work, "numba", run, check=check, rows=n_rows, slow=True)
+    benchmark.extra_info["note"] = f"in {kilobytes * 1024 / 1e6:.0f} MB at most; the target is 500"
 
 
 @pytest.mark.gpu

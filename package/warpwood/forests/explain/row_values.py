@@ -127,10 +127,11 @@ def _named(numbers: HostArray, names: tuple[Any, ...]) -> Any:
     """Numbers with null for NaN, or the names that they are the codes of."""
     import pyarrow as pa
 
-    if not names or None in names:
+    if not names:
         return pa.array(numbers, from_pandas=True)
     known = (numbers >= 0) & (numbers < len(names))
     codes = pa.array(np.where(known, numbers, 0).astype(np.int64), mask=~known)
+    names = tuple(f"code {at}" if name is None else name for at, name in enumerate(names))
     alike = len(set(map(type, names))) == 1
     return pa.array(names if alike else list(map(str, names))).take(codes)
 
