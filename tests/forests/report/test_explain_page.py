@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+import warpwood as ww
 from tests.cli.running import run
 from tests.forests.explain.samples import with_covers
 from tests.forests.handmade import among, forest_of, leaf, random_forest, split
@@ -28,6 +30,7 @@ for (const width of [1200, 400]) {
     const rights = boxes("circle, td").map((box) => box.right);
     document.body.appendChild(document.createElement("pre")).textContent = JSON.stringify({
       spill: Math.max(root.scrollWidth, ...rights) - root.clientWidth,
+      cut: [...root.querySelectorAll("td.number")].some((td) => td.scrollWidth > td.clientWidth),
       narrowest: Math.min(...boxes("svg").map((box) => box.width)),
     });
     frame.remove();
@@ -87,10 +90,13 @@ def test_several_outputs_and_a_single_row(report):
 
 
 def test_the_page_fits_a_desktop_and_a_phone(report, browse, tmp_path):
-    framed = tmp_path / "framed.html"
+    forest, framed = ww.load_forest("model.forest"), tmp_path / "framed.html"
+    tiny = replace(forest.nodes, value=forest.nodes.value / 1e5)  # which makes long figures
+    replace(forest, nodes=tiny).save("model.forest")
     framed.write_text(FRAMED % json.dumps(report("--row", 99)).replace("<", "\\u003c"))
     layouts = list(map(json.loads, browse(framed).texts("pre")))
     assert len(layouts) == 2
     for layout in layouts:
         assert layout["spill"] <= 0
+        assert not layout["cut"]
         assert layout["narrowest"] > 150
