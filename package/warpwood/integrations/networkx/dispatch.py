@@ -9,6 +9,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 from warpwood.graphs.graph import Graph
@@ -24,7 +25,7 @@ Arguments: TypeAlias = dict[str, Any]
 
 # One search in so many is counted: at first, at the least while they are short, and once we
 # answer them, when each one that is left to NetworkX is dear.
-FIRST_PERIOD, LONGEST_PERIOD, ANSWERED_PERIOD = 8, 64, 1024
+FIRST_PERIOD, LONGEST_PERIOD, ANSWERED_PERIOD = 8, 128, 1024
 
 _BY_LENGTH = {
     name
@@ -54,9 +55,10 @@ class _Searches:
         self.counter = budget.StepCounter()
         self.period = FIRST_PERIOD
         self.calls_left = 1.0  # so that a lone call is not slowed by counting
+        self.are_short = False
 
     def count_again(self) -> budget.StepCounter:
-        was_short = 0 < self.counter.steps < budget.SEARCH_CALL_STEPS
+        was_short, self.are_short = self.are_short, False
         self.calls_left = self.period = (
             min(2 * self.period, LONGEST_PERIOD) if was_short else FIRST_PERIOD
         )
@@ -85,23 +87,40 @@ class Function:
         self._weight = next(
             (each for each in ("weight", "distance") if each in self._rule.accepts), ""
         )
+        # A call that gives only these parameters needs no further look.
+        self._untested = self._declared - self._unknown.keys() - self._rule.accepts.keys()
+        if (
+            self._rule.declines is not None
+            or self._required & self._rule.accepts.keys()
+            or self._why_unsupported(self._defaults)
+        ):
+            self._untested = set()
+        self._n_untested = len(list(takewhile(self._untested.__contains__, self._positional)))
         self._searches: dict[int, _Searches] = {}
         self._matches = cache(partial(matches_networkx, name, self._answer, self._defaults))
 
     def can_run(self, args: tuple[Any, ...], kwargs: Arguments) -> Verdict:
         _pending.by_priority, _pending.counter = False, None
         G = args[0] if args else kwargs["G"]
-        if not isinstance(G, Graph):
-            if type(G) not in compat.PLAIN_CLASSES and not compat.is_read_plainly(type(G)):  # type: ignore[arg-type]
-                return self._decline("the graph's class has its own way to list nodes or edges")
+        kind: type = type(G)
+        if kind in compat.PLAIN_CLASSES:
             if compat.is_stand_in(G):
                 return "this is part of a call that NetworkX is answering"
-            forget_dispatch(G)
+        elif not (compat.is_read_plainly(kind) or isinstance(G, Graph)):
+            return self._decline("the graph's class has its own way to list nodes or edges")
+        if len(args) <= self._n_untested and self._untested.issuperset(kwargs):
+            return True
         arguments = self._bind(args, kwargs)
         reason = None if arguments is None else self._why_unsupported(arguments)
         return True if reason is None else self._decline(reason)
 
     def should_run(self, args: tuple[Any, ...], kwargs: Arguments) -> Verdict:
+        # The calls that can least afford our attention get the least.
+        if self._searches and args and compat.viewed_graph(args[0]) is None:
+            searches = self._searches.get(len(args[0]).bit_length())
+            if searches is not None and searches.are_short and searches.calls_left > 0:
+                searches.calls_left -= 1
+                return self._decline(budget.TOO_SMALL)
         arguments = self._bind(args, kwargs)
         if arguments is None:
             return "the arguments do not fit the function"
@@ -119,6 +138,7 @@ class Function:
             self._signature.bind(*args, **kwargs)  # raises TypeError, unless it takes anything
             raise NotImplementedError("some argument is unknown")
         G, theirs = arguments["G"], self._theirs
+        forget_dispatch(G)
         if counter is None:
             try:
                 return self._run(arguments, by_priority)
@@ -210,6 +230,7 @@ class Function:
             G, weight if isinstance(weight, str) else None
         )
         reason = budget.why_unpaid(G, entry, steps, search=True, compiled=compiled)
+        searches.are_short = steps > 0 and reason == budget.TOO_SMALL
         searches.calls_left -= 1 if reason else FIRST_PERIOD / ANSWERED_PERIOD
         return reason
 

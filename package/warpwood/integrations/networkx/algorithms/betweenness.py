@@ -191,25 +191,32 @@ def _listed_edges(conversion: Conversion) -> tuple[HostArray, HostArray]:
 
 def _edge_of(conversion: Conversion) -> HostArray:
     """Each entry's place in `G.edges`."""
+    return conversion.cached("edge of entry", lambda: _number_edges(conversion))
+
+
+def _number_edges(conversion: Conversion) -> HostArray:
     edges = conversion.adjacency()
     if conversion.directed:
         return np.arange(len(edges.indices), dtype=np.int32)
     tails, heads = edges.tails.astype(np.int64), edges.indices
     pairs = np.minimum(tails, heads) << 32 | np.maximum(tails, heads)
     listed = pairs[tails <= heads]
-    if not np.isin(pairs, listed).all():
-        raise NotImplementedError("the undirected view is not symmetric")
     order = listed.argsort()
-    return np.asarray(order[listed.searchsorted(pairs, sorter=order)], dtype=np.int32)
+    places = listed.searchsorted(pairs, sorter=order)
+    if (places == len(listed)).any() or (listed[order[places]] != pairs).any():
+        raise NotImplementedError("the undirected view is not symmetric")
+    return np.asarray(order[places], dtype=np.int32)
 
 
 def _by_edge(conversion: Conversion, scores: HostArray, weight: Hashable | None) -> EdgeScores:
     G = conversion.source
-    if conversion.adjacency().is_spelled_alike:
-        pairs: Any = zip(*map(conversion.named, _listed_edges(conversion)), strict=True)
-    else:
-        pairs = dict.fromkeys(G.edges())
-    by_pair = dict(zip(pairs, scores.tolist(), strict=True))
+
+    def pairs() -> list[tuple[Any, ...]]:
+        if not conversion.adjacency().is_spelled_alike:
+            return list(dict.fromkeys(G.edges()))
+        return list(zip(*map(conversion.named, _listed_edges(conversion)), strict=True))
+
+    by_pair = dict(zip(conversion.cached("pairs", pairs), scores.tolist(), strict=True))
     return _shared_among_keys(G, by_pair, weight) if G.is_multigraph() else by_pair
 
 
