@@ -100,7 +100,9 @@ GRAPH_JOBS = {
     "Core number": lambda g, _, e: ww.core_number(g, engine=e).scores,
     "Triangles": lambda g, _, e: ww.triangles(g, engine=e).scores,
     "Leiden": lambda g, _, e: ww.leiden(g, engine=e).groups,
-    "Betweenness of 64": lambda g, _, e: ww.betweenness_centrality(g, k=64, engine=e).scores,
+    "Betweenness of 64": lambda g, _, e: (
+        ww.betweenness_centrality(g, k=min(64, g.n_nodes), engine=e).scores
+    ),
 }
 # Each gives a frame, and the column of it that should match ours.
 CUGRAPH_JOBS = {
