@@ -56,8 +56,12 @@ def read_dates(
         return _spelled(pa.chunked_array(column if hasattr(column, "chunks") else [column]),
                         place, date_format, local)  # fmt: skip
     try:
-        if local and getattr(column.type, "tz", None):
-            column = pc.local_timestamp(column)
+        if local and (zone := getattr(column.type, "tz", None)):
+            if zone[0] in "+-":  # a fixed offset, which older Arrows do not find as a zone
+                offset = pa.scalar(datetime.strptime(zone, "%z").utcoffset())
+                column = pc.add_checked(column.cast(pa.timestamp(column.type.unit)), offset)
+            else:
+                column = pc.local_timestamp(column)
         return np.asarray(column.cast(pa.timestamp("ns")))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise InputError(f"{place} must hold dates from 1678 to 2261: {error}") from error

@@ -67,11 +67,11 @@ class ArrowTable(Table):
 
     def _converted(self, column: Column, kind: Kind) -> Column:
         if pa.types.is_dictionary(column.type):
-            longest = column.dictionary.nbytes // max(len(column.dictionary), 1)
-            check_fits(longest * len(column), f"{self.name} repeats long values")
             names = column.dictionary
             if names.type == pa.string_view():  # Polars writes these, and Arrow cannot take them
                 names = names.cast(pa.large_string())
+            longest = names.nbytes // max(len(names), 1)
+            check_fits(longest * len(column), f"{self.name} repeats long values")
             column = names.take(column.indices)
         if kind in (Kind.TEXT, Kind.PADDED):
             return column
