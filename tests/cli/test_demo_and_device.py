@@ -37,6 +37,7 @@ def test_the_demo_checks_every_step(engine, capsys):
 def test_the_demo_s_script_runs_on_the_backend_and_leaves_no_setting(monkeypatch):
     monkeypatch.delenv("WARPWOOD_ENGINE", raising=False)
     score = "warpwood.integrations.networkx.algorithms.arguments.Weighted.score"
+    monkeypatch.setattr("warpwood.integrations.networkx.algorithms.arguments.FEW_PAIRS", 0)
     monkeypatch.setattr(score, lambda *_: 1.0)
     priority = list(nx.config.backend_priority.algos)
     assert not demo_steps._script_step("numpy").correct

@@ -126,7 +126,9 @@ def _script(G: Any) -> list[float]:
 def _script_step(engine: str) -> Step:
     G = nx.barabasi_albert_graph(SCRIPT_NODES, 4, seed=0)
     copies = [G.copy() for _ in range(3)]  # so that every round pays for its conversion
-    with nx.config.backend_priority(algos=["warpwood"]), _backend_engine(engine):
+    # Matching NetworkX's last bit needs compiled code, without which NetworkX itself would answer.
+    exactness = nx.config.backends.warpwood(exact=engine != "numpy")
+    with exactness, nx.config.backend_priority(algos=["warpwood"]), _backend_engine(engine):
         found, seconds = _timed(lambda: _script(copies.pop()), rounds=len(copies))
     with nx.config.backend_priority(algos=[]):
         expected, theirs = _timed(lambda: _script(G), rounds=1)
