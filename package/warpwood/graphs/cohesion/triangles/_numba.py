@@ -160,8 +160,8 @@ def _count_own(
     counts: HostArray,
 ) -> None:
     """Each neighbour is looked for in the rows of those that come after it."""
-    for node in range(uint64(start), uint64(stop)):
-        found = 0
+    for place in range(start, stop):
+        node, found = uint64(place), 0
         for entry in _row(indptr, node):
             middle = indices[entry]
             if middle != node:

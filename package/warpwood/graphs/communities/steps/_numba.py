@@ -167,8 +167,8 @@ def _add_row(
     sums, listed, gathered_groups, gathered_weights = links
     wall, end = walls[node] if len(walls) else 0, int64(indptr[uint64(node) + _ONE])
     for first in range(int64(indptr[node]), end, GATHERED_EDGES):
-        n_gathered = uint64(0)
-        for entry in range(uint64(first), uint64(min(first + GATHERED_EDGES, end))):
+        n_gathered, stop = uint64(0), first + GATHERED_EDGES
+        for entry in range(uint64(first), uint64(stop if stop < end else end)):
             other, weight = uint32(indices[entry]), weights[entry] if len(weights) else 1
             gathered_groups[n_gathered], gathered_weights[n_gathered] = other, weight
             inside = walls[other] == wall if len(walls) else True
