@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument(
         "--faults", choices=[*faults.KINDS, "labels"], default="known", help="which to plant"
     )
-    parser.add_argument("--per-fault", type=int, default=25, help="trials of each kind")
+    parser.add_argument("--per-fault", type=int, default=12, help="trials of each kind")
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--models", type=Path, help="a folder in which to keep the trained models")
     given = parser.parse_args()

@@ -46,7 +46,7 @@ def setting(data: Path, name: str, *, weekly: bool, design: bool = False) -> Set
         table, days = table[days < source.first_checked], days[days < source.first_checked]
     early = days < (source.design_checked if design else source.first_checked)
     features = table.loc[:, source.first_feature :]
-    starts = days - pandas.to_timedelta(days.dt.weekday * weekly, "D")
+    starts = days - pandas.to_timedelta(days.dt.day_of_week * weekly, "D")
     parts: dict[bool, dict[str, Any]] = {True: {}, False: {}}
     for (is_early, start), rows in features.groupby([early, starts]):
         if not weekly or days[rows.index].nunique() == 7:

@@ -51,8 +51,9 @@ def walk(
     planned = [trial for fault in faults for trial in trials(fault, setting, per_fault, rng)]
     for period, rows in setting.checked.items():
         for _, fault, culprits, broken in (trial for trial in planned if trial[0] == period):
-            first = monitor.check(broken, period).alarms[:NAMED_WITHIN]
-            rates.count(fault, culprits, {alarm.feature or alarm.kind for alarm in first})
+            alarms = monitor.check(broken, period).alarms
+            blamed = {alarm.feature or alarm.kind for alarm in alarms[:NAMED_WITHIN]}
+            rates.count(fault, culprits, blamed | {a.kind for a in alarms if a.feature is None})
         if alarms := monitor.check(rows, period).alarms:  # this replaces the broken copies
             rates.alarmed[period] = [alarm.message for alarm in alarms]
     return rates

@@ -25,7 +25,7 @@ from warpwood.arrays import HostArray
 
 # All that is set by hand. docs/monitor.md gives the same table.
 #: The chance per period of a false alarm in any column, which has about so many figures. The
-#: number of rows, the prediction and the performance each have about the same chance again.
+#: nulls, the rows, the prediction and the performance each have about the same chance again.
 FALSE_ALARMS, FIGURES_PER_COLUMN = 0.01, 10
 #: Sampling noise alone is taken to reach at most this many standard errors.
 STANDARD_ERRORS = 3.5

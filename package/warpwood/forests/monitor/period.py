@@ -110,7 +110,8 @@ class Period:
         archive, watch = load_for(forest, path, ARCHIVE_KIND, ARCHIVE_VERSION), watch_of(forest)
         scored = archive.version > 1
         watched = watch.columns if scored else watch.features
-        match archive.metadata | ({} if scored else {"names": [], "predicted": []}):
+        lacking: dict[str, Any] = {} if scored else {"names": [], "predicted": []}
+        match archive.metadata | lacking:
             case {
                 "name": str(name),
                 "arrival": int(arrival),

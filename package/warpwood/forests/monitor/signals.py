@@ -9,6 +9,7 @@ from warpwood.arrays import HostArray
 from warpwood.forests.branches.wording import whole_percent
 from warpwood.forests.monitor.descriptions import in_rows, partial_move, whole_move
 from warpwood.forests.monitor.limits import (
+    FIGURES_PER_COLUMN,
     LEAST_MOVE,
     LEAST_RATIO,
     LEAST_SHARE,
@@ -72,7 +73,9 @@ def _absences(series: Series) -> Iterator[Finding]:
             example = listed(series.about.unseen_example)
             text = f"holds names that the model has never seen, such as {example}, {in_rows(found)}"
             yield Finding("unseen", found.severity, text, Selection("unseen"))
-    if series.missing[-1] and (found := _share(series, series.missing)).severity > 1:
+    # Nulls are the commonest fault, so they get as much of a chance as all the other figures.
+    found = share_excess(series.missing, series.n_rows, FIGURES_PER_COLUMN * series.chance)
+    if found.severity > 1:
         yield Finding(
             "missing", found.severity, f"is missing {in_rows(found)}", Selection("missing")
         )

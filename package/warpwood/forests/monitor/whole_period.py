@@ -116,6 +116,8 @@ def prediction_alarm(
             series[-1] -= max(side * excused[k], 0)
             noise = spread / np.sqrt(n_rows)
             found = excess(series, noise, LEAST_MOVE * spread, chance, scale=spread / 2).severity
+            # A mean that a good period has had is no fault, however seldom it comes.
+            found *= series[-1] > series[:-1].max()
             severity, output, sign = max((severity, output, sign), (found, k, side))
     if not severity > 1:
         return None
