@@ -1,7 +1,7 @@
 """GPU-accelerated graph and tree analytics, with the same answers on CUDA, Numba and NumPy."""
 
 # `import networkx` runs this file, so it imports nothing: public names load on first use.
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "WarpwoodError": "errors",
