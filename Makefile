@@ -38,7 +38,7 @@ test-oldest:
 
 # The part of that which CI has time for: reading files and loading models.
 test-oldest-files:
-	$(MAKE) test-oldest ARGS='-m "not emulated and not gpu" tests/io tests/graphs/files tests/forests/rows tests/forests/loaders'
+	$(MAKE) test-oldest ARGS='-m "not emulated and not gpu" tests/io tests/support tests/graphs/files tests/forests/rows tests/forests/loaders'
 
 # Every kernel, compiled by the oldest CuPy and NVRTC that runtime/probe.py accepts. Needs no GPU.
 test-oldest-cuda: .venv-oldest-cuda/.ready

@@ -1,1 +1,1 @@
-"""Wording, progress, memory checks and Dask chunks, which every layer above may use."""
+"""Wording, dates, progress, memory checks and Dask chunks, for every layer above."""

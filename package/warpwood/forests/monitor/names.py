@@ -33,7 +33,7 @@ def period_name(period: Any, date_format: str | None = None) -> str:
         )
     if is_plain(period):
         return str(period)
-    from warpwood.io.dates import NotDatesError
+    from warpwood.support.dates import NotDatesError
 
     try:
         return _as_dates([period], date_format)[0]
@@ -56,7 +56,7 @@ def name_of_time(time: np.datetime64) -> str:
 def _as_dates(names: Sequence[str], date_format: str | None) -> list[str]:
     import pyarrow as pa
 
-    from warpwood.io.dates import read_dates
+    from warpwood.support.dates import read_dates
 
     return list(
         map(name_of_time, read_dates(pa.array(names), "the period", date_format, local=True))

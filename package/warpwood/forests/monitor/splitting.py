@@ -21,8 +21,8 @@ from warpwood.forests.monitor.outcomes import coded_labels
 from warpwood.forests.monitor.profile import Profile, Tally, open_stream
 from warpwood.forests.rows import Batch
 from warpwood.forests.rows.unseen import UnknownNames
-from warpwood.io.dates import NotDatesError, read_dates
 from warpwood.io.tables import Kind, Table
+from warpwood.support.dates import NotDatesError, read_dates
 from warpwood.support.memory import check_fits
 
 #: The NumPy unit of each length of period. A week is named by its Monday.

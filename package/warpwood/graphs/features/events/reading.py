@@ -22,7 +22,6 @@ from warpwood.graphs.features.events.definition import (
 )
 from warpwood.io import frames
 from warpwood.io.columns import Column, to_numpy
-from warpwood.io.dates import read_dates
 from warpwood.io.parts import open_parts
 from warpwood.io.tables import (
     FORMATS,
@@ -36,6 +35,7 @@ from warpwood.io.tables import (
 from warpwood.io.tables.cells import CellError, nulled, to_ids, to_numbers
 from warpwood.io.tables.options import check_format, with_options
 from warpwood.runtime import cpu
+from warpwood.support.dates import read_dates
 
 LARGEST_VALUE = 1e100  # so that no sum of squares overflows
 TEXT = pa.large_string()

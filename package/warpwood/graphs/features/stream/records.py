@@ -19,8 +19,8 @@ from warpwood.graphs.features.events.definition import (
 )
 from warpwood.graphs.features.events.reading import LARGEST_VALUE, read_events
 from warpwood.graphs.features.stream.ledger import Event
-from warpwood.io.dates import NUMBERED
 from warpwood.io.frames import as_record
+from warpwood.support.dates import NUMBERED
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?")
 _EPOCH, _ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)

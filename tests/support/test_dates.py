@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from warpwood import InputError
-from warpwood.io.dates import NotDatesError, read_dates
+from warpwood.support.dates import NotDatesError, read_dates
 
 TIMES = [
     datetime.datetime(2030, 11, 20) + datetime.timedelta(seconds=30_011 * i) for i in range(150)

@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpwood.errors import InputError
-from warpwood.io.columns import Column
 from warpwood.support.wording import quoted
 
 #: The formats of dates that are numbers: the day that is 0, and the nanoseconds in 1.
@@ -36,7 +35,7 @@ class NotDatesError(InputError):
 
 
 def read_dates(
-    column: Column, place: str, date_format: str | None = None, *, local: bool = False
+    column: pa.Array, place: str, date_format: str | None = None, *, local: bool = False
 ) -> NDArray[np.datetime64]:
     """An Arrow column of dates, times or text as datetime64[ns], with NaT for empty cells.
 
@@ -67,7 +66,7 @@ def read_dates(
         raise InputError(f"{place} must hold dates from 1678 to 2261: {error}") from error
 
 
-def _numbered(text: Column, place: str, zero: str, unit: int) -> NDArray[np.datetime64]:
+def _numbered(text: pa.Array, place: str, zero: str, unit: int) -> NDArray[np.datetime64]:
     try:
         numbers = text.fill_null("0").cast(pa.decimal128(30, 9), safe=False)
         whole = pc.floor(numbers.cast(pa.float64())) if unit > 10**9 else numbers
@@ -83,7 +82,7 @@ def _numbered(text: Column, place: str, zero: str, unit: int) -> NDArray[np.date
     return np.where(text.is_null(), np.datetime64("NaT", "ns"), np.datetime64(zero, "ns") + ticks)
 
 
-def _spelled(text: Column, place: str, form: str | None, local: bool) -> NDArray[np.datetime64]:
+def _spelled(text: pa.Array, place: str, form: str | None, local: bool) -> NDArray[np.datetime64]:
     text, clock = text.combine_chunks(), np.zeros(len(text), np.int64)
     if not (form and re.search("%[HIcTX]", form)):
         found = pc.extract_regex(text, _CLOCK)
