@@ -186,7 +186,11 @@ def _eager(value: Any, name: str) -> Frame:
         indexes = [column.index for column in value.values() if hasattr(column, "iloc")]
         if not all(index.equals(indexes[0]) for index in indexes):
             raise InputError(f"{name} holds Series whose indexes differ. Make one frame of them")
-        return Frame(name, list(value), list(value.values()))
+        columns = [  # another library's GPU array may not even have a length
+            arrays.as_array(column, name, ndim=1) if arrays.on_device(column) else column
+            for column in value.values()
+        ]
+        return Frame(name, list(value), columns)
     if hasattr(type(value), "coords"):
         value = value.to_pandas()
     if hasattr(type(value), "items"):  # pandas and its imitators

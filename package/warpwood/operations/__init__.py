@@ -184,8 +184,9 @@ def _shap_values(s: Samples, engine: str | None) -> list[Array]:
 def _shap_interactions(s: Samples, engine: str | None) -> list[Array]:
     """With the other kernels that `_shap_values` leaves out: pairs of rows, and symmetric trees."""
     odds = replace(s.forest, outputs=replace(s.forest.outputs, link="sigmoid"))
-    in_pairs = ww.Explainer(odds, s.few_rows[:40], output="probability", engine=engine)
-    rows, ramp = s.other_rows[:40], np.arange(4.0).repeat(s.forest.n_features).reshape(4, -1)
+    typical, rows = (arrays.as_array(X, "rows", ndim=2)[:40] for X in (s.few_rows, s.other_rows))
+    in_pairs = ww.Explainer(odds, typical, output="probability", engine=engine)
+    ramp = np.arange(4.0).repeat(s.forest.n_features).reshape(4, -1)
     stump = ww.boost(ramp, ramp[:, 0], n_trees=1, max_leaves=2, min_leaf_rows=1, engine="numpy")
     return [
         ww.shap_interactions(s.forest, rows, engine=engine).values,
@@ -218,8 +219,9 @@ def _similarity(s: Samples, engine: str | None) -> list[Array]:
 
 
 def _event_features(s: Samples, engine: str | None) -> list[Array]:
-    rows = arrays.namespace(s.slots).arange(len(s.slots))
-    events = {"from": s.slots, "to": rows % 7, "time": rows * 13 % 101, "x": s.rows[:, 0]}
+    x = arrays.as_array(s.rows, "rows", ndim=2)[:, 0]
+    rows = arrays.namespace(x).arange(len(x))
+    events = {"from": s.slots, "to": rows % 7, "time": rows * 13 % 101, "x": x}
     found = ww.event_features(
         events, "from", "to", "time", values=["x"], windows=[20], delays={"x": 3},
         bipartite=True, dtype="float64", engine=engine,
@@ -228,7 +230,7 @@ def _event_features(s: Samples, engine: str | None) -> list[Array]:
 
 
 def _neighbor_features(s: Samples, engine: str | None) -> list[Array]:
-    X = s.rows[: s.directed.n_nodes]
+    X = arrays.as_array(s.rows, "rows", ndim=2)[: s.directed.n_nodes]
     found = ww.neighbor_features(s.directed, X, stats=["mean", "min"], weighted=True, engine=engine)
     return _apart_from_missing(found.values)
 
