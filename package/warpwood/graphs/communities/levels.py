@@ -51,14 +51,13 @@ def first_level(graph: Adjacency, weighted: bool, *, device: bool) -> Level:
     integers = _fixed_point(edges.weights) if weighted and graph.n_entries else None
     dtype: Any = offset_dtype(2 * graph.n_entries) if integers is None else np.int64
     edges = Csr(edges.indptr, edges.indices, integers)
-    if graph.symmetric:
-        sides, rows = [edges], [edges.indptr, edges.indices, integers]
-    else:
-        sides = [edges, edges.transposed()]  # not the graph's own, which it would keep
+    # Not the graph's own transpose, which it would keep.
+    sides, loop_ends = ([edges], 2) if graph.symmetric else ([edges, edges.transposed()], 1)
+    strengths = (_cuda.strengths if device else _strengths)(sides, loop_ends, dtype)
+    rows = [edges.indptr, edges.indices, integers]
+    if not graph.symmetric:  # last, so that nothing adds to its peak of memory
         pairs = [] if integers is None else [(integers, sides[1].weights)]
         rows = both_ways(edges, sides[1], *pairs)
-    loop_ends = 2 if graph.symmetric else 1
-    strengths = (_cuda.strengths if device else _strengths)(sides, loop_ends, dtype)
     return new_level(rows[0], rows[1], xp.zeros(0) if integers is None else rows[2], strengths)
 
 
