@@ -27,13 +27,14 @@ def real_engine(request):
     return request.param
 
 
-SCALE = 12
+# Large enough to wake the pool, which NumPy's engine hardly uses.
+SCALES = {"numpy": 10, "numba": 12, "cuda": 12}
 
 
 @cache
 def alone(engine):
     with ww.threads(1):
-        return run_all(Samples(SCALE), engine)
+        return run_all(Samples(SCALES[engine]), engine)
 
 
 def _run_on(n_threads, samples, engine):
@@ -42,7 +43,7 @@ def _run_on(n_threads, samples, engine):
 
 
 def test_eight_threads_share_fresh_objects(real_engine):
-    samples, gate = Samples(SCALE), threading.Barrier(8)
+    samples, gate = Samples(SCALES[real_engine]), threading.Barrier(8)
 
     def run(n_threads):
         gate.wait()
@@ -62,7 +63,7 @@ def test_workers_started_after_the_parent_has_computed(method, name):
         pytest.skip(f"this system cannot {method}")
     if reason := device.why_unavailable(name):
         pytest.skip(reason)
-    arguments = (3, Samples(SCALE), name)
+    arguments = (3, Samples(SCALES[name]), name)
     assert_same(_run_on(*arguments), alone(name))
     with multiprocessing.get_context(method).Pool(2) as pool:
         for answers in pool.starmap_async(_run_on, [arguments] * 2).get(timeout=300):

@@ -61,9 +61,9 @@ def test_the_demo_fails_on_a_wrong_answer(monkeypatch, capsys):
     spoil_distances(monkeypatch, "numpy")
     assert main(["demo", "--engine", "numpy"]) == 1
     printed = capsys.readouterr().out
-    assert (printed.count("DIFFERS FROM NetworkX"), printed.count("agrees with")) == (1, 4)
+    assert (printed.count("DIFFERS FROM NetworkX"), printed.count("agrees with")) == (1, 5)
     assert [line.split(":")[0] for line in printed.splitlines()[1::5]] == [
-        "BFS", "PageRank", "A NetworkX script", "Histograms", "Branch counts",
+        "Graph features", "BFS", "PageRank", "A NetworkX script", "Histograms", "Branch counts",
     ]  # fmt: skip
 
 

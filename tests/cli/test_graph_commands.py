@@ -104,9 +104,10 @@ def test_pagerank_flags(capsys, roads, flags, arguments):
     assert list(scores.values()) == sorted(scores.values(), reverse=True)
 
 
-def test_a_doubt_is_printed_and_a_flag_settles_it(capsys, tmp_path):
+def test_a_doubt_is_refused_and_a_flag_settles_it(capsys, tmp_path):
     tags = saved(tmp_path, "a,b\n#c,a\n")
-    assert f"warning: {tags}: skipped 1 line of comment" in run(capsys, "pagerank", tags)[2]
+    status, _, message = run(capsys, "pagerank", tags)
+    assert (status, "line 2" in message, "--comments" in message) == (2, True, True)
     assert "3 nodes, 2 edges" in run(capsys, "pagerank", tags, "--comments", "")[2]
 
 

@@ -155,7 +155,7 @@ def test_fitting_on_the_card_fetches_only_the_values_around_each_cut(emulated):
     with emulator.traffic() as traffic:
         ww.fit_bins(rows, max_bins=8)
     assert traffic.bytes_to_host == 10 * (3 + 2 * 7) * 8  # and three counts for each feature
-    assert traffic.synchronisations <= 4
+    assert traffic.synchronisations <= 5  # three copies, the list of cuts, and the sort
 
 
 def test_data_frames():
