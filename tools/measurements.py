@@ -94,10 +94,27 @@ def write_results(path: Path, facts: dict[str, Any], records: list[Measurement])
     path.write_text(f'{head},\n "measurements": [\n{rows}\n ]\n}}\n', encoding="utf-8")
 
 
-def keep(folder: Path, facts: dict[str, Any], records: list[Measurement]) -> None:
-    """Replace the file of each area that was measured, and leave the others."""
+def keep(
+    folder: Path, facts: dict[str, Any], records: list[Measurement], *, is_part: bool = False
+) -> None:
+    """Replace the results of each area that was measured, or only of the works in a part of one.
+
+    A part has a file of its own, since it may be from another commit and machine.
+    """
     for area in {record["area"] for record in records}:
-        write_results(folder / f"{area}.json", facts, [r for r in records if r["area"] == area])
+        new = [record for record in records if record["area"] == area]
+        works = {record["work"] for record in new}
+        path = folder / (f"{area}.{facts['commit']}.json" if is_part else f"{area}.json")
+        for earlier in [*folder.glob(f"{area}.json"), *folder.glob(f"{area}.*.json")]:
+            run = json.loads(earlier.read_text(encoding="utf-8"))
+            others = [old for old in run.pop("measurements") if old["work"] not in works]
+            if not (is_part and others):
+                earlier.unlink()
+            elif earlier == path:
+                new = others + new
+            else:
+                write_results(earlier, run, others)
+        write_results(path, facts, new)
 
 
 def kept(machine: str) -> dict[str, dict[str, Any]]:

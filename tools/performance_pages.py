@@ -42,7 +42,8 @@ OURS = ("numba", "cuda", "auto", "warpwood")  # subjects that a multiple need no
 def write_pages() -> None:
     for machine in ("cpu", "gpu"):
         bars = [peer for _, peer in _headlines(machine) if peer]
-        charts.draw(bars, machine, _hardware(next(iter(measurements.kept(machine).values()))))
+        hardware = sorted(set(map(_hardware, measurements.kept(machine).values())))
+        charts.draw(bars, machine, " or ".join(hardware))
     for page in PAGES:
         (ROOT / page).write_text(regenerated(ROOT / page), encoding="utf-8")
 
@@ -60,7 +61,8 @@ def regenerated(page: Path) -> str:
 
 def _headlines(machine: str, *, readme: bool = False) -> list[tuple[Measurement, Measurement]]:
     """Each headline's subject, and its named peer or else the fastest one; {} if it has none."""
-    records = [r for run in measurements.kept(machine).values() for r in run["measurements"]]
+    runs = measurements.kept(machine).values()
+    records = [record | {"cpu": _cpu(run)} for run in runs for record in run["measurements"]]
     works, pairs = dict(by_work(records)), []
     for line in tomllib.loads(HEADLINES.read_text(encoding="utf-8"))[machine]:
         if line.get("readme") or not readme:
@@ -74,10 +76,13 @@ def _headlines(machine: str, *, readme: bool = False) -> list[tuple[Measurement,
 
 
 def _headline_table(machine: str, *scope: str) -> str:
-    lines = ["| Work | Time | Against |", "|---|---|---|"]
+    titles = ["Work", "Time", "Against", "CPU"][: 4 if machine == "cpu" else 3]
+    rows = [titles]
     for subject, peer in _headlines(machine, readme="readme" in scope):
         against = f"{three_digits(peer['ratio'])}x {peer['by']}" if peer else ""
-        lines.append(f"| {subject['title']} | {duration(subject['seconds'])} | {against} |")
+        rows.append([subject["title"], duration(subject["seconds"]), against, subject["cpu"]])
+    lines = [f"| {' | '.join(row[: len(titles)])} |" for row in rows]
+    lines.insert(1, "|---" * len(titles) + "|")
     return "\n".join(lines) + "\n"
 
 
@@ -97,6 +102,14 @@ def _scripts_table() -> str:
                 lines.append(
                     f"| {work.removesuffix(' script')} | {nx} | {ours} | {ratio}x | {igraph} |"
                 )
+    return "\n".join(lines) + "\n"
+
+
+def _programs_table() -> str:
+    lines = ["| Program | NetworkX | With warpwood | Faster by |", "|---" * 4 + "|"]
+    for work, (ours, nx) in by_work(measurements.kept("cpu")["programs"]["measurements"]):
+        times = " | ".join(duration(record["seconds"]) for record in (nx, ours))
+        lines.append(f"| {work} | {times} | {three_digits(nx['ratio'])}x |")
     return "\n".join(lines) + "\n"
 
 
@@ -124,8 +137,12 @@ def _goal(record: Measurement) -> str:
     return f"{three_digits(record['target'])}x"
 
 
+def _cpu(run: dict[str, Any]) -> str:
+    return re.sub(r"\(R\)| Processor.*", "", run["cpu"])
+
+
 def _hardware(run: dict[str, Any]) -> str:
-    return f"one {run['card']}" if "card" in run else f"{run['threads']} threads of an {run['cpu']}"
+    return f"one {run['card']}" if "card" in run else f"{run['threads']} threads of an {_cpu(run)}"
 
 
 def _full_tables(machine: str) -> str:
@@ -136,15 +153,15 @@ def _full_tables(machine: str) -> str:
         for record in run["measurements"]
         if record["work"] == COPY
     ]
-    for area in sorted(runs, key=list(AREAS).index):
-        run = runs[area]
+    for name in sorted(runs, key=lambda name: (list(AREAS).index(name.partition(".")[0]), name)):
+        run, title = runs[name], f"### {AREAS[name.partition('.')[0]]}\n"
         host = f", beside {run['threads']} threads of an {run['cpu']}" if "card" in run else ""
         versions = ", ".join(f"{name} {version}" for name, version in run["packages"].items())
         setting = f"{_hardware(run)}{host}, with Python {run['python']}, {versions}"
         where = "the same kind of machine and libraries" if setting == said else setting
         said = setting
         lines += [
-            f"### {AREAS[area]}\n",
+            *([] if title in lines else [title]),
             f"Measured on {run['date']} at commit `{run['commit']}`, on {where}.\n",
             "| Work | warpwood | Others, and their time as a multiple |\n|---|---|---|",
             *(_row(*work, max(copies, default=None)) for work in by_work(run["measurements"])),
@@ -188,6 +205,7 @@ def _cell(record: Measurement, bandwidth: float | None) -> str:
 _SECTIONS: dict[str, Any] = {
     "headlines": _headline_table,
     "scripts": _scripts_table,
+    "programs": _programs_table,
     "missed": _missed_targets,
     "tables": _full_tables,
     "kernels": kernel_status.table,

@@ -12,7 +12,8 @@ from tools.measurements import ROOT
 _PACKAGES = (
     "numpy", "scipy", "numba", "networkx", "pyarrow", "scikit-learn", "xgboost", "xgboost-cpu",
     "lightgbm", "tl2cgen", "networkit", "graphblas-algorithms", "cupy-cuda12x", "cupy-cuda13x",
-    "torch", "igraph", "rustworkx", "shap", "woodelf-explainer",
+    "torch", "igraph", "rustworkx", "shap", "woodelf-explainer", "catboost", "duckdb", "snapml",
+    "osmnx", "momepy", "cdlib", "pgmpy",
 )  # fmt: skip
 
 
