@@ -343,3 +343,61 @@ def test_counts_that_agree_by_chance_are_not_stale():
     for day in range(10):
         monitor.record((np.arange(100) < 45 + day)[:, None], date(day))
     assert monitor.check((np.arange(100) < 50)[:, None], date(10)).alarms == []
+
+
+def test_outages_of_a_whole_feed_do_not_excuse_nulls_in_one_of_its_columns():
+    def with_outage(day, share, columns=("high", "low")):
+        rows = orders(day)
+        return rows | {name: in_part(rows[name], share, np.nan) for name in columns}
+
+    monitor = ww.Monitor(FOREST)
+    for day in range(40):
+        monitor.record(with_outage(day, 0.4 * (day % 8 == 0)), date(day))
+    assert monitor.check(with_outage(40, 0.2), date(40)).alarms == []
+    (alarm,) = monitor.check(rows := with_outage(40, 0.2, ["low"]), date(40)).alarms
+    assert alarm.message == (
+        "`low` is missing in 20% of rows, but `high`, which it usually goes missing with, "
+        "is missing in 0%"
+    )
+    assert alarm.rows(rows).tolist() == list(range(80))
+
+
+def test_a_constant_is_named_although_some_days_are_mostly_one_large_order():
+    monitor = ww.Monitor(FOREST)
+    for day in range(40):
+        rows = orders(day)
+        clumped = in_part(rows["price"], 0.85 * (day % 3 == 0) * (day / 40), 15.0 + day)
+        monitor.record(rows | {"price": clumped}, date(day))
+    alarm = check(monitor, 40, price=lambda rows: rows["price"] * 0 + 21.5).alarms[0]
+    assert (alarm.feature, alarm.kind) == ("price", "constant")
+
+
+def test_a_name_that_was_once_down_to_a_row_may_be_absent():
+    def with_rome_in(day, n_rows):
+        rows = orders(day)
+        others = np.where(rows["city"] == "Rome", "Lima", rows["city"])
+        return rows | {"city": np.where(np.arange(400) < n_rows, "Rome", others)}
+
+    def blamed(scarcest):
+        monitor = ww.Monitor(FOREST)
+        for day in range(120):
+            monitor.record(with_rome_in(day, scarcest if day == 50 else 20 + day % 16), date(day))
+        return [alarm.feature for alarm in monitor.check(with_rome_in(120, 0), date(120)).alarms]
+
+    assert blamed(20) == ["city"]
+    assert blamed(1) == []
+
+
+def test_a_renamed_category_stands_out_among_days_with_new_names():
+    def kinds(rename):
+        monitor = ww.Monitor(FOREST)
+        for day in range(61):
+            rows = orders(day)
+            share = 0.2 * np.random.default_rng(day).random() ** 3
+            city = in_part(rows["city"], share, "Bern") if day < 60 else rename(rows["city"])
+            verdict = (monitor.record if day < 60 else monitor.check)(
+                rows | {"city": city}, date(day)
+            )
+        return [alarm.kind for alarm in verdict.alarms]
+
+    assert kinds(lambda city: np.where(city == "Lima", "LIMA", city))[0] == "unseen"

@@ -157,3 +157,35 @@ def test_the_probability_is_the_mean_of_the_rows_own():
     usual, mean = (ww.predict(rare, X).mean() for X in (before, now))
     sentence = monitor.check(now, date(1)).shift_summary.sentence
     assert f"mean probability is {mean:.4f}; it is usually {usual:.4f}." in sentence
+
+
+def moody(day, n_rows=600):
+    """The first column decides outright for a fifth of the rows. The second's effect wanders."""
+    rng = np.random.default_rng(day)
+    X = rng.normal(size=(n_rows, 2))
+    chances = 1 / (1 + np.exp(-rng.uniform(-2, 3) * X[:, 1]))
+    return X, ((rng.random(n_rows) < chances) & (X[:, 0] > -1)).astype(float)
+
+
+def test_a_bad_join_is_named_although_normal_periods_have_a_lower_auc():
+    monitor, aucs = ww.Monitor(RISK), []
+    for day in range(40):
+        X, y = moody(day)
+        monitor.record(X, date(day), y)
+        aucs.append(performance(RISK, X, y)["auc"])
+    X, y = moody(int(np.argmax(aucs)))
+    monitor.record(X[1:], date(40))
+    joined = np.where(np.arange(len(y)) < 240, y[::-1], y)
+    verdict = monitor.outcomes(X[1:], joined[1:], date(40))
+    assert verdict.performance["auc"] > np.quantile(aucs, 0.25)
+    assert "of the labels could be those of other rows" in verdict.alarms[0].message
+    assert monitor.outcomes(X[1:], y[1:], date(40)).alarms == []
+
+
+def test_labels_for_the_risky_rows_alone_are_no_bad_join():
+    monitor, (X, y) = learnt(), loans(20, 8000)
+    monitor.record(X, date(20))
+    risky = ww.predict(RISK, X) > 0.5
+    verdict = monitor.outcomes(X[risky], y[risky], date(20))
+    assert verdict.performance["auc"] < verdict.usual_performance["auc"] - 0.1
+    assert not any("bad join" in alarm.message for alarm in verdict.alarms)

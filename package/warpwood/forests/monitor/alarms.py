@@ -11,7 +11,7 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.limits import FALSE_ALARMS, FIGURES_PER_COLUMN, RECENT, excess
 from warpwood.forests.monitor.period import Period
 from warpwood.forests.monitor.series import DECILES, Series
-from warpwood.forests.monitor.signals import Finding, findings
+from warpwood.forests.monitor.signals import Finding, findings, missing_alone
 from warpwood.forests.monitor.watched import Selection, WatchedColumn, hashed, show_number, watch_of
 from warpwood.forests.rows import Request, read_batches
 from warpwood.support.wording import printable
@@ -122,6 +122,8 @@ def series_of(watched: Sequence[WatchedColumn], periods: Sequence[Period]) -> li
 def findings_by_column(series: Sequence[Series]) -> dict[int, list[Finding]]:
     """By place, for the columns in which something is wrong."""
     found = list(map(findings, series))
+    for place, twin in _twins_in_nulls(series):
+        found[place] = found[place] or list(missing_alone(series[place], series[twin]))
     for place, swap in _swaps(series):
         found[place].insert(0, swap)
     # A column that breaks takes the others' links to it along, through no fault of theirs.
@@ -161,6 +163,22 @@ def in_backticks(name: str) -> str:
     return f"`{printable(name)}`"
 
 
+def _twins_in_nulls(series: Sequence[Series]) -> Iterator[tuple[int, int]]:
+    """Each column that has nulls now, with the one whose nulls have followed its own most closely.
+
+    They must have differed by less than a quarter of how much its own varied.
+    """
+    if len(series) < 2 or len(series[0].columns) <= RECENT:
+        return
+    shares = np.array([own.missing for own in series])
+    past = shares[:, :-1] * series[0].n_rows[:-1]
+    for place in np.flatnonzero(shares[:, -1]).tolist():
+        apart = np.abs(past - past[place]).max(axis=1)
+        apart[place] = np.inf
+        if apart.min() < np.ptp(past[place]) / 4:
+            yield place, int(apart.argmin())
+
+
 def _swaps(series: Sequence[Series]) -> Iterator[tuple[int, Finding]]:
     """Two columns whose order has always held but now turns, and that each pass for the other.
 
@@ -171,7 +189,7 @@ def _swaps(series: Sequence[Series]) -> Iterator[tuple[int, Finding]]:
         return
     centres = np.array([series[place].by_period(*DECILES) for place in numeric])
     # The order may well turn in a handful of rows.
-    centres[np.array([series[place].weights < 0.25 for place in numeric])] = np.nan
+    centres[~np.array([series[place].is_sizeable for place in numeric])] = np.nan
     taken: set[int] = set()
     for severity, i, j in sorted(_reversals(centres), reverse=True)[:SWAPS_TRIED]:
         upper, lower = series[numeric[i]], series[numeric[j]]

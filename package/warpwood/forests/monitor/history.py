@@ -20,6 +20,7 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.names import natural_key, standard_names
 from warpwood.forests.monitor.outcomes import SUMS, Outcomes
 from warpwood.forests.monitor.period import UNSIGNED, Period, load_for
+from warpwood.forests.monitor.purity import counted_nodes
 from warpwood.io.archive import save_archive
 from warpwood.io.files import as_path
 
@@ -44,13 +45,18 @@ class Delivery:
     def save(self, path: Path, forest: Forest) -> None:
         metadata = {key: getattr(self, key) for key in ("name", "digest", "arrival", "good")}
         metadata |= {"model": forest.fingerprint, "sums": list(map(str, self.outcomes.sums))}
-        cells = self.outcomes.cells.astype(np.min_scalar_type(self.outcomes.cells.max(initial=0)))
-        save_archive(path, "outcomes", OUTCOMES_VERSION, metadata, {"cells": cells})
+        counts = {"cells": self.outcomes.cells, "at_nodes": self.outcomes.at_nodes}
+        counts = {key: c.astype(np.min_scalar_type(c.max(initial=0))) for key, c in counts.items()}
+        save_archive(path, "outcomes", OUTCOMES_VERSION, metadata, counts)
 
     @classmethod
     def load(cls, path: Path, forest: Forest) -> "Delivery":
         archive = load_for(forest, path, "outcomes", OUTCOMES_VERSION)
-        cells = archive.array("cells", *UNSIGNED, ndim=2).astype(np.int64)
+        cells, at_nodes = (
+            archive.array(key, *UNSIGNED, ndim=2).astype(np.int64) for key in ("cells", "at_nodes")
+        )
+        shape = (max(forest.n_outputs, 2), len(counted_nodes(forest))) if cells.size else (0, 0)
+        is_whole = len(cells) == 2 and (cells >= 0).all() and at_nodes.shape == shape
         match archive.metadata:
             case {
                 "name": str(name),
@@ -58,9 +64,9 @@ class Delivery:
                 "arrival": int(arrival),
                 "good": bool(good),
                 "sums": list(sums),
-            } if len(sums) == len(SUMS) and len(cells) == 2 and (cells >= 0).all():
+            } if len(sums) == len(SUMS) and is_whole:
                 with suppress(ValueError, TypeError, ZeroDivisionError):
-                    outcomes = Outcomes(np.array([Fraction(each) for each in sums]), cells)
+                    outcomes = Outcomes(np.array(list(map(Fraction, sums))), cells, at_nodes)
                     if outcomes.n_rows > 0:
                         return cls(name, digest, arrival, good, outcomes)
         raise InputError(f"{archive.name} is damaged: its description is incomplete")

@@ -25,8 +25,10 @@ from warpwood.arrays import HostArray
 
 # All that is set by hand. docs/monitor.md gives the same table.
 #: The chance per period of a false alarm in any column, which has about so many figures. The
-#: nulls, the rows, the prediction and the performance each have about the same chance again.
+#: nulls, a renaming, the rows and the prediction each have the same chance again.
 FALSE_ALARMS, FIGURES_PER_COLUMN = 0.01, 10
+#: A value that is expected in no more rows than this is absent by that chance.
+HANDFUL = -math.log(FALSE_ALARMS)
 #: Sampling noise alone is taken to reach at most this many standard errors.
 STANDARD_ERRORS = 3.5
 #: The imagined values in the tail. Each lies half the least change above its start.
@@ -42,6 +44,11 @@ LEAST_RATIO, LEAST_ROWS_RATIO = math.log(1.25), math.log(1.5)
 LEAST_MOVE = 0.1
 #: Of a model's performance: in AUC, or as a share of its error.
 LEAST_LOSS = 0.04
+#: Of the share of labels that could be random; and the standard errors by which a node's rate
+#: is raised, so that a small node is not taken for a pure one.
+LEAST_RANDOM, PURITY_ERRORS = 0.06, 2.0
+#: A period under this share of the usual size does not show which values a column holds.
+SIZEABLE = 0.25
 #: The share of rows with unseen names that alarms in a first period, which has no past.
 UNSEEN_AT_FIRST = 0.1
 #: Shapes are compared with this many periods, which of days is two of each weekday.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,20 @@ def exact_sums(matrix: HostArray) -> HostArray:
     return sums
 
 
+class Ranking(NamedTuple):
+    """Each figure is a mean over the classes that some rows have and some lack, or NaN."""
+
+    auc: float = math.nan
+    #: The AUC if the probabilities were true, and the standard error of the real one.
+    claimed_auc: float = math.nan
+    auc_noise: float = math.nan
+    #: Savage's score of the rarer side's rows: minus the log of the share of rows that the model
+    #: finds less likely to be on that side. Its mean is 1 at random, and the worst rows weigh most.
+    depth: float = math.nan
+    depth_variance: float = math.nan
+    n_rarer: float = math.nan
+
+
 @dataclass(frozen=True)
 class Outcomes:
     #: Of the labelled rows, in the order of `SUMS`.
@@ -42,6 +56,8 @@ class Outcomes:
     #: For a classifier: rising numbers that tell a class, a bin and whether the row is of that
     #: class, above the count of each.
     cells: HostArray = field(default_factory=lambda: np.zeros((2, 0), dtype=np.int64))
+    #: For a classifier: `classes_at_nodes`.
+    at_nodes: HostArray = field(default_factory=lambda: np.zeros((0, 0), dtype=np.int64))
 
     @classmethod
     @np.errstate(over="ignore", divide="ignore")
@@ -80,7 +96,8 @@ class Outcomes:
         keys, counts = np.hstack([part.cells for part in (cls(), *parts)])
         distinct, which = np.unique(keys, return_inverse=True)
         cells = np.array([distinct, np.bincount(which, counts).astype(np.int64)])
-        return cls(sum((part.sums for part in parts), cls().sums), cells)
+        at_nodes = [part.at_nodes for part in parts if part.at_nodes.size] or [cls().at_nodes]
+        return cls(sum((part.sums for part in parts), cls().sums), cells, np.sum(at_nodes, axis=0))
 
     @property
     def n_rows(self) -> int:
@@ -93,11 +110,7 @@ class Outcomes:
         return math.sqrt(max(self.mean(f"{of} squared") - self.mean(of) * self.mean(of), 0))
 
     @cached_property
-    def ranking(self) -> tuple[float, float, float]:
-        """The AUC, the AUC if the probabilities were true, and the standard error of the first.
-
-        Each is a mean over the classes that some rows have and some lack, and NaN if none does.
-        """
+    def ranking(self) -> Ranking:
         found = []
         cuts = np.flatnonzero(np.diff(self.cells[0] // (2 * N_BINS))) + 1
         for keys, counts in np.split(self.cells, cuts, axis=1):
@@ -106,11 +119,9 @@ class Outcomes:
             if pairs := own.sum() * (rows - own).sum():
                 claimed = rows / (1 + np.exp(MAX_LOG_ODDS - bins / BINS_PER_UNIT))
                 noise = math.sqrt((rows.sum() + 1) / (12 * pairs))  # Mann and Whitney's
-                found.append((_auc(own, rows - own), _auc(claimed, rows - claimed), noise))
-        auc, claimed_auc, noise = np.mean(
-            found or [(math.nan, math.nan, math.nan)], axis=0
-        ).tolist()
-        return auc, claimed_auc, noise
+                aucs = _auc(own, rows - own), _auc(claimed, rows - claimed)
+                found.append(Ranking(*aucs, noise, *_depth(own, rows)))
+        return Ranking(*np.mean(found or [Ranking()], axis=0).tolist())
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -118,13 +129,21 @@ class Outcomes:
             return {}
         loss, error = self.mean("loss"), self.mean("error")
         if self.cells.size:
-            return {"auc": self.ranking[0], "log_loss": loss, "calibration": error}
+            return {"auc": self.ranking.auc, "log_loss": loss, "calibration": error}
         return {"rmse": math.sqrt(loss), "bias": error}
 
 
 def _auc(positive: HostArray, negative: HostArray) -> float:
     below = np.cumsum(negative) - negative / 2
     return float(positive @ below / (positive.sum() * negative.sum()))
+
+
+def _depth(own: HostArray, rows: HostArray) -> tuple[float, float, float]:
+    if 2 * own.sum() > rows.sum():
+        own, rows = (rows - own)[::-1], rows[::-1]
+    scores = -np.log((np.cumsum(rows) - rows / 2) / rows.sum())
+    mean = float(np.average(scores, weights=own))
+    return mean, float(np.average((scores - mean) ** 2, weights=own)), float(own.sum())
 
 
 def coded_labels(forest: Forest, y: Any, place: str) -> HostArray:

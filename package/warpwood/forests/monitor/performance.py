@@ -5,11 +5,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from warpwood.forests.branches.wording import brief
+from warpwood.forests.branches.wording import brief, whole_percent
 from warpwood.forests.forest import Forest
-from warpwood.forests.monitor.limits import FALSE_ALARMS, LEAST_LOSS, STANDARD_ERRORS, excess
+from warpwood.forests.monitor.limits import (
+    FALSE_ALARMS,
+    LEAST_LOSS,
+    LEAST_RANDOM,
+    RECENT,
+    STANDARD_ERRORS,
+    excess,
+)
 from warpwood.forests.monitor.outcomes import Outcomes
 from warpwood.forests.monitor.period import Period, leaves_of
+from warpwood.forests.monitor.purity import random_shares
 
 METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration": "calibration error"}
 METRICS |= {"rmse": "RMSE", "bias": "bias"}
@@ -48,20 +56,39 @@ def training_periods(forest: Forest, periods: Sequence[Period]) -> int:
     return n_periods if fits else 0
 
 
-def worst_metric(earlier: list[Outcomes], now: Outcomes, *, in_training: bool) -> tuple[float, str]:
+def worst_metric(
+    training: list[Outcomes], fresh: list[Outcomes], now: Outcomes
+) -> tuple[float, str]:
     """A severity and a message. The metric that tells most is preferred to the most severe."""
-    usual = Outcomes.pooled(earlier)
-    found = list(_lost_skill(usual, now) if in_training else _severities([*earlier, now], usual))
+    usual = Outcomes.pooled(fresh or training)
+    found = list(_severities([*fresh, now], usual) if fresh else _lost_skill(usual, now))
     metric, severity = next((each for each in found if each[1] > 1), found[0])
+    cause = ""
+    if now.cells.size and not _is_harder(fresh or training, now):
+        stand_ins = training if len(fresh) < RECENT else []
+        series = [each.at_nodes for each in (*stand_ins, *fresh, now)]
+        shares = random_shares(series, len(stand_ins))
+        if (mixed := excess(shares, 0.0, LEAST_RANDOM, 2 * FALSE_ALARMS)).severity > 1:
+            metric, severity = "auc", max(mixed.severity, np.nan_to_num(severity))
+            cause = (
+                f". As after a bad join, up to {whole_percent(mixed.now)} of the labels could be "
+                f"those of other rows; that bound is usually at most {whole_percent(mixed.top)}"
+            )
     figures = [
         brief(float(f"{each:.3g}"))
-        for each in (now.metrics[metric], usual_metrics(earlier)[metric])
+        for each in (now.metrics[metric], usual_metrics(fresh or training)[metric])
     ]
-    before = "on its training rows it is" if in_training else "it is usually"
+    before = "it is usually" if fresh else "on its training rows it is"
     return severity, (
         f"The model's {METRICS[metric]} is {figures[0]} on {now.n_rows:,} labelled rows; "
-        f"{before} {figures[1]}"
+        f"{before} {figures[1]}{cause}"
     )
+
+
+def _is_harder(earlier: list[Outcomes], now: Outcomes) -> bool:
+    """Whether the model itself expects less of these rows, as when only risky ones get labels."""
+    claimed = np.fmin.reduce([each.ranking.claimed_auc for each in earlier])
+    return bool(now.ranking.claimed_auc < claimed - 2 * LEAST_LOSS)
 
 
 def usual_metrics(earlier: list[Outcomes]) -> dict[str, float]:
@@ -79,9 +106,12 @@ def _severities(series: list[Outcomes], usual: Outcomes) -> Iterator[tuple[str, 
     n_rows, rarely = np.array([each.n_rows for each in series]), FALSE_ALARMS / 4
     one_row = 0.0
     if usual.cells.size:
-        auc, claimed, noise = np.array([each.ranking for each in series]).T
+        auc, claimed, noise, depth, _, n_rarer = np.array([each.ranking for each in series]).T
         # Some periods are easier than others, and the probabilities themselves tell which.
-        short = excess(claimed - auc, noise, LEAST_LOSS, 2 * FALSE_ALARMS).severity
+        short = excess(claimed - auc, noise, LEAST_LOSS, rarely).severity
+        if not _is_harder(series[:-1], series[-1]):
+            spread = np.sqrt(usual.ranking.depth_variance / n_rarer + n_rarer**-2.0)
+            short = max(short, excess(depth, spread, LEAST_LOSS, FALSE_ALARMS).severity)
         is_lower = auc[-1] < usual_metrics(series[:-1])["auc"]
         yield "auc", max(short * is_lower, excess(-auc, noise, LEAST_LOSS, rarely).severity)
         one_row = 0.5  # a few rows of a rare class are far from normally distributed
@@ -96,8 +126,8 @@ def _severities(series: list[Outcomes], usual: Outcomes) -> Iterator[tuple[str, 
 def _lost_skill(usual: Outcomes, now: Outcomes) -> Iterator[tuple[str, float]]:
     """Any model does worse on new rows, so only the loss of two thirds of its skill alarms."""
     if usual.cells.size:
-        metric, before = "auc", usual.ranking[0] - 0.5
-        fall, noise = usual.ranking[0] - now.ranking[0], now.ranking[2]
+        metric, before = "auc", usual.ranking.auc - 0.5
+        fall, noise = usual.ranking.auc - now.ranking.auc, now.ranking.auc_noise
     else:  # skill is the part of the labels' variance that the model explains
         variance = usual.deviation("label") ** 2
         metric, before = "rmse", variance - usual.mean("loss")

@@ -1,20 +1,20 @@
 """What is kept of one period's rows: branch counts, distributions, predictions and outcomes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.branches.ancestry import ancestry_of
 from warpwood.forests.drift.unseen import UnseenTally
 from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.outcomes import Outcomes, coded_labels, exact_sums
-from warpwood.forests.monitor.scores import is_classifier, predictions_of, score_of
+from warpwood.forests.monitor.purity import classes_at_nodes
+from warpwood.forests.monitor.scores import is_classifier, score_of, visits_and_predictions
 from warpwood.forests.monitor.sketch import Sketch
 from warpwood.forests.monitor.watched import watch_of
 from warpwood.forests.rows import Batch, Request
@@ -86,7 +86,8 @@ class Tally:
 
     def take(self, forest: Forest, stream: Stream, batch: Batch, labels: HostArray | None) -> None:
         watch, engine = watch_of(forest), stream.engine
-        self.at_leaves += arrays.to_host(stream.run(lambda module, *job: module.count(*job), batch))
+        at_leaves, predictions = visits_and_predictions(stream, batch)
+        self.at_leaves += at_leaves
         self.features = self.features.with_rows(
             batch.values, watch.places_in(batch), watch.missing, engine
         )
@@ -97,12 +98,15 @@ class Tally:
             self.inputs = self.inputs.with_rows(values, places, watch.missing, engine)
             self.unseen_inputs.count(unseen)
             self.names.count(names)
-        predictions = predictions_of(stream, batch)
         self.predicted = self.predicted + exact_sums(predictions)
         scores = score_of(forest, predictions)[:, None]
         self.scores = self.scores.with_rows(scores, np.zeros(1), np.nan, "numpy")
         if labels is not None:
-            self.outcomes += Outcomes.of(predictions, labels, is_classifier(forest))
+            outcomes = Outcomes.of(predictions, labels, is_classifier(forest))
+            if is_classifier(forest):
+                at_nodes = classes_at_nodes(stream, batch, forest, labels[:, 0])
+                outcomes = replace(outcomes, at_nodes=at_nodes)
+            self.outcomes += outcomes
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))

@@ -1,12 +1,14 @@
 """What a model predicts for a batch, as the monitor keeps it."""
 
+from typing import Any
+
 import numpy as np
 
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows import Batch
-from warpwood.forests.traversal.dispatch import Engines, Stream
+from warpwood.forests.traversal.dispatch import Stream
 
 
 def is_classifier(forest: Forest) -> bool:
@@ -20,24 +22,23 @@ def is_classifier(forest: Forest) -> bool:
     return forest._cached(is_classifier, find)
 
 
-def predictions_of(stream: Stream, batch: Batch) -> HostArray:
-    """`predict` as a matrix, or the raw output where the model's objective is unknown."""
+def visits_and_predictions(stream: Stream, batch: Batch) -> tuple[HostArray, HostArray]:
+    """The leaves' visits, and `predict` as a matrix, which is raw if the objective is unknown."""
 
-    def sum_leaves(module: Engines, forest: Forest, rows: Array) -> Array:
+    def walk(module: Any, forest: Forest, rows: Array) -> tuple[Array, Array]:
         sums = arrays.namespace(rows).empty((len(rows), forest.n_outputs), dtype=np.float64)
+        if stream.engine == "numba":  # which does both in one walk
+            return module.count(forest, rows, sums), sums
         module.sum_leaves(forest, rows, sums)
-        return sums
+        return module.count(forest, rows), sums
 
     forest = batch.forest._for_predictions
-    sums = arrays.to_host(stream.run(sum_leaves, batch._replace(forest=forest)))
+    visits, sums = map(arrays.to_host, stream.run(walk, batch._replace(forest=forest)))
     raw = batch.forest.outputs.unknown_objective is not None
     predictions = np.reshape(forest.outputs.finish(sums, raw=raw), (len(sums), -1))
-    # Of two classes, only the second's probability is kept.
-    return (
-        predictions[:, 1:]
-        if predictions.shape[1] == 2 and is_classifier(batch.forest)
-        else predictions
-    )
+    if predictions.shape[1] == 2 and is_classifier(batch.forest):
+        predictions = predictions[:, 1:]  # of two classes, only the second's probability is kept
+    return visits, predictions
 
 
 def score_of(forest: Forest, predictions: HostArray) -> HostArray:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.forests.monitor.limits import RECENT, STRAY_VALUES, angle, angle_noise
+from warpwood.forests.monitor.limits import RECENT, SIZEABLE, STRAY_VALUES, angle, angle_noise
 from warpwood.forests.monitor.profile import Column
 from warpwood.forests.monitor.watched import LARGEST, WatchedColumn
 from warpwood.forests.nodes import offsets_of
@@ -78,6 +78,7 @@ class Series:
         )
         #: Periods of the usual size or more weigh the same, and smaller ones by their rows.
         self.weights = np.minimum(self.n_present / self.usual_size, 1)
+        self.is_sizeable = self.weights > SIZEABLE
 
     def ending_like(self, other: "Series") -> "Series":
         """This column's past, followed by the present of `other`."""
@@ -159,11 +160,14 @@ class Series:
         which, n = self._distinct[1], self.n_present[self.period]
         squares = self.counts * (self.counts - 1.0) / np.maximum(n * (n - 1.0), 1)
         weights = self.weights[self.period] * ~self.is_now / self.weights[:-1].sum()
-        in_last = (
-            np.bincount(which, self.period == np.flatnonzero(self.weights[:-1] > 0.25)[-1]) > 0
-        )
+        in_last = np.bincount(which, self.period == np.flatnonzero(self.is_sizeable[:-1])[-1]) > 0
         chosen = self.absent & in_last
         return chosen, (np.bincount(which, weights * squares) - self.usual_shares**2)[chosen]
+
+    def scarcest(self, places: HostArray) -> float:
+        """The least share that these distinct values had together in a sizeable past period."""
+        shares = self.share(np.isin(self._distinct[1], places))
+        return float(shares[:-1][self.is_sizeable[:-1]].min())
 
     def pooled(self, chosen: HostArray) -> tuple[HostArray, HostArray]:
         """The distinct values, and each one's share of the `chosen`."""

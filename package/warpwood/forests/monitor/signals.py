@@ -9,7 +9,9 @@ from warpwood.arrays import HostArray
 from warpwood.forests.branches.wording import whole_percent
 from warpwood.forests.monitor.descriptions import in_rows, partial_move, whole_move
 from warpwood.forests.monitor.limits import (
+    FALSE_ALARMS,
     FIGURES_PER_COLUMN,
+    HANDFUL,
     LEAST_MOVE,
     LEAST_RATIO,
     LEAST_SHARE,
@@ -24,7 +26,7 @@ from warpwood.forests.monitor.limits import (
 )
 from warpwood.forests.monitor.series import DECILES, Series
 from warpwood.forests.monitor.watched import Selection
-from warpwood.support.wording import listed
+from warpwood.support.wording import listed, printable
 
 TWENTIETHS = np.linspace(0.05, 0.95, 19)  # a gap lies between neighbours among these quantiles
 NEARLY_ALL = 0.8
@@ -41,7 +43,7 @@ class Finding(NamedTuple):
 def findings(series: Series) -> list[Finding]:
     """All that is wrong with a column, the most telling first."""
     comparable = series.n_present[-1] and series.n_present[:-1].any()
-    values = list(_values(series)) if comparable else []
+    values = [*_values(series), *_constant(series)] if comparable else []
     if values and series.n_values[-1] == 1 < np.median(series.n_values[:-1]):
         values.insert(0, _repeated(series, series.commonest(True), values[0].severity))
     elif values and (text := whole_move(series)):
@@ -63,7 +65,8 @@ def _absences(series: Series) -> Iterator[Finding]:
         uncounted = series.n_present / series.n_rows - series.share(True)
         expected = np.maximum(series.unseen, series.share(alone) + uncounted)[:-1]
         shares = np.append(expected if len(expected) else 0, series.unseen[-1])
-        found = share_excess(shares, np.resize(series.n_rows, len(shares)), series.chance)
+        chance = FALSE_ALARMS if len(expected) and _looks_renamed(series) else series.chance
+        found = share_excess(shares, np.resize(series.n_rows, len(shares)), chance)
         if not len(expected):
             limit = np.hypot(
                 angle(UNSEEN_AT_FIRST), STANDARD_ERRORS * angle_noise(series.n_rows[0])
@@ -79,6 +82,24 @@ def _absences(series: Series) -> Iterator[Finding]:
         yield Finding(
             "missing", found.severity, f"is missing {in_rows(found)}", Selection("missing")
         )
+
+
+def _looks_renamed(series: Series) -> bool:
+    """Whether a name is gone that usually fills at least half as many rows as are now unseen."""
+    gone = series.usual_shares[series.absent].max(initial=0)
+    return bool(gone * series.n_rows[-1] > max(series.n_unseen[-1] / 2, HANDFUL))
+
+
+def missing_alone(series: Series, twin: Series) -> Iterator[Finding]:
+    """Columns from one feed go missing together, so its outages do not excuse nulls in just one."""
+    alone = np.maximum(series.missing - twin.missing, 0)
+    if (severity := _share(series, alone).severity) > 1:
+        now, other = (whole_percent(each.missing[-1]) for each in (series, twin))
+        text = (
+            f"is missing in {now} of rows, but `{printable(twin.about.name)}`, which it usually "
+            f"goes missing with, is missing in {other}"
+        )
+        yield Finding("missing", severity, text, Selection("missing"))
 
 
 def _filled(series: Series) -> Iterator[Finding]:
@@ -126,6 +147,13 @@ def _values(series: Series) -> Iterator[Finding]:
         yield from _gap(series)
 
 
+def _constant(series: Series) -> Iterator[Finding]:
+    """One value where every period of some size has had many, however they clumped."""
+    fewest = series.n_values[:-1][series.is_sizeable[:-1]].min()
+    if series.n_values[-1] == 1 and series.is_sizeable[-1] and fewest > len(DECILES):
+        yield _repeated(series, series.commonest(True), fewest / len(DECILES))
+
+
 def _share(series: Series, shares: HostArray) -> Excess:
     return share_excess(shares, series.n_rows, series.chance)
 
@@ -155,9 +183,8 @@ def _far_limit(series: Series, side: int) -> float:
     """The limit of a period's highest value, or of its lowest with its sign turned."""
     ends, (low, high) = side * series.by_period(side > 0), series.usual_range
     # Dry days say nothing of how much it can rain, so periods that varied are preferred.
-    sizeable = series.weights > 0.25
-    varied = sizeable & (series.n_values > 1)
-    ends = np.where(varied if varied[:-1].any() else sizeable, ends, np.nan)
+    varied = series.is_sizeable & (series.n_values > 1)
+    ends = np.where(varied if varied[:-1].any() else series.is_sizeable, ends, np.nan)
     least = LEAST_MOVE * (max(high - low, abs(low) / 2, abs(high) / 2) or 1.0)
     return max(side * low, side * high, excess(ends, 0.0, least, series.chance).limit)
 
@@ -222,7 +249,8 @@ def _vanished(series: Series) -> Iterator[Finding]:
     most_lost = series.n_values[-1] == 1 or 2 * series.n_values[-1] < np.count_nonzero(usual)
     if few_values and most_lost and (in_bulk := _angles(series, series.lacked).severity) > 1:
         severity, lost = max(severity, in_bulk), np.flatnonzero(series.absent)
-    if severity > 1:
+    # Where a good period held only a handful of such rows, another may hold none.
+    if severity > 1 and series.scarcest(lost) * size > HANDFUL:
         name = series.about.show(series.pooled(series.is_now)[0][lost[usual[lost].argmax()]])
         nor = f", nor any of {len(lost) - 1:,} others; those are" if len(lost) > 1 else "; it is"
         text = f"is never {name}{nor} usually in {whole_percent(usual[lost].sum())} of rows"

@@ -179,12 +179,10 @@ class Verdict:
             return None
         learnt = [name for name in outcomes if name != self.period and name not in worse]
         training = {period.name for period in good[: training_periods(self._forest, good)]}
-        fresh = [name for name in learnt if name not in training]
-        earlier, self._n_compared = [outcomes[name] for name in fresh or learnt], len(fresh)
-        self.usual_performance = usual_metrics(earlier)
-        severity, message = (
-            worst_metric(earlier, now, in_training=not fresh) if earlier else (0, "")
-        )
+        trained_on = [outcomes[name] for name in learnt if name in training]
+        fresh = [outcomes[name] for name in learnt if name not in training]
+        self.usual_performance, self._n_compared = usual_metrics(fresh or trained_on), len(fresh)
+        severity, message = worst_metric(trained_on, fresh, now) if learnt else (0, "")
         return Alarm(None, "performance", message, severity) if severity > 1 else None
 
     @cached_property

@@ -35,13 +35,19 @@ class _Trees:
     arguments: tuple[Any, ...]
 
 
-def count(forest: Forest, rows: HostArray) -> HostArray:
+def count(forest: Forest, rows: HostArray, sums: HostArray | None = None) -> HostArray:
+    """`sums`, if given, is filled in the same walk, as `sum_leaves` would fill it."""
     origin = packed_forest(forest).forest_nodes
     walk = _Walk(forest, rows)
     # Threads share the counters of a huge forest, where they seldom meet on one.
     shared = walk.workers > 1 and walk.workers * len(origin) * 8 > SCRATCH_BYTES
     counters = np.zeros((1 if shared else walk.workers, len(origin)), dtype=np.int64)
-    walk.run(lambda _, worker: (counters[0 if shared else worker], shared, *[None] * 5))
+
+    def results(block: slice, worker: int) -> tuple[Any, ...]:
+        summing = [None] * 3 if sums is None else _summing(forest, sums[block])
+        return counters[0 if shared else worker], shared, None, None, *summing
+
+    walk.run(results)
     visits = np.zeros(forest.n_nodes, dtype=np.int64)
     visits[origin] = counters.sum(axis=0)
     return visits
@@ -54,19 +60,25 @@ def name_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
 
 
 def sum_leaves(forest: Forest, rows: HostArray, out: HostArray) -> None:
-    value = packed_values(forest)
-    out[:] = 0
     _Walk(forest, rows).run(
-        lambda block, _: (None, False, None, None, value, forest.tree_output, out[block])
+        lambda block, _: (None, False, None, None, *_summing(forest, out[block]))
     )
 
 
-def encoder(forest: Forest, rows: HostArray) -> Callable[[slice, HostArray], None]:
-    """A function that fills keys, (tile, slot, row), from a block of `rows`."""
+def _summing(forest: Forest, sums: HostArray) -> list[HostArray]:
+    sums[:] = 0
+    return [packed_values(forest), forest.tree_output, sums]
+
+
+def encoder(
+    forest: Forest, rows: HostArray, slots: HostArray | None = None
+) -> Callable[[slice, HostArray], None]:
+    """A function that fills keys, (tile, slot, row), from a block of `rows`, for `slots` or all."""
     # Always strided and read-only, so that Numba compiles once per dtype and not per layout.
     strided = np.broadcast_to(rows, (2, *rows.shape))
     reading = slot_readings(forest, rows.shape[1])
-    return lambda block, keys: kernels.encode_rows(strided[:, block], *reading, keys)
+    wanted = np.arange(len(reading[0])) if slots is None else slots
+    return lambda block, keys: kernels.encode_rows(strided[:, block], wanted, *reading, keys)
 
 
 class _Walk:

@@ -62,6 +62,7 @@ def _category_key(category: float, vocabulary: Any, first: int, stop: int) -> in
 @kernel
 def encode_rows(
     rows: HostArray,
+    slots: HostArray,
     slot_column: HostArray,
     slot_rule: HostArray,
     slot_missing_left: HostArray,
@@ -73,11 +74,11 @@ def encode_rows(
 ) -> None:
     """Fill `keys`, (tile, slot, row), from `rows[0]`. Rows that pad the last tile get key 0."""
     listed = pointer_to(vocabulary)
-    n_slots, tile_rows = keys.shape[1:]
+    tile_rows = keys.shape[2]
     for tile in range((rows.shape[1] + tile_rows - 1) // tile_rows):
         first_row = _index(tile * tile_rows)
         n_rows = _index(min(tile_rows, rows.shape[1] - tile * tile_rows))
-        for slot in range(n_slots):
+        for slot in slots:
             column, rule = _index(slot_column[slot]), slot_rule[slot]
             missing_left = slot_missing_left[slot]
             if rule == Rule.VALUE.value and missing_low > missing_high:
