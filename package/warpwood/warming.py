@@ -16,6 +16,7 @@ import warpwood as ww
 from warpwood import device, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import EngineUnavailableError
+from warpwood.forests.category_statistics import warm_look_up
 from warpwood.forests.explain.tables import MAX_WIDTH
 from warpwood.operations import OPERATIONS, Samples, Variant
 from warpwood.runtime import verdicts
@@ -62,6 +63,7 @@ def warm_up(*, engine: str | None = None, progress: bool = False) -> tuple[str, 
     calls: list[Callable[[], object]] = [
         *(partial(call, *given) for call in operations for given in product(samples, engines)),
         *(partial(_explain_by_pairs, each) for each in engines),
+        partial(warm_look_up, engines[-1]),
     ]
     with progress_bar("Warming up", len(calls), enabled=progress) as advance:
         for call in calls:

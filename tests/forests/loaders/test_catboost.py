@@ -199,3 +199,28 @@ def test_a_json_file_that_has_lost_statistics_is_refused(target, options, cause,
     model.fit(X, target).save_model(tmp_path / "model", format="json")
     with pytest.raises(ww.InputError, match=cause):
         ww.load_forest(tmp_path / "model")
+
+
+@pytest.mark.parametrize("engine", ["numpy", "numba"])
+@pytest.mark.parametrize("name", ["combinations", "other statistics"])
+def test_either_engine_looks_up_the_statistics(monkeypatch, name, engine):
+    if engine == "numba":
+        pytest.importorskip("numba")
+    monkeypatch.setenv("WARPWOOD_ENGINE", engine)
+    model = fitted(name)
+    np.testing.assert_allclose(
+        ww.predict(ww.load_forest(model), NEW, raw=True),
+        model.predict(NEW, prediction_type="RawFormulaVal"),
+        1e-6,
+    )
+
+
+def test_other_covers_do_not_get_the_tables_kept_for_the_models_own():
+    pytest.importorskip("numba")
+    forest = ww.load_forest(fitted("combinations"))
+    for background in (None, ww.branch_counts(forest, NEW), None):
+        found, expected = (
+            ww.shap_values(forest, NEW, background=background, engine=engine).values
+            for engine in ("numba", "numpy")
+        )
+        np.testing.assert_allclose(found, expected, atol=1e-12)

@@ -30,6 +30,7 @@ MAX_POINTS = 8  # in one walk, so that the lowest levels' products stay in the L
 SYMMETRIC_ROWS = 4  # for each leaf of a symmetric tree, to pay for its table
 MAX_SLOPED_WIDTH = 14  # a wider leaf is seldom reached, so the walk in pairs is quicker
 SCRATCH_BYTES = 32 << 20  # for all threads
+KEPT_TABLE_BYTES = 8 << 20  # for all of a forest's symmetric trees, from one batch to the next
 CACHE_LINE = 64
 
 # In place of None, for which each kernel would be compiled again.
@@ -47,7 +48,9 @@ def new_sums(n_rows: int, n_outputs: int, n_columns: int, work: int) -> HostArra
 
 def route(paths: Paths, group: Group, rows: Rows) -> HostArray:
     forest, dtype, nodes = rows.forest, rows.values.dtype, group.nodes
-    packed, encode, n_rows = packed_forest(forest), encoder(forest, rows.values), len(rows.values)
+    packed, n_rows = packed_forest(forest), len(rows.values)
+    tested = np.flatnonzero(np.bincount(packed.slot[nodes])[: len(packed.slots)])
+    encode = encoder(forest, rows.values, tested)
     limits = forest._cached(("limits", dtype), lambda: packed.limits(dtype))
     trees = (
         nodes.start,
@@ -64,7 +67,7 @@ def route(paths: Paths, group: Group, rows: Rows) -> HostArray:
         encode(slice(start * TILE_ROWS, stop * TILE_ROWS), keys)
         kernels.route(keys, n_rows - start * TILE_ROWS, *trees, *sets, passes[start:stop])
 
-    step = max(1, 4 * WALK_VISITS // (group.n_nodes + TILE_ROWS * len(packed.slots)))
+    step = max(1, 4 * WALK_VISITS // (group.n_nodes + TILE_ROWS * len(tested)))
     cpu.run_ranges(task, len(passes), step)
     return passes
 
@@ -96,7 +99,27 @@ def _add_by_leaves(
     paths: Paths, routed: Routed, shares: HostArray, quadrature: HostArray, sums: HostArray
 ) -> None:
     """In a symmetric tree a row's values depend only on its leaf, so one row is walked for each."""
-    group, n_trees, depth = routed.group, len(routed.group.roots), routed.group.depth
+    group, n_trees = routed.group, len(routed.group.roots)
+    key = (_add_by_leaves, group.nodes.start, group.nodes.stop)
+    made_from, trees = paths.host_cache.get(key, (None, None))
+    if made_from is not shares:  # other covers give other tables
+        trees = _leaf_tables(paths, group, shares, quadrature, sums.shape[2])
+        if trees[-1].nbytes * len(shares) <= KEPT_TABLE_BYTES * group.n_nodes:
+            paths.host_cache[key] = shares, trees
+
+    def task(tiles: slice, n_rows: int, part: int, _: int) -> None:
+        own = (each[_part(n_trees, part, sums)] for each in trees)
+        arguments: tuple[Any, ...] = (routed.passes[tiles], n_rows, *own, part, sums[tiles])
+        kernels.add_by_leaves(*arguments)
+
+    _run(task, routed, sums, 2 * LOOK_UP_TILES, _workers(routed, n_trees * group.depth))
+
+
+def _leaf_tables(
+    paths: Paths, group: Group, shares: HostArray, quadrature: HostArray, n_outputs: int
+) -> list[HostArray]:
+    """For each tree: its root, depth, output, each level's column, and each leaf's values."""
+    n_trees, depth = len(group.roots), group.depth
     roots = group.roots - group.nodes.start
     tree = np.repeat(np.arange(n_trees), np.diff(roots, append=group.n_nodes))
     levels = np.frexp(np.arange(group.n_nodes) - roots[tree] + 1)[1] - 1
@@ -114,21 +137,14 @@ def _add_by_leaves(
     child, earlier, *_ = _nodes(paths, group)
     kernels.route(keys, n_leaves, group.nodes.start, child, earlier, *splits, passes)
     apart = (tree * depth + first_level[tree, levels - 1]).astype(np.int32)
-    found = new_sums(n_leaves, sums.shape[2], n_trees * depth, 0)
+    found = new_sums(n_leaves, n_outputs, n_trees * depth, 0)
     _walk(paths, Routed(group, n_leaves, passes), apart, shares, quadrature, None, found)
 
     outputs = paths.tree_output[group.trees]
-    tables = found[:, 0].transpose(1, 2, 0, 3).reshape(sums.shape[2], n_trees, depth, -1)
+    tables = found[:, 0].transpose(1, 2, 0, 3).reshape(n_outputs, n_trees, depth, -1)
     tables = tables[outputs[:, None] + np.arange(paths.value.shape[1]), np.arange(n_trees)[:, None]]
     columns = np.where(first_level == np.arange(depth), players, -1)
-    trees = [np.ascontiguousarray(each) for each in (roots, depths, outputs, columns, tables)]
-
-    def task(tiles: slice, n_rows: int, part: int, _: int) -> None:
-        own = (each[_part(n_trees, part, sums)] for each in trees)
-        arguments: tuple[Any, ...] = (routed.passes[tiles], n_rows, *own, part, sums[tiles])
-        kernels.add_by_leaves(*arguments)
-
-    _run(task, routed, sums, 2 * LOOK_UP_TILES, _workers(routed, n_trees * depth))
+    return [np.ascontiguousarray(each) for each in (roots, depths, outputs, columns, tables)]
 
 
 def _walk(

@@ -41,15 +41,20 @@ def route(
         rows_here = min(TILE_ROWS, n_rows - tile * TILE_ROWS)
         words = passes[tile]
         words[:] = ~(-1 << rows_here) if rows_here < TILE_ROWS else -1
+        tested, right = -1, 0
         for node in range(len(child)):
             left = child[node] - first
             if left == node:
                 continue
-            key, right = slot[node], 0
-            if key < n_value_slots:
+            key = slot[node]
+            if tested >= 0 and key == slot[_index(tested)] and limit[node] == limit[_index(tested)]:
+                pass  # a level of a symmetric tree has one test
+            elif key < n_value_slots:
+                tested, right = node, 0
                 for lane in range(0, TILE_ROWS, LANES):
                     right |= above(load(keys, (tile, key, lane)), limit[node]) << lane
             else:
+                tested, right = node, 0
                 for row in range(rows_here):
                     bit = np.int64(limit[node]) + np.int64(keys[tile, key, row])
                     right |= (item(sets, (bit >> 3,)) >> (bit & 7) & 1) << row

@@ -1,8 +1,7 @@
 """CatBoost's features: its columns, then the statistics (CTRs) that it keeps for categories.
 
 A statistic belongs to a *table*, whose key hashes some *terms*: the categories of one or more
-columns, and the answers to some tests on others. All tables are looked up together, so that the
-number of array operations does not grow with the model.
+columns, and the answers to some tests on others.
 """
 
 from collections.abc import Mapping
@@ -14,18 +13,18 @@ from unicodedata import normalize
 
 import numpy as np
 
-from warpwood import arrays, scalars
+from warpwood import arrays, device, scalars
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
+from warpwood.forests.category_statistics.index import MULTIPLIER, TableIndex, index_of
 from warpwood.forests.city_hash import category_hash
 from warpwood.forests.inputs import OwnStep, Sources, checked_feature_names
 from warpwood.forests.nodes import offsets_of, owned
 from warpwood.io import frames
 from warpwood.runtime import cpu
 
-_CELLS_IN_CACHE = 1 << 15
-_MULTIPLIER = 0x4906BA494954CB65
-_TABLE_SPACING = np.uint64(0x9E3779B97F4A7C15)  # keeps equal keys of two tables apart
+FEW_ROWS = 64
+LOOK_UP = device.Operation[Any](__name__, small=25_000, gpu_from=1 << 62)
 #: CatBoost takes no missing category, so people write one of these, or read it back as missing.
 _MISSING = (b"", b"nan", b"None", b"NA", b"NaN", b"<NA>", b"null", b"NULL", b"N/A")
 _ARRAYS = {"table_sizes": np.int64, "keys": np.uint64, "table_of": np.int64, "values": np.float32}
@@ -62,7 +61,8 @@ class CategoryStatistics(OwnStep):
         arrays.check_range(self.table_sizes, "table_sizes", len(self.keys) + 1)
         arrays.check_length(self.keys, "keys", int(self.table_sizes.sum()), "entry")
         arrays.check_range(self.table_of, "table_of", len(self.tables))
-        arrays.check_length(self.values, "values", int(self._value_offsets[-1]), "entry")
+        n_values = int((self.table_sizes[self.table_of] + 1).sum())
+        arrays.check_length(self.values, "values", n_values, "entry")
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, HostArray]]:
         described = {"n_columns": self.n_features_in_, "names": self.column_names}
@@ -94,7 +94,7 @@ class CategoryStatistics(OwnStep):
     def known_hashes(self) -> dict[int, set[int]]:
         """By column, the training categories that the model shows: not always all of them."""
         known = {column: set(hashes) for column, hashes in self.one_hot.items()}
-        inverse, starts = np.uint64(pow(_MULTIPLIER, -2, 2**64)), offsets_of(self.table_sizes)
+        inverse, starts = np.uint64(pow(MULTIPLIER, -2, 2**64)), offsets_of(self.table_sizes)
         for table, terms in enumerate(self.tables):
             if len(terms) == 1:
                 hashes = self.keys[starts[table] : starts[table + 1]] * inverse
@@ -148,25 +148,6 @@ class CategoryStatistics(OwnStep):
         distinct = dict.fromkeys(term for table in self.tables for term in table)
         return {term: number for number, term in enumerate(distinct)}
 
-    @cached_property
-    def _value_offsets(self) -> HostArray:
-        return offsets_of(self.table_sizes[self.table_of] + 1)
-
-    @cached_property
-    def _rounds(self) -> list[tuple[HostArray | slice, HostArray, HostArray]]:
-        """For the first, second, ... term: the tables that have one, its number and its factor.
-
-        CatBoost folds each term t into the key k as m (k + m t), which is a weighted sum.
-        """
-        rounds: list[tuple[HostArray | slice, HostArray, HostArray]] = []
-        for i in range(max(map(len, self.tables))):
-            having = {t: terms for t, terms in enumerate(self.tables) if len(terms) > i}
-            numbers = np.array([self._terms[terms[i]] for terms in having.values()])
-            factors = [[pow(_MULTIPLIER, len(terms) - i + 1, 2**64)] for terms in having.values()]
-            tables = np.array(list(having)) if len(having) < len(self.tables) else slice(None)
-            rounds.append((tables, numbers, np.array(factors, np.uint64)))
-        return rounds
-
     def _term_values(self, features: HostArray, hashes: Mapping[int, HostArray]) -> HostArray:
         terms = np.empty((len(self._terms), features.shape[1]), np.int64)
         for (column, kind, value), number in self._terms.items():
@@ -177,41 +158,40 @@ class CategoryStatistics(OwnStep):
                 terms[number] = cells > value if kind == "above" else ~(cells <= value)
         return terms.view(np.uint64)
 
-    def _look_up(self, terms: HostArray, out: HostArray) -> None:
-        spacing = np.arange(len(self.tables), dtype=np.uint64)[:, None] * _TABLE_SPACING
-
-        def look_up(start: int, stop: int, worker: int) -> None:
-            keys = spacing.repeat(stop - start, axis=1)
-            for tables, numbers, factors in self._rounds:
-                keys[tables] += terms[numbers, start:stop] * factors
-            places = self._places(keys)[self.table_of] + self._value_offsets[:-1, None]
-            out[:, start:stop] = self.values.take(places)
-
-        cpu.run_ranges(look_up, terms.shape[1], max(1, _CELLS_IN_CACHE // len(self.tables)))
-
     @cached_property
-    def _index(self) -> tuple[HostArray, HostArray, HostArray, np.uint64]:
-        """All keys in order, with each one's place in its table; where those with the same top
-        bits start; and the shift that leaves those bits."""
-        table = np.repeat(np.arange(len(self.tables)), self.table_sizes)
-        keys = self.keys + table.astype(np.uint64) * _TABLE_SPACING
-        order, bits = np.argsort(keys), len(keys).bit_length() + 2
-        shift = np.uint64(64 - bits)
-        starts = np.searchsorted(keys[order], np.arange(1 << bits, dtype=np.uint64) << shift)
-        places = (np.arange(len(keys)) - offsets_of(self.table_sizes)[table])[order]
-        return np.append(keys[order], ~np.uint64(0)), np.append(places, 0), starts, shift
+    def _index(self) -> TableIndex:
+        tables = [[self._terms[term] for term in terms] for terms in self.tables]
+        return index_of(tables, self.table_sizes, self.keys, self.table_of, self.values)
 
-    def _places(self, wanted: HostArray) -> HostArray:
-        """Each key's place in its table, or else that table's size."""
-        keys, places, starts, shift = self._index
-        flat = wanted.ravel()
-        found = starts.take((flat >> shift).view(np.int64))
-        behind = np.flatnonzero(keys.take(found) < flat)
-        while len(behind):
-            found[behind] += 1
-            behind = behind[keys[found[behind]] < flat[behind]]
-        found = found.reshape(wanted.shape)
-        return np.where(keys.take(found) == wanted, places.take(found), self.table_sizes[:, None])
+    def _look_up(self, terms: HostArray, out: HostArray, engine: str | None = None) -> None:
+        """This is part of reading rows, which the CPU does for every engine."""
+        engine = "auto" if device.named_engine(engine) == "cuda" else engine
+
+        def look_up(chosen: device.Engine) -> None:
+            module, index = LOOK_UP.module(chosen), self._index
+            cpu.run_ranges(
+                lambda start, stop, _: module.look_up(index, terms, start, stop, out),
+                terms.shape[1],
+                max(1, module.CELLS_PER_TASK // len(self.tables)),
+            )
+
+        # A request that is being served must never wait for a compiler.
+        LOOK_UP.run(
+            "numpy" if terms.shape[1] < FEW_ROWS and not engine else engine, out.size, look_up
+        )
+
+
+def warm_look_up(engine: str) -> None:
+    """Compile the look-up with a model of one table and one key."""
+    stored = {"table_sizes": [1], "keys": [0], "table_of": [0], "values": [0, 0]}
+    model = CategoryStatistics(
+        n_features_in_=1,
+        column_names=None,
+        one_hot={0: ()},
+        tables=((Term(0, "category"),),),
+        **{name: np.array(stored[name], dtype) for name, dtype in _ARRAYS.items()},
+    )
+    model._look_up(np.zeros((1, 1), np.uint64), np.empty((1, 1), np.float32), engine)
 
 
 def _numbers(column: Any) -> HostArray:
