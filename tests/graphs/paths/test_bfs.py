@@ -216,3 +216,13 @@ def test_a_search_ends_with_its_targets_level(engine, strategy, shape):
         distances, parents = expected_search(G, [0], whole[target] if whole[target] >= 0 else None)
         assert_array_equal(result.distances, distances)
         assert_array_equal(result.parents, parents)
+
+
+def test_a_hub_behind_a_long_path_is_handed_over_whole(engine):
+    """Its level looks as narrow as those before it, until its edges are counted."""
+    path, leaves = np.arange(50), np.arange(52, 5000)
+    sources = np.r_[path[:-1], 49, 49, 50, np.full(len(leaves), 51)]
+    targets = np.r_[path[1:], 50, 51, 5000, leaves]
+    graph = ww.Graph.from_edges(sources, targets)
+    expected = np.r_[path, 50, 50, np.full(len(leaves) + 1, 51)]
+    assert ww.bfs(graph, 0, engine=engine).distances.tolist() == expected.tolist()

@@ -15,7 +15,14 @@ from warpwood.graphs.paths.bfs._numba_bitmaps import bit
 from warpwood.graphs.paths.reached import NO_TARGET, NODES_PER_LISTED_NODE, Reached, borrowed
 from warpwood.graphs.primitives._numba_csr import degree
 from warpwood.runtime import cpu
-from warpwood.runtime.jit import kernel, prefetch, trailing_zeros
+from warpwood.runtime.jit import (
+    inlined,
+    kernel,
+    prefetch,
+    prefetch_far,
+    trailing_zeros,
+    uncounted_kernel,
+)
 
 # Pull once the frontier has over 1/PULL_RATIO of the edges that are left (GAP's alpha is 15).
 PULL_RATIO = 15
@@ -24,7 +31,8 @@ NARROW_EDGES = 2048
 NODES_PER_NARROW_EDGE = 16
 EDGES_PER_CALL = 1 << 24  # between looks at Ctrl-C
 
-_LOOK_AHEAD = 16
+_LOOK_AHEAD = uint64(16)
+_LINE = 16  # entries in a cache line
 _ONE, _SHIFT = uint64(1), uint64(6)
 
 
@@ -97,7 +105,7 @@ class _Search:
             if self.frontier_edges <= narrow_edges:
                 self.run_narrow_levels(narrow_edges, depth_limit, target)
             elif self.frontier_edges * PULL_RATIO > graph.n_entries - self.explored_edges:
-                self.pull(graph.predecessors(reverse=reverse))
+                self.pull(graph, reverse)
             else:
                 self.push()
 
@@ -118,10 +126,12 @@ class _Search:
         found = bitmaps.push(self.indptr, self.indices, nodes, self.frontier_edges) & ~self.visited
         self._advance(found, None)
 
-    def pull(self, incoming: Csr) -> None:
-        self._advance(np.empty(self.n_words, dtype=np.uint64), incoming.unsigned())
+    def pull(self, graph: Adjacency, reverse: bool) -> None:
+        hints = graph.kept(("hints", reverse), lambda: np.arange(graph.n_nodes, dtype=np.uint32))
+        incoming = (*graph.predecessors(reverse=reverse).unsigned(), hints)
+        self._advance(np.empty(self.n_words, dtype=np.uint64), incoming)
 
-    def _advance(self, found: HostArray, incoming: tuple[HostArray, HostArray] | None) -> None:
+    def _advance(self, found: HostArray, incoming: tuple[HostArray, ...] | None) -> None:
         """Make `found` the frontier, after filling it by pulling if `incoming` is given."""
         self.level += 1
         self.stayed_narrow = False
@@ -150,7 +160,7 @@ def _seed(indptr: HostArray, sources: HostArray, visited: HostArray, distance: H
     return int(edges)
 
 
-@kernel
+@uncounted_kernel
 def _narrow_levels(
     indptr: HostArray,
     indices: HostArray,
@@ -165,33 +175,66 @@ def _narrow_levels(
     narrow_edges: int,
     budget: int,
 ) -> tuple[int, int, int, int, int]:
-    # The frontier's rows are listed first, so that the loop over their edges can look ahead.
-    spans = np.empty((min(narrow_edges, len(queue)) + _LOOK_AHEAD + 1, 2), indptr.dtype)
-    first_level, explored = level, int64(0)
+    first_level, explored, is_doubtful = level, int64(0), True
     while True:
-        n_spans, edges = 0, int64(0)
-        for place in range(head, tail):
-            node = uint64(queue[uint64(place)])
-            distance[node] = level
-            start, stop = indptr[node], indptr[node + _ONE]
-            spans[uint64(n_spans), 0], spans[uint64(n_spans), 1] = start, stop
-            n_spans += start < stop
-            edges += int64(stop - start)
-        explored += edges * (level > first_level)
-        is_last = level == depth_limit or (goal != NO_TARGET and distance[goal] >= 0)
-        if is_last or edges == 0 or edges > narrow_edges or explored > budget:
-            return head, tail, level, int(edges), int(explored)
-        head, level = tail, level + 1
-        for span in range(n_spans):
-            prefetch(indices, int64(spans[span + _LOOK_AHEAD, 0]))
-            entry, end = uint64(spans[span, 0]), uint64(spans[span, 1])
-            while entry < end:
-                target = uint64(indices[entry])
-                entry += _ONE
-                if not visited[target >> _SHIFT] & bit(target):
-                    visited[target >> _SHIFT] |= bit(target)
-                    queue[uint64(tail)] = target
-                    tail += 1
+        is_last = level == depth_limit or head == tail or explored > budget
+        is_last |= goal != NO_TARGET and visited[uint64(goal) >> _SHIFT] & bit(uint64(goal)) != 0
+        if is_last or is_doubtful:
+            edges = int64(0)
+            for place in range(uint64(head), uint64(tail)):
+                distance[queue[place]] = level
+                edges += degree(indptr, uint64(queue[place]))
+            if is_last or edges == 0 or edges > narrow_edges:
+                return head, tail, level, int(edges), int(explored + edges * (level > first_level))
+        end, edges = _expand(
+            indptr, indices, visited, distance, queue, head, tail, level, narrow_edges
+        )
+        # A level that grew slowly is taken to be narrow, which spares a pass to count its edges.
+        is_doubtful = edges > narrow_edges or end - tail > 2 * (tail - head)
+        if edges > narrow_edges:
+            for place in range(uint64(tail), uint64(end)):
+                visited[uint64(queue[place]) >> _SHIFT] ^= bit(uint64(queue[place]))
+        else:
+            explored += edges * (level > first_level)
+            head, tail, level = tail, end, level + 1
+
+
+@inlined
+def _expand(
+    indptr: HostArray,
+    indices: HostArray,
+    visited: HostArray,
+    distance: HostArray,
+    queue: HostArray,
+    head: int,
+    tail: int,
+    level: int,
+    most_edges: int,
+) -> tuple[int, int64]:
+    """Queue the next level, unless this one has too many edges. Gives the end and the edges."""
+    end, edges = uint64(tail), int64(0)
+    for place in range(uint64(head), uint64(tail)):
+        if place + _LOOK_AHEAD < end:
+            # Where close nodes have close numbers, later levels need the cache lines that follow.
+            soon = int64(queue[place + _LOOK_AHEAD])
+            prefetch_far(indices, int64(indptr[uint64(soon)]))
+            prefetch_far(indices, int64(indptr[uint64(soon)]) + _LINE)
+            prefetch_far(indptr, soon + _LINE)
+            prefetch_far(distance, soon + _LINE)
+        node = uint64(queue[place])
+        entry, stop = uint64(indptr[node]), uint64(indptr[node + _ONE])
+        distance[node] = level
+        edges += int64(stop - entry)
+        if edges > most_edges:
+            break
+        while entry < stop:
+            target = uint64(indices[entry])
+            entry += _ONE
+            if not visited[target >> _SHIFT] & bit(target):
+                visited[target >> _SHIFT] |= bit(target)
+                queue[end] = target
+                end += _ONE
+    return int(int64(end)), edges
 
 
 @kernel

@@ -9,7 +9,7 @@ from numpy import int64, uint64
 
 from warpwood.arrays import HostArray
 from warpwood.runtime import cpu
-from warpwood.runtime.jit import inlined, kernel, prefetch, trailing_zeros
+from warpwood.runtime.jit import inlined, kernel, prefetch, trailing_zeros, uncounted_kernel
 
 WORDS_PER_TASK = 1024
 
@@ -64,30 +64,44 @@ def _unvisited(visited: HostArray, word: int, n_nodes: int) -> uint64:
     return uint64(~visited[word] & inside)
 
 
-@kernel
+@uncounted_kernel
 def pull(
     indptr: HostArray,
     indices: HostArray,
+    hints: HostArray,
     visited: HostArray,
     found: HostArray,
     start: int,
     stop: int,
 ) -> None:
-    """Fill some words of `found` with the unvisited nodes that have a visited predecessor."""
-    n_nodes = len(indptr) - 1
-    for word in range(start, stop):
-        ahead = min(word + 1, stop - 1)
-        waiting = _unvisited(visited, ahead, n_nodes)
-        while waiting:
-            prefetch(indices, int64(indptr[uint64(ahead * 64) + trailing_zeros(waiting)]))
-            waiting &= waiting - _ONE
-        waiting, reached = _unvisited(visited, word, n_nodes), uint64(0)
-        while waiting:
-            node = uint64(word * 64) + trailing_zeros(waiting)
-            waiting &= waiting - _ONE
+    """Fill some words of `found` with the unvisited nodes that have a visited predecessor.
+
+    A node's hint is itself, or the predecessor that last led to it, which is often a hub. Trying
+    that first spares a miss of the cache for its row. Any search may change it at any time.
+    """
+    n_nodes, waiting = len(indptr) - 1, uint64(0)
+    for word in range(start, stop + 1):
+        to_scan, waiting = waiting, uint64(0)
+        if word < stop:
+            unvisited, hinted = _unvisited(visited, word, n_nodes), uint64(0)
+            while unvisited:
+                place = trailing_zeros(unvisited)
+                unvisited &= unvisited - _ONE
+                node = uint64(word * 64) + place
+                hint = uint64(hints[node])
+                is_reached = visited[hint >> _SHIFT] >> (hint & _LOW_BITS) & _ONE
+                hinted |= is_reached << place
+                waiting |= (uint64(indptr[node] < indptr[node + _ONE]) & ~is_reached) << place
+            found[word], ahead = hinted, waiting
+            while ahead:
+                prefetch(indices, int64(indptr[uint64(word * 64) + trailing_zeros(ahead)]))
+                ahead &= ahead - _ONE
+        while to_scan:  # the word before, whose rows have had time to arrive
+            node = uint64(word * 64 - 64) + trailing_zeros(to_scan)
+            to_scan &= to_scan - _ONE
             for entry in range(uint64(indptr[node]), uint64(indptr[node + _ONE])):
                 source = uint64(indices[entry])
                 if visited[source >> _SHIFT] & bit(source):
-                    reached |= bit(node)
+                    found[word - 1] |= bit(node)
+                    hints[node] = source
                     break
-        found[word] = reached
