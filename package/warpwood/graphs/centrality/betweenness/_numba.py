@@ -48,7 +48,7 @@ def dependencies(
         ):
             raise weight_vanishes()
 
-    grouped = in_groups(rows, sources, LANES)
+    grouped = in_groups(rows, sources, LANES, by_level=not counting.weighted)
     advance(len(sources) - len(grouped))
     new_scratch = partial((weighted if counting.weighted else levels).new_scratch, graph.n_nodes)
     per_worker = 1 if n_edges else TASKS_PER_WORKER

@@ -74,7 +74,7 @@ def _search(
             found[:, rows] = part
 
     size = LANES if weighted else bits.SOURCES_PER_PASS
-    grouped = in_groups(edges, sources, size)
+    grouped = in_groups(edges, sources, size, by_level=not weighted)
     advance(len(sources) - len(grouped))
     run = partial(
         in_rounds, edges, grouped, size, tasks_per_worker=TASKS_PER_WORKER, advance=advance

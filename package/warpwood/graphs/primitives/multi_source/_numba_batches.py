@@ -14,6 +14,7 @@ from warpwood.graphs.primitives.multi_source import Advance
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import kernel
 
+SPLIT_FROM_GROUPS = 4  # fewer would not pay for telling the sides apart
 EDGES_PER_COMPANION = 64  # how far to look for a group's members
 # A task has groups enough to pass over this many nodes and edges, if that leaves enough tasks.
 WORK_PER_TASK, FEWEST_TASKS = 1 << 20, 64
@@ -24,13 +25,19 @@ QUICK_SECONDS = 0.01  # after a call this quick, a task passes twice as many gro
 _Scratch = TypeVar("_Scratch")
 
 
-def in_groups(rows: Csr, sources: HostArray, size: int) -> HostArray:
+def in_groups(rows: Csr, sources: HostArray, size: int, *, by_level: bool) -> HostArray:
     """The distinct `sources` that have an edge, so ordered that each run of `size` is close.
 
-    Searches from close sources reach a node at about the same time, and so share their work.
+    Searches from close sources reach a node at about the same time, and so share their work. In a
+    bipartite graph such as a grid, searches `by_level` from opposite sides never reach a node
+    together, so each side gets groups of its own.
     """
-    busy = sources[rows.indptr[sources + 1] > rows.indptr[sources]]
-    return _grow_groups(*rows.unsigned(), busy.astype(np.uint32), size)
+    busy = sources[rows.indptr[sources + 1] > rows.indptr[sources]].astype(np.uint32)
+    parts = [busy]
+    if by_level and len(busy) >= SPLIT_FROM_GROUPS * size:
+        side = _sides(*rows.unsigned())[busy]
+        parts = [busy[side], busy[~side]]
+    return np.concatenate([_grow_groups(*rows.unsigned(), part, size) for part in parts])
 
 
 def in_rounds(
@@ -78,6 +85,28 @@ def in_rounds(
             abandoned.set()  # or the round would run on unseen
             raise
         yield -(-len(sources) // step)
+
+
+@kernel
+def _sides(indptr: HostArray, indices: HostArray) -> HostArray:
+    """A colouring in which every edge joins True and False, or all False if none is found."""
+    side, is_seen = np.zeros(len(indptr) - 1, np.bool_), np.zeros(len(indptr) - 1, np.bool_)
+    queue, head, tail = np.empty(len(side), dtype=np.uint32), 0, 0
+    for root in range(len(side)):
+        if not is_seen[root]:
+            queue[tail], is_seen[root] = root, True
+            tail += 1
+        while head < tail:
+            node = queue[head]
+            head += 1
+            for other in indices[indptr[node] : indptr[node + 1]]:
+                if not is_seen[other]:
+                    queue[tail], is_seen[other], side[other] = other, True, not side[node]
+                    tail += 1
+                elif side[other] == side[node]:
+                    side[:] = False
+                    return side
+    return side
 
 
 @kernel
