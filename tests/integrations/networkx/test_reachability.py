@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from tests.integrations.networkx.parity import CLASSES, assert_same, random_graph
+from tests.integrations.networkx.parity import CLASSES, assert_same, outcome, random_graph
 
 CONNECTIVITY = {
     False: ["is_connected", "connected_components", "number_connected_components"],
@@ -59,3 +59,12 @@ def test_views(kind):
     G = random_graph(kind, 4)
     assert_all_same(G.subgraph(range(22)), 1)
     assert_all_same(G.to_undirected(as_view=True), 1)
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+@pytest.mark.parametrize("name", ["ancestors", "descendants"])
+def test_a_loop_of_short_searches_gives_the_same_sets_and_errors(priority, name, kind):
+    G, search = kind(nx.gnm_random_graph(40, 45, seed=0, directed=True)), getattr(nx, name)
+    for source in [*G, "absent", [], *G]:
+        G.add_edge(len(G) * 8, 3)
+        assert outcome(search, G, source) == outcome(search, G, source, backend="networkx")

@@ -1,6 +1,7 @@
 """Simple paths come in NetworkX's order, with its choice among ties."""
 
 import math
+from functools import partial
 from itertools import islice
 
 import networkx as nx
@@ -74,3 +75,20 @@ def test_by_priority_one_call_changes_hands_without_a_trace(priority):
     expected = list(first(nx.shortest_simple_paths, 6)(G, *ends, "weight", backend="networkx"))
     assert list(first(nx.shortest_simple_paths, 6)(G, *ends, "weight")) == expected
     assert G.__networkx_cache__["warpwood"].conversion is not None
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
+@pytest.mark.parametrize("edit", ["weight", "new edge"])
+def test_a_search_is_repeated_after_an_edit_between_two_paths(kind, edit):
+    def paths(by):
+        G = kind(nx.convert_node_labels_to_integers(nx.grid_2d_graph(5, 5)))
+        nx.set_edge_attributes(G, {(u, v): 2 + u * v % 5 for u, v in G.edges}, "weight")
+        for number, path in enumerate(first(by, 30)(G, 0, 24, "weight")):
+            yield path
+            if number == 8 and edit == "weight":
+                G[20][21]["weight"] = G[15][20]["weight"] = G[10][15]["weight"] = 0.125
+            elif number == 8:
+                G.add_edge(1, 23, weight=1)
+
+    theirs = partial(nx.shortest_simple_paths, backend="networkx")
+    assert list(paths(backend.shortest_simple_paths)) == list(paths(theirs))

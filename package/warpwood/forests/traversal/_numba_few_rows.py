@@ -50,7 +50,8 @@ def _sum_leaves(
     n_slots, n_trees = _index(len(column)), _index(len(tree_output))
     tiles = np.empty((len(rows), len(column), 1), dtype=np.uint64)  # of one row each
     stacked = rows.reshape((1, *rows.shape))
-    encode_rows(stacked, column, rule, missing_left, offsets, vocabulary, low, high, tiles)
+    slots = np.arange(len(column))
+    encode_rows(stacked, slots, column, rule, missing_left, offsets, vocabulary, low, high, tiles)
     keys = tiles.ravel()
     at, walking = np.empty((2, len(tree_output)), dtype=np.uint32)
     for row in range(_index(len(rows))):

@@ -43,6 +43,7 @@ class _Pending(threading.local):
 
     by_priority = False
     counter: budget.StepCounter | None = None  # the call is NetworkX's, and is to be counted
+    is_short = False
 
 
 _pending = _Pending()
@@ -97,10 +98,12 @@ class Function:
             self._untested = set()
         self._n_untested = len(list(takewhile(self._untested.__contains__, self._positional)))
         self._searches: dict[int, _Searches] = {}
+        short = self._rule.short if compat.RELEASE <= compat.NEWEST_TESTED else None
+        self._short = short and report.timed(name, short)
         self._matches = cache(partial(matches_networkx, name, self._answer, self._defaults))
 
     def can_run(self, args: tuple[Any, ...], kwargs: Arguments) -> Verdict:
-        _pending.by_priority, _pending.counter = False, None
+        _pending.by_priority, _pending.counter, _pending.is_short = False, None, False
         G = args[0] if args else kwargs["G"]
         kind: type = type(G)
         if kind in compat.PLAIN_CLASSES:
@@ -120,7 +123,8 @@ class Function:
             searches = self._searches.get(len(args[0]).bit_length())
             if searches is not None and searches.are_short and searches.calls_left > 0:
                 searches.calls_left -= 1
-                return self._decline(budget.TOO_SMALL)
+                _pending.is_short = self._short is not None and len(args) == 2 and not kwargs
+                return _pending.is_short or self._decline(budget.TOO_SMALL)
         arguments = self._bind(args, kwargs)
         if arguments is None:
             return "the arguments do not fit the function"
@@ -131,6 +135,10 @@ class Function:
         return True
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._short and _pending.is_short:
+            _pending.is_short = False
+            forget_dispatch(args[0])
+            return self._short(*args)
         by_priority, counter = _pending.by_priority, _pending.counter
         _pending.by_priority, _pending.counter = False, None
         arguments = self._bind(args, kwargs)

@@ -33,6 +33,7 @@ class Rule:
     accepts: Mapping[str, Callable[[Any], bool]]
     compiled: bool
     exact: bool
+    short: Callable[..., Any] | None
 
 
 RULES: dict[Callable[..., Any], Rule] = {}
@@ -44,6 +45,7 @@ def dispatch_rule(
     declines: Callable[..., str | None] | None = None,
     compiled: bool = False,
     exact: bool = True,
+    short: Callable[..., Any] | None = None,
     **accepts: Callable[[Any], bool],
 ) -> Callable[[_Function], _Function]:
     """Record when a function runs. `cost` and `declines` get a call's arguments by keyword.
@@ -53,11 +55,12 @@ def dispatch_rule(
     gives the reason why a call cannot be matched, and `accepts` tests single arguments. Without
     Numba, NetworkX's code runs in place of a `compiled` function. One that is not `exact` gives
     another of the answers that NetworkX's documentation allows, so by priority it runs only where
-    the user has turned the `exact` setting off.
+    the user has turned the `exact` setting off. `short` is plain Python that answers the searches
+    which are too short for compiled code, and wins back what dispatching them costs.
     """
 
     def record(function: _Function) -> _Function:
-        RULES[function] = Rule(cost, declines, accepts, compiled, exact)
+        RULES[function] = Rule(cost, declines, accepts, compiled, exact, short)
         return function
 
     return record

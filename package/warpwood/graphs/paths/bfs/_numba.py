@@ -4,6 +4,8 @@ Narrow levels run on one thread from a queue, thousands to a call. Wide ones are
 the pool. A pull needs no frontier: an unvisited node's visited predecessors are all in it.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import int64, uint64
 
@@ -131,7 +133,9 @@ class _Search:
         incoming = (*graph.predecessors(reverse=reverse).unsigned(), hints)
         self._advance(np.empty(self.n_words, dtype=np.uint64), incoming)
 
-    def _advance(self, found: HostArray, incoming: tuple[HostArray, ...] | None) -> None:
+    def _advance(
+        self, found: HostArray, incoming: tuple[HostArray, HostArray, HostArray] | None
+    ) -> None:
         """Make `found` the frontier, after filling it by pulling if `incoming` is given."""
         self.level += 1
         self.stayed_narrow = False
@@ -175,9 +179,10 @@ def _narrow_levels(
     narrow_edges: int,
     budget: int,
 ) -> tuple[int, int, int, int, int]:
-    first_level, explored, is_doubtful = level, int64(0), True
+    first_level, explored = level, int64(0)
+    is_doubtful: Any = True
     while True:
-        is_last = level == depth_limit or head == tail or explored > budget
+        is_last: Any = level == depth_limit or head == tail or explored > budget
         is_last |= goal != NO_TARGET and visited[uint64(goal) >> _SHIFT] & bit(uint64(goal)) != 0
         if is_last or is_doubtful:
             edges = int64(0)

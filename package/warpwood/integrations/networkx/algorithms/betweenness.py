@@ -216,7 +216,12 @@ def _by_edge(conversion: Conversion, scores: HostArray, weight: Hashable | None)
             return list(dict.fromkeys(G.edges()))
         return list(zip(*map(conversion.named, _listed_edges(conversion)), strict=True))
 
-    by_pair = dict(zip(conversion.cached("pairs", pairs), scores.tolist(), strict=True))
+    # Copying a dictionary is far quicker than filling one, and a subset leaves most scores at 0.
+    listed, scored = conversion.cached("pairs", pairs), np.flatnonzero(scores)
+    by_pair = conversion.cached("unscored pairs", lambda: dict.fromkeys(listed, 0.0)).copy()
+    by_pair.update(
+        zip(map(listed.__getitem__, scored.tolist()), scores[scored].tolist(), strict=True)
+    )
     return _shared_among_keys(G, by_pair, weight) if G.is_multigraph() else by_pair
 
 

@@ -4,7 +4,9 @@ There may be exponentially many, so each kernel keeps its search in arrays and s
 is full. Like NetworkX, both read the graph once, when the first item is asked for.
 """
 
+import gc
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -65,6 +67,14 @@ def _by_degree(conversion: Conversion) -> tuple[HostArray, csr.Csr]:
 def _listed(
     conversion: Conversion, order: HostArray, batches: Iterator[tuple[HostArray, HostArray]]
 ) -> Iterator[list[Any]]:
-    for members, offsets in batches:
-        nodes, bounds = conversion.named(order[members]), offsets.tolist()
-        yield from map(nodes.__getitem__, map(slice, bounds, bounds[1:]))
+    def cut(batch: tuple[HostArray, HostArray]) -> list[list[Any]]:
+        nodes, bounds = conversion.named(order[batch[0]]), batch[1].tolist()
+        was_collecting = gc.isenabled()
+        gc.disable()  # or collections, which can free none of these, would take most of the time
+        try:
+            return list(map(nodes.__getitem__, map(slice, bounds, bounds[1:])))
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    return chain.from_iterable(map(cut, batches))

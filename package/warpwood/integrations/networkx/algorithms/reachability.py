@@ -5,6 +5,7 @@ the weak ones, before it dispatches.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -26,13 +27,24 @@ from warpwood.integrations.networkx.rules import dispatch_rule, is_real
 from warpwood.integrations.networkx.watching import kernels
 
 
-@dispatch_rule(compiled=True)
+def _walked(G: AnyGraph, source: Any, *, reverse: bool) -> set[Any]:
+    require_source(G, source)
+    rows, seen, found = compat.rows(G, reverse), {source}, [source]
+    for node in found:
+        for other in rows[node]:
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return set(found[1:])
+
+
+@dispatch_rule(compiled=True, short=partial(_walked, reverse=False))
 def descendants(G: AnyGraph, source: Any) -> set[Any]:
     require_source(G, source)
     return set(_reached(G, source))
 
 
-@dispatch_rule(compiled=True)
+@dispatch_rule(compiled=True, short=partial(_walked, reverse=True))
 def ancestors(G: AnyGraph, source: Any) -> set[Any]:
     require_source(G, source)
     return set(_reached(G, source, reverse=True))

@@ -1,6 +1,7 @@
 """Paths that repeat no node: all of them, or the shortest first."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count, pairwise
@@ -36,6 +37,7 @@ FIRST_ROOM, MOST_ROOM = 16, 1 << 16  # edges in a batch of paths, since few may 
 LONGEST_BRANCH = 100
 FEW_NODES = 20  # among which NetworkX finds the next shortest path within our fixed cost
 ROWS_PER_STEP = 30  # whose versions can be compared, on a Python with no watchers
+CHECKS_PER_SEARCH = 2000  # dictionaries that can be checked for edits in the time of a search
 DETOUR_SLOWDOWN = 2  # NetworkX filters every edge, and copies every path
 
 
@@ -211,6 +213,24 @@ class _Detours:
         rows = ((slice(*edges.indptr[tail : tail + 2]), head) for tail, head in steps)
         return [lengths[row][edges.indices[row] == head].item() for row, head in rows]
 
+    def state(self, n_searches: int) -> object:
+        """Equal for as long as the graph is unchanged; None if that is not worth finding out."""
+        G = self.graph
+        if isinstance(G, Graph):
+            return G._adjacency
+        entry = entry_of(G)
+        if entry is None or entry.conversion is None:
+            return None
+        n_checks = len(G) if self._weight is None else budget.size(G, entry)
+        sides = list(entry.conversion.sides.values())
+        if n_checks > CHECKS_PER_SEARCH * n_searches or len(sides) <= G.is_directed():
+            return None
+        with suppress(NotImplementedError):
+            weights = [side.last_weights(self._weight) for side in sides]
+            if all(side.holds(None, self._weight) for side in sides):
+                return sides, weights
+        return None
+
     def _is_ours(self) -> bool:
         G = self.graph
         if not isinstance(G, Graph):
@@ -229,6 +249,14 @@ class _Detours:
         return None if path is None else (len(path), path)
 
 
+class _Root:
+    """A start that some given paths share: their next nodes, and the graph at its last search."""
+
+    def __init__(self) -> None:
+        self.tried: dict[Any, _Root] = {}
+        self.state: object = None
+
+
 def _shortest_first(detours: _Detours, source: Any) -> Iterator[Path]:
     """Yen, "Finding the K Shortest Loopless Paths in a Network". Ties go to the first found."""
     for role, node in (("source", source), ("target", detours.target)):
@@ -237,19 +265,19 @@ def _shortest_first(detours: _Detours, source: Any) -> Iterator[Path]:
     first = detours.find([source], [])
     if first is None:
         raise no_path(source, detours.target)
-    tickets, given = count(1), []
+    tickets, start = count(1), _Root()
     candidates, waiting = [(first[0], 0, first[1])], {tuple(first[1])}
     while candidates:
         path = heappop(candidates)[2]
         waiting.remove(tuple(path))
         yield path
-        given.append(path)
-        sharing, lengths = given, detours.step_lengths(path[:-1])
+        root, lengths, state = start, detours.step_lengths(path[:-1]), detours.state(len(path))
         for stop in range(1, len(path)):
-            sharing = [
-                other for other in sharing if other[stop - 1 : stop] == path[stop - 1 : stop]
-            ]
-            found = detours.find(path[:stop], [other[stop] for other in sharing])
+            # Lawler's rule: the same search of the same graph would find a path that is waiting.
+            is_repeat = path[stop] in root.tried and state is not None and root.state == state
+            following = root.tried.get(path[stop]) or root.tried.setdefault(path[stop], _Root())
+            found = None if is_repeat else detours.find(path[:stop], list(root.tried))
+            root.state, root = state, following
             if found is not None and tuple(candidate := path[: stop - 1] + found[1]) not in waiting:
                 waiting.add(tuple(candidate))
                 heappush(

@@ -8,20 +8,21 @@ the offsets of each node's room for predecessors.
 from typing import TypeAlias
 
 import numpy as np
+from numpy import uint64
 
 from warpwood.arrays import HostArray
 from warpwood.runtime.jit import kernel
 
 Arrays: TypeAlias = tuple[HostArray, ...]
 NODES, ENDPOINTS, EDGES, EDGES_OF_SUBSET = range(4)
-_NODE_BITS = 32
+_ONE, _NODE_BITS = uint64(1), uint64(32)
 
 
 @kernel
 def _new_search(n_nodes: int, n_entries: int) -> Arrays:
     """The nodes in order, their distances, counts of paths and of predecessors, and the latter."""
-    order, n_before = np.empty(n_nodes, np.int32), np.empty(n_nodes, np.int32)
-    before = np.empty((n_entries, 2), np.int32)  # a predecessor, and the place in its row
+    order, n_before = np.empty(n_nodes, np.uint32), np.empty(n_nodes, np.uint32)
+    before = np.empty((n_entries, 2), np.uint32)  # a predecessor, and the place in its row
     return order, np.empty(n_nodes), np.empty(n_nodes), n_before, before
 
 
@@ -33,13 +34,13 @@ def _search_by_hops(graph: Arrays, source: int, search: Arrays) -> int:
     order[0], distances[source], n_paths[source], n_before[source] = source, 0.0, 1.0, 0
     rank, count = 0, 1
     while rank < count:
-        node = order[rank]
+        node = order[uint64(rank)]
         rank, further, start = rank + 1, distances[node] + 1, indptr[node]
-        for entry in range(start, indptr[node + 1]):
+        for entry in range(start, indptr[node + _ONE]):
             other = indices[entry]
             if distances[other] >= further:
                 if distances[other] > further:
-                    order[count], distances[other] = other, further
+                    order[uint64(count)], distances[other] = other, further
                     n_paths[other], n_before[other] = 0.0, 0
                     count += 1
                 n_paths[other] += n_paths[node]
@@ -58,19 +59,19 @@ def _search_by_lengths(graph: Arrays, source: int, search: Arrays) -> int:
     """
     indptr, indices, lengths, room = graph
     order, distances, n_paths, n_before, before = search
-    keys, tags = np.empty(len(indices) + 1), np.empty(len(indices) + 1, np.int64)
+    keys, tags = np.empty(len(indices) + 2), np.empty(len(indices) + 2, np.uint64)
     distances.fill(np.inf)
     distances[source], n_paths[source], n_before[source] = 0.0, 1.0, 0
-    keys[0], tags[0], height, ticket, count = 0.0, source, 1, 0, 0
+    keys[1], tags[1], height, ticket, count = 0.0, source, _ONE, uint64(0), 0
     while height:
-        distance, node = keys[0], tags[0] & ((1 << _NODE_BITS) - 1)
-        height -= 1
-        key, tag, hole = keys[height], tags[height], 0
-        while 2 * hole + 1 < height:
-            child = 2 * hole + 1  # its sibling is at worst the item being placed
-            child += (keys[child + 1] < keys[child]) | (
-                (keys[child + 1] == keys[child]) & (tags[child + 1] < tags[child])
-            )
+        distance, node = keys[1], np.uint32(tags[1])
+        key, tag, hole = keys[height], tags[height], _ONE
+        height -= _ONE
+        while hole + hole <= height:
+            child = uint64(hole + hole)
+            after = child + _ONE  # which is at worst the item being placed
+            is_tie = keys[after] == keys[child]
+            child += uint64((keys[after] < keys[child]) | (is_tie & (tags[after] < tags[child])))
             if key < keys[child] or (key == keys[child] and tag <= tags[child]):
                 break
             keys[hole], tags[hole], hole = keys[child], tags[child], child
@@ -80,17 +81,18 @@ def _search_by_lengths(graph: Arrays, source: int, search: Arrays) -> int:
         n_paths[node] += n_paths[before[room[node], 0] if count else node]
         order[count], start = node, indptr[node]
         count += 1
-        for entry in range(start, indptr[node + 1]):
+        for entry in range(start, indptr[node + _ONE]):
             other, further = indices[entry], distance + lengths[entry]
             if further > distances[other]:
                 continue
             if further < distances[other]:
                 distances[other], n_paths[other], n_before[other] = further, 0.0, 0
-                hole, height, ticket = height, height + 1, ticket + 1
-                while hole and further < keys[(hole - 1) >> 1]:
-                    parent = (hole - 1) >> 1
+                height, ticket = uint64(height + _ONE), uint64(ticket + _ONE)
+                hole = height
+                while hole > _ONE and further < keys[uint64(hole >> _ONE)]:
+                    parent = uint64(hole >> _ONE)
                     keys[hole], tags[hole], hole = keys[parent], tags[parent], parent
-                keys[hole], tags[hole] = further, ticket << _NODE_BITS | other
+                keys[hole], tags[hole] = further, ticket << _NODE_BITS | uint64(other)
             else:
                 n_paths[other] += n_paths[node]
             place = room[other] + n_before[other]
@@ -117,7 +119,9 @@ def dependencies(
             count = _search_by_hops(graph, source, search)
         beyond.fill(0.0)
         for rank in range(count - 1, -1, -1):
-            node = order[rank]
+            node = order[uint64(rank)]
+            if beyond[node] == 0 and not is_target[node] and n_paths[node] < np.inf:
+                continue  # it would only add zeros
             per_path = (beyond[node] + is_target[node]) / n_paths[node]
             for place in range(room[node], room[node] + n_before[node]):
                 other = before[place, 0]
@@ -129,14 +133,17 @@ def dependencies(
                     share = beyond[node] / n_before[node]
                 beyond[other] += share
                 if on_edges:
-                    owners[n_shares] = edge_of[indptr[other] + before[place, 1]]
-                    shares[n_shares] = share
+                    owners[uint64(n_shares)] = edge_of[indptr[other] + before[place, 1]]
+                    shares[uint64(n_shares)] = share
                     n_shares += 1
             if counting == ENDPOINTS:
-                owners[n_shares], shares[n_shares] = node, beyond[node] + 1 if rank else count - 1.0
+                owners[uint64(n_shares)], shares[uint64(n_shares)] = (
+                    node,
+                    beyond[node] + 1 if rank else count - 1.0,
+                )
                 n_shares += 1
             elif counting == NODES and rank:
-                owners[n_shares], shares[n_shares] = node, beyond[node]
+                owners[uint64(n_shares)], shares[uint64(n_shares)] = node, beyond[node]
                 n_shares += 1
     return owners[:n_shares], shares[:n_shares]
 

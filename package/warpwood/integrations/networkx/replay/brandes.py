@@ -14,7 +14,7 @@ from warpwood.runtime.loading import load
 # NetworkX takes about a minute over so many sources times edges, and the replay half a second.
 # Beyond that the engines, which are several times quicker, answer within 1e-9.
 MOST_WORK = 10**8
-TASK_WORK = 1 << 17  # sources times nodes and entries
+LEAST_TASK_WORK, TASK_WORK = 1 << 14, 1 << 17  # sources times nodes and entries
 TASKS_PER_WORKER = 4  # whose results are held until they can be added in order
 
 
@@ -70,12 +70,16 @@ def _kernels() -> Any:
 def _graph(
     indptr: HostArray, indices: HostArray, lengths: HostArray | None
 ) -> tuple[HostArray, ...]:
-    room = running_totals(np.bincount(indices, minlength=len(indptr) - 1))
-    return indptr, indices, np.empty(0) if lengths is None else lengths, room
+    """Unsigned indices spare Numba's test for negative ones."""
+    room = running_totals(np.bincount(indices, minlength=len(indptr) - 1)).astype(np.uint64)
+    lengths = np.empty(0) if lengths is None else lengths
+    return indptr.astype(np.uint64), indices.astype(np.uint32), lengths, room
 
 
 def _blocks(graph: tuple[HostArray, ...], sources: HostArray) -> list[HostArray]:
-    step = max(1, TASK_WORK // (len(graph[0]) + len(graph[1])))
+    work = len(graph[0]) + len(graph[1])
+    even = -(-len(sources) // (TASKS_PER_WORKER * cpu.n_threads()))
+    step = max(1, min(TASK_WORK // work, max(even, LEAST_TASK_WORK // work)))
     sources = sources.astype(np.int64)
     return [sources[first : first + step] for first in range(0, len(sources), step)]
 
