@@ -5,13 +5,19 @@ BIN := $(VENV)/bin
 OUT ?= build/gpu-check
 NEWEST_PYTHONS ?= 3.15 3.14 3.13
 
-.PHONY: demo test test-install test-bounds test-numpy-only test-newest test-oldest test-oldest-files test-oldest-cuda lint docs mutants bench gpu-check gpu-results gpu-rehearsal large-check
+.PHONY: demo test test-install test-architectures test-bounds test-numpy-only test-newest test-oldest test-oldest-files test-oldest-cuda lint docs mutants bench gpu-check gpu-results gpu-rehearsal large-check
 
 demo: $(VENV)/.base
 	$(BIN)/warpwood demo
 
+# Many tests start a process, and none of those should have to parse the package again.
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q package tests tools
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+# Every kernel, compiled for the oldest and the newest card. Needs no GPU.
+test-architectures: $(VENV)/.test
+	WARPWOOD_ARCHITECTURES="75 120" $(BIN)/pytest -q -n auto --maxprocesses 8 tests/test_nvrtc.py $(ARGS)
 
 # The validation tests once more, with Numba checking every index. Its cache would hold unchecked code.
 test-bounds: $(VENV)/.test

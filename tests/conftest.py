@@ -1,5 +1,6 @@
 """Fixtures that run one suite on every engine."""
 
+import os
 from contextlib import contextmanager, nullcontext
 from unittest import mock
 
@@ -7,6 +8,9 @@ import pytest
 
 from warpwood import device
 from warpwood.runtime import cuda, verdicts
+
+# The peers' OpenMP threads would otherwise spin while other tests need the cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 CUDA_TARGETS = [
     pytest.param("emulated", marks=pytest.mark.emulated),

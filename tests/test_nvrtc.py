@@ -1,6 +1,7 @@
 """Compile every kernel as CuPy would, for each architecture. This needs no driver.
 
-`make test-oldest-cuda` runs this file under the oldest CuPy and NVRTC, for the oldest card.
+`make test` compiles for the cards that are tuned for, and `make test-architectures` for the oldest
+and the newest. `make test-oldest-cuda` does the oldest card under the oldest CuPy and NVRTC.
 """
 
 import io
@@ -17,8 +18,10 @@ from warpwood.runtime.signatures import COMPILER_OPTIONS
 pytestmark = pytest.mark.nvrtc
 
 OLDEST = bool(os.environ.get("WARPWOOD_OLDEST_CUDA"))
-ARCHITECTURES = ("{}{}".format(*probe.OLDEST_CARD),) if OLDEST else (75, 80, 90, 120)
 WITHOUT_SPILLS = (80, 90)
+ARCHITECTURES = [*map(int, os.environ.get("WARPWOOD_ARCHITECTURES", "").split())] or WITHOUT_SPILLS
+if OLDEST:
+    ARCHITECTURES = ("{}{}".format(*probe.OLDEST_CARD),)
 _ARRAY, _INDEXER = 1, 2  # CuPy's kinds of kernel argument
 
 
