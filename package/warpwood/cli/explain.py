@@ -146,7 +146,7 @@ def _read(
     path: Path | None,
     n_listed: int | None,
 ) -> list[dict[str, Any]] | None:
-    """Take all the rows through, and write their values or reasons. Else list the first reasons."""
+    """Explain every row, and write the values or reasons to a file or list the first reasons."""
     explanations = survey.read(X, tables=path is not None or reasons is not None)
     tables: Iterator[Any] = (
         each.to_arrow() if reasons is None else each.reasons(reasons[0], sign=reasons[1])

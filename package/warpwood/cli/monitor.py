@@ -174,7 +174,7 @@ class _Job:
 def _judge(
     job: _Job, by_period: Any, as_json: bool
 ) -> tuple["Verdict | None", list[tuple[int, "Alarm"]]]:
-    """The last verdict that alarmed, or else the last; and each alarm after its period's place."""
+    """The verdict to report (the last that alarmed, if any), and all alarms with their periods."""
     results, alarms, shown, last = [], list[tuple[int, "Alarm"]](), None, None
     for place, (name, rows) in enumerate(by_period):
         if (verdict := job.run(name, rows)) is None:

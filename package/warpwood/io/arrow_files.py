@@ -16,7 +16,7 @@ CELLS_PER_BATCH = 2**20
 
 
 class ArrowFile:
-    """No thread of Arrow's reads the Python file behind our back: nothing is read ahead."""
+    """A Parquet or Feather file. Nothing is read ahead, so Arrow's threads never touch the file."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -35,7 +35,7 @@ class ArrowFile:
                 self.schema = self._open_ipc([]).schema
 
     def read(self, positions: list[int]) -> Iterator[pa.RecordBatch]:
-        """Sound batches of bounded length, which hold at least the columns at `positions`."""
+        """Validated batches of bounded length, which hold at least the columns at `positions`."""
         size = max(1, CELLS_PER_BATCH // max(len(positions), 8))
         with self.wrap_errors():
             if self._source.signature == "Parquet":

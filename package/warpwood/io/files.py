@@ -79,7 +79,7 @@ class Source:
         return compression.unpacked_chunks(self.file, self.name, self.codec, n_bytes)
 
     def refuse_compressed(self) -> None:
-        """For a format that is not read from start to end."""
+        """Refuse a compressed file, for a format that needs random access."""
         if self.codec:
             raise InputError(
                 f"{self.name} is {self.signature} inside {self.codec}. Unpack it first"

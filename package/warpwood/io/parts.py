@@ -37,7 +37,7 @@ class Parts:
     paths: list[PathLike]
     #: Each part's value of the keys in Hive-style folder names, such as `year=2024`.
     keys: dict[str, list[str | None]]
-    #: The part that stands for all when the format and the columns are told. It stays open.
+    #: The first part, used to detect the format and the columns of all. It stays open.
     lead: Source
     lead_index: int
     view: Callable[[Source], Source] = lambda source: source
@@ -127,7 +127,7 @@ def _glob(pattern: Path) -> list[Path]:
 
 
 def _is_hidden(name: str) -> bool:
-    """Such as _SUCCESS, _temporary and checksums, but not a key called _year."""
+    """Whether to skip a name such as _SUCCESS or _temporary. A key such as _year=2024 is kept."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 

@@ -70,7 +70,7 @@ def _is_for_computing(card: Card) -> bool:
 
 
 def _slowdown(card: Card) -> float:
-    """Against an H100, for kernels that wait for memory. A T4's is ten."""
+    """How many times slower than an H100 this card runs memory-bound kernels: ten, for a T4."""
     size = min(max(H100.multiprocessors / card.multiprocessors, 1), 4)
     return size * (1 if _is_for_computing(card) else 3)
 

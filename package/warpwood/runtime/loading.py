@@ -22,7 +22,7 @@ def load(name: str) -> ModuleType:
 
 
 def _hold_locks() -> None:
-    """Take them in the order that a thread which loads an engine does."""
+    """Take the import and compiler locks in the order that a thread loading an engine does."""
     _forking.held = held = ExitStack()
     held.enter_context(importing)
     if "warpwood.runtime.jit" in sys.modules:

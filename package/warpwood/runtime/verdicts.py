@@ -147,7 +147,7 @@ def _driver_release() -> bytes:
 
 @cache
 def _code_digest() -> str:
-    """Of this release's kernels, their launch code and the checks."""
+    """A digest of this release's kernels, their launch code and the checks."""
     digest = hashlib.blake2b(__version__.encode())
     for file in _code_files():
         with open(file, "rb", buffering=0) as source:  # noqa: PTH123
@@ -156,7 +156,7 @@ def _code_digest() -> str:
 
 
 def _code_files() -> Iterator[str]:
-    """By plain strings, as pathlib would take several times what the rest of a verdict does."""
+    """The files to digest, as strings: pathlib would make a verdict several times slower."""
     package, kernels = str(Path(__file__).parents[1]), str(kernel_folder())
     yield from (f"{kernels}/{name}" for name in sorted(os.listdir(kernels)) if ".cu" in name)  # noqa: PTH208
     yield from (f"{package}/{name}.py" for name in _OTHER_CODE)
@@ -186,7 +186,7 @@ def _check(names: list[str]) -> dict[str, str]:
 
 
 def _reports_of_child(names: list[str]) -> list[Report]:
-    """Empty if no child can use the card, as when it serves one process at a time."""
+    """A child process's reports. There are none if the card serves only one process at a time."""
     if not sys.executable or getattr(sys, "frozen", False):  # that would start the user's program
         return []
     arguments = [str(cuda.current_device()), setup_digest(), *names]

@@ -219,7 +219,7 @@ class Drift:
 
 
 def leading_splits(drift: Drift) -> Sequence[SplitDrift]:
-    """Each feature's significant split that moved most. Its others tell the same story again."""
+    """For each feature, the significant split that moved most. Its other splits add no news."""
     significant = np.flatnonzero(drift._p_value < drift.alpha)
     ranked = significant[np.argsort(-drift._effect[significant], kind="stable")]
     first = np.unique(drift._group[ranked], return_index=True)[1]
@@ -234,6 +234,6 @@ def significant_effects(drift: Drift) -> HostArray:
 
 
 def _unexplained(moved: HostArray, upstream: HostArray) -> HostArray:
-    """What is left of squared moves, given the squared moves above them."""
+    """The part of each squared move that the moves of the splits above it do not explain."""
     kept = np.minimum(moved, KEPT**2 * upstream)
     return np.asarray(np.maximum(kept, moved - AMPLIFICATION**2 * upstream))

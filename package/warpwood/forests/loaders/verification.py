@@ -46,7 +46,7 @@ def verify(model: Any, forest: Forest, load: Callable[[Any], Forest]) -> None:
 
 
 def verify_wrapper(wrapper: Any, forest: Forest, inner: Sequence[Forest]) -> None:
-    """Likewise for a wrapper whose models, read as `inner`, ignore X and give `probe_answers`."""
+    """Verify a wrapper, by replacing its `inner` models with ones that give `probe_answers`."""
     outputs = [member.outputs for member in forest.outputs.members] or [forest.outputs]
     if len(inner) == len(outputs):
         margins = (probe_answers(own, raw=True) for own in inner)

@@ -107,7 +107,7 @@ def _curve(calibrator: Any) -> tuple[Any, Any]:
 
 
 def _stand_in(wrapper: Any, model: Any, forest: Forest) -> SimpleNamespace:
-    """It has the model's methods, which give the forest's answers on its own probe rows."""
+    """An object with the model's methods, which return the forest's answers on its probe rows."""
     dtype = np.float32 if forest.library == "xgboost" else np.float64
 
     def decision_function(X: object) -> HostArray:

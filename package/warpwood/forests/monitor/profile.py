@@ -29,8 +29,8 @@ N_STEPS, N_GAPS = 64, 4  # that stand for a column with more values
 class Column(NamedTuple):
     """One column in one period."""
 
-    #: float32, rising, and the rows that hold each. Unless `exact`, a number stands for all those
-    #: below the next, and the rarest categories are left out.
+    #: Rising float32 values, and how many rows hold each. Unless `exact`, a number also counts the
+    #: values up to the next one, and the rarest categories are left out.
     values: HostArray
     counts: HostArray
     exact: bool

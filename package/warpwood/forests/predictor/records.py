@@ -59,7 +59,7 @@ class RecordReader:
         _import_the_reader_of_tables()
 
     def rows(self, records: Sequence[Any]) -> HostArray | None:
-        """The features that the trees use, as float64; or None if the long way must be taken."""
+        """The features that the trees use, as float64; or None if the general reader is needed."""
         try:
             if self._layout.names is None:
                 self._check_order(first := tuple(records[0]))
@@ -132,7 +132,7 @@ def _header(keys: _Keys) -> FrameTable:
 
 
 def _import_the_reader_of_tables() -> None:
-    """Both it and Arrow leave imports until they are first used, which would stall a request."""
+    """Do now the imports that the table reader and Arrow would otherwise do during a request."""
     load("warpwood.forests.rows.pipeline")
     load("warpwood.forests.rows.tables")
     categories.numbers(Frame("", [""], [[0]]).arrow(0), "", own_codes=False)

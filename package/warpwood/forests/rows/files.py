@@ -77,7 +77,7 @@ def _open_table(
 
 
 def _first_row_stands_apart(table: Table) -> bool:
-    """Whether it holds distinct numbers that are far off, evenly spaced or whole, as no others."""
+    """Whether the first row looks like a header of numbers, such as years, unlike the rest."""
     filled = table.filled_columns()
     rows = np.array([[_number(cells[at]) for at in filled] for cells in table.sample])
     if len(rows) < 2 or not filled or np.isnan(rows[0]).any() or np.isnan(rows[1:]).all():

@@ -103,7 +103,7 @@ class Transformer:
             yield Transformed(self._transform(piece), *requested)
 
     def _takes_as_it_is(self, frame: Any, positions: Mapping[int, int]) -> bool:
-        """Whether it is a pandas frame, or a Polars one for steps not written for pandas."""
+        """Whether the steps get the user's own frame: pandas always, Polars if they take it."""
         if (names := self._steps.column_names) is None or self._steps.takes_arrow:
             return False
         if hasattr(frame, "with_columns") and self._runs_user_code:

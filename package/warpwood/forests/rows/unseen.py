@@ -16,7 +16,7 @@ class UnknownNames(NamedTuple):
 
 
 class Unseen:
-    """What a whole stream has shown of its categories: above all, names that the model lacks."""
+    """Tracks a stream's categories, and above all the names that the model has never seen."""
 
     def __init__(self) -> None:
         self.n_rows = 0

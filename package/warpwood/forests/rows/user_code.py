@@ -17,7 +17,7 @@ _TRIAL_ROWS = 512
 
 
 def as_integers(values: Any) -> HostArray | None:
-    """Floats as integers, if all that are there are whole."""
+    """A column of floats as integers, if every value that is not missing is whole."""
     if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
         return None
     present = values[~(blank := np.isnan(values))]
@@ -28,7 +28,7 @@ def as_integers(values: Any) -> HostArray | None:
 
 
 def was_fitted_on_second(steps: Preprocessing, first: Any, second: Any, shown: str) -> bool:
-    """Which of two readings of the same rows to take, going by what the steps make of each."""
+    """Whether the steps' results show that they were fitted on the second of two readings."""
     one, other = tried(steps, first), tried(steps, second)
     if one is not None and other is not None and not _agree(one, other):
         # An encoder that ignores unknown categories still knows its own.
@@ -59,7 +59,7 @@ def transform_checking_rows(steps: Preprocessing, piece: Any) -> Any:
 
 
 def tried(steps: Preprocessing, piece: Any) -> HostArray | None:
-    """What the steps make of a piece's first rows, or None if they refuse them."""
+    """The steps' result for a piece's first rows, or None if they raise an error."""
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         return _cells(steps.transform(copy.deepcopy(_first_rows(piece, _TRIAL_ROWS))))
     return None

@@ -51,7 +51,7 @@ def parse_adjlist(source: Source, found: Collector) -> None:
 
 
 def read_adjacency(source: Source, request: Request) -> Reading:
-    """Whether the top row and the left column are labels shows only once the rest is counted."""
+    """Read a matrix. Only its size shows whether the top row and the left column are labels."""
     options = replace(request.table, header=False, skip_rows=request.table.skip_rows or 0)
     dialect = find_dialect(source, options, Conventions())
     if not dialect.width:
@@ -127,7 +127,7 @@ def _read_body(body: Table, width: int, progress: bool) -> tuple[list[str], Entr
 
 
 def _entries(cells: HostArray) -> Entries:
-    """Zero is no edge, and nor are a blank and the infinity of a table of distances."""
+    """The edges among the cells. A zero, a blank or an infinite distance is not an edge."""
     rows, columns = np.nonzero(np.isfinite(cells) & (cells != 0))
     return rows, columns, cells[rows, columns]
 

@@ -22,7 +22,7 @@ _VALUE = re.compile(r": (?:np\.\w++\()?([^,)}]*+)")
 
 
 class AttributeRows:
-    """Gives views of files, with a weight in the place of each dictionary."""
+    """Rewrites an edge list as it is read, replacing each attribute dictionary by its weight."""
 
     def __init__(self, first_row: str, delimiter: str, request: Request) -> None:
         sample = dict(re.findall(f"'([^']*)'{_VALUE.pattern}", first_row))

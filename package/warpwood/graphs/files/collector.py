@@ -21,7 +21,7 @@ from warpwood.support.wording import listed, quoted
 
 
 class Collector:
-    """Keeps one attribute of the nodes and one of the edges, and passes over all others."""
+    """Collects a file's nodes and edges, keeping one attribute of each and skipping the others."""
 
     def __init__(self, request: Request) -> None:
         self.request = request

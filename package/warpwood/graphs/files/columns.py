@@ -68,7 +68,7 @@ class EdgeColumns:
         return Unused(tuple(names.values()), tuple(kept))
 
     def assumption(self, table: Table, request: Request) -> str | None:
-        """Ends that no header names are taken only if no more than a weight and a time follow."""
+        """Without a header, guess the two ends only if at most a weight and a time follow them."""
         taken = f"edges from {table.describe(self.source)} to {table.describe(self.target)}"
         ignored, first = _described(table, self.spare), min(self.spare)
         name_ends = "source_column= and target_column= (--source-column, --target-column)"

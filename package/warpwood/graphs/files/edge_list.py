@@ -183,7 +183,7 @@ def _prefixed(prefix: str, ids: Any) -> Any:
 
 
 def _check_first_row(graph: Graph, names: list[str], kinds: Any, place: str) -> None:
-    """Among names, a header of unknown words shows as the one edge that touches no other."""
+    """Refuse a first edge that touches no other, since it is probably an unrecognised header."""
     if graph.n_edges < 2 or not all(name[0].isalpha() for name in names):
         return
     degrees = np.diff(graph.indptr)

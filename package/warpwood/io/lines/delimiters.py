@@ -97,6 +97,6 @@ def _fit(text: str, delimiter: str, comments: str) -> _Fit | None:
 
 
 def _are_decimal_commas(line: str) -> bool:
-    """Whether something else parts this line, and each of its commas lies inside a number."""
+    """Whether this line uses another delimiter, and each of its commas lies inside a number."""
     pieces = _OTHER_THAN_COMMA.split(line)
     return len(pieces) > 1 and all(_DECIMAL_COMMA.fullmatch(p) for p in pieces if "," in p)

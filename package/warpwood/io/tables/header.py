@@ -133,7 +133,7 @@ class HeaderSearch:
         )
 
     def _is_numbered(self, cells: list[str]) -> bool:
-        """Whether a row is the 0, 1, 2... with which a data frame heads unnamed columns."""
+        """Whether a row is 0, 1, 2..., the header that a data frame gives to unnamed columns."""
         is_count = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
         has_fractions = any("." in cell for row in self.rows[1:] for cell in row.cells[:2])
         return is_count and has_fractions and not self.conventions.edge_list

@@ -141,7 +141,7 @@ def _in_preorder(forest: Forest) -> Nodes:
 
 
 def _covers(trees: list[_Tree], name: str, lengths: HostArray) -> HostArray:
-    """No prediction needs them, so a tree loads without."""
+    """Each node's cover. No prediction needs covers, so a tree that lacks them still loads."""
     covers = np.full(lengths.sum(), np.nan)
     for tree, own in zip(trees, np.split(covers, lengths.cumsum()[:-1]), strict=True):
         if len(words := tree.get(name, "").split()) == len(own):

@@ -55,12 +55,12 @@ def read(trees: list[Section], weights: HostArray, n_outputs: int) -> tuple[Node
 
 
 def _split_types(tree: Section, size: int) -> HostArray:
-    """Files from before XGBoost 1.3 have none."""
+    """Each node's split type. Files from before XGBoost 1.3 do not store it."""
     return tree.integers("split_type") if "split_type" in tree else np.zeros(size, np.int64)
 
 
 def _covers(tree: Section, size: int) -> HostArray:
-    """No prediction needs them, so a tree loads without."""
+    """Each node's cover. No prediction needs covers, so a tree that lacks them still loads."""
     with suppress(InputError):
         if len(covers := tree.floats("sum_hessian")) == size:
             return as_float32(covers)
