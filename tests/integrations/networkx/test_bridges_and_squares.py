@@ -25,6 +25,11 @@ def test_bridges(kind):
             assert_same("has_bridges", G, root)
 
 
+def raise_halfway(G, u, v):
+    with pytest.raises(nx.NetworkXError):
+        G.add_edges_from([(8, 5), ()])
+
+
 @pytest.mark.parametrize("kind", [nx.Graph, nx.MultiGraph])
 @pytest.mark.parametrize(
     "edit",
@@ -34,6 +39,7 @@ def test_bridges(kind):
         lambda G, u, v: G.add_edge(6, 7),
         lambda G, u, v: G.remove_edges_from([(7, 8), (2, 3)]),
         lambda G, u, v: G.add_node("new"),
+        raise_halfway,
     ],
 )
 def test_an_edit_between_two_bridges(kind, edit):

@@ -147,6 +147,30 @@ nx.community.louvain_communities(G, seed=1)
 
 
 @needs_entry_point
+@pytest.mark.parametrize("first", ["seed(1)", "seed('text')", "seed(1); random.random()"])
+def test_a_seed_from_before_the_import_of_networkx_is_respected(first):
+    program = f"""
+import random; random.{first}
+import networkx as nx
+nx.community.louvain_communities(nx.ring_of_cliques(50, 11))
+"""
+    assert report_of(program)[1]["louvain_communities"][:2] == (0, 1)
+
+
+@needs_entry_point
+def test_a_profiled_script_is_the_main_module_to_the_end(tmp_path):
+    script = tmp_path / "late.py"
+    script.write_text(
+        "import atexit, pickle\n"
+        "class Saved: pass\n"
+        "atexit.register(lambda: print(pickle.loads(pickle.dumps(Saved)), __file__))\n"
+    )
+    line = [sys.executable, "-m", "warpwood", "profile", script.name]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout == f"<class '__main__.Saved'> {script.resolve()}\n"
+
+
+@needs_entry_point
 def test_the_environment_turns_exact_off():
     program = "import networkx as nx; print(nx.config.backends.warpwood.exact)"
     assert report_of(program, WARPWOOD_NETWORKX_EXACT="0")[0] == "False\n"

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 import networkx as nx
@@ -204,3 +205,19 @@ def test_untouched_dictionaries_are_not_compared_and_every_edit_is_noticed(chang
     assert [watch.holds(), watch.holds(), len(compared)] == [True, True, 1]
     change(dictionaries[3])
     assert [watch.holds(), watch.holds(), len(compared)] == [True, True, 2]
+
+
+@pytest.mark.parametrize("name", ["bfs_edges", "strongly_connected_components"])
+@pytest.mark.parametrize("edge", [(0, 4), (1, 4), (2, 4), (3, 4)])
+def test_a_view_of_a_multigraph_opens_its_rows_late(name, edge):
+    def items(function):
+        G, found = nx.MultiDiGraph([(0, 1), (0, 2), (2, 3), (4, 5)]), []
+        try:
+            for item in function(G.subgraph(range(5)), *[0] * (name == "bfs_edges")):
+                found.append(item)
+                G.add_edge(*edge)
+        except RuntimeError as error:
+            found.append(str(error))
+        return found
+
+    assert items(getattr(backend, name)) == items(partial(getattr(nx, name), backend="networkx"))

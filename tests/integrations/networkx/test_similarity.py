@@ -51,6 +51,22 @@ def test_scores_follow_the_edits_that_they_cause(name, pairs):
     assert grown(getattr(backend, name)) == grown(partial(getattr(nx, name), backend="networkx"))
 
 
+@pytest.mark.parametrize("viewed", [False, True])
+def test_scores_that_feed_an_edit_of_other_nodes(name, viewed):
+    def seen(score):
+        G, scores = nx.complete_bipartite_graph(4, 3), []
+
+        def new_edges():
+            for *_, p in score(G.subgraph(G) if viewed else G, [(0, 1), (2, 3)]):
+                scores.append(p)
+                yield 4, 5
+
+        G.add_edges_from(new_edges())
+        return scores
+
+    assert seen(getattr(backend, name)) == seen(partial(getattr(nx, name), backend="networkx"))
+
+
 def test_a_list_of_pairs_that_changes_on_the_way(name):
     def scored(score):
         G, pairs = nx.circulant_graph(12, [1, 2]), [(0, step) for step in range(1, 9)]

@@ -6,6 +6,8 @@ parent's entry, and other views are not kept at all.
 """
 
 from collections.abc import Callable, Mapping
+from inspect import currentframe
+from traceback import walk_stack
 from typing import Any
 
 import networkx as nx
@@ -67,8 +69,7 @@ def edit_check(G: AnyGraph) -> Callable[[], bool]:
     """A quick test that no edit of G has finished since now, and that no node has come or gone."""
     if not isinstance(G, nx.Graph):
         return lambda: True
-    while (parent := compat.viewed_graph(G)) is not None:
-        G = parent
+    G = _whole(G)
     entry, cache, nodes = entry_of(G), compat.cache_of(G), compat.node_table(G)
     if entry is None or cache is None:
         return lambda: False
@@ -76,11 +77,25 @@ def edit_check(G: AnyGraph) -> Callable[[], bool]:
     return lambda: get(_CACHE_KEY) is entry and len(nodes) == n_nodes
 
 
+def is_being_edited(G: AnyGraph) -> bool:
+    """Whether this code runs to feed a method of G such as `add_edges_from`."""
+    return any(
+        frame.f_code.co_name.endswith("_from") and frame.f_locals.get("self") is _whole(G)
+        for frame, _ in walk_stack(currentframe())
+    )
+
+
 def forget_dispatch(G: AnyGraph) -> None:
     """Drop NetworkX's note that it has passed G to us, which makes it warn of a stale cache."""
     cache = compat.cache_of(G)
     if cache and "backends" in cache:
         cache["backends"].pop(_CACHE_KEY, None)
+
+
+def _whole(G: AnyGraph) -> AnyGraph:
+    while (parent := compat.viewed_graph(G)) is not None:
+        G = parent
+    return G
 
 
 def _last_value(nodes: Mapping[Any, Any]) -> object:

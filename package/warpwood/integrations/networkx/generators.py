@@ -97,6 +97,15 @@ class _OldRows(dict[Any, Any]):
         return node in self.live or super().__contains__(node)
 
 
+class _LateRow(dict[Any, Any]):
+    """A view of a multigraph opens a row only when its first neighbour is asked for."""
+
+    live: Mapping[Any, Any] | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from super().__iter__() if self.live is None else self.live
+
+
 class _Past:
     """A stand-in for G as it was converted, which can be brought up to date in place."""
 
@@ -105,11 +114,12 @@ class _Past:
         same_nodes = list(self._live_nodes) == labels
         self._nodes: Any = self._live_nodes if same_nodes else dict.fromkeys(labels)
         self._sides = [_OldRows(compat.rows(G, reverse)) for reverse in (False, True)]
+        is_late = G.is_multigraph() and compat.is_subgraph(G)
         for reverse, edges in sides.items():
             old = self._sides[reverse]
             for node, row in zip(labels, _rows_as_read(conversion, edges), strict=True):
                 if node not in old.live or not _list_the_same(row, old.live[node]):
-                    old[node] = row
+                    old[node] = _LateRow(row) if is_late else row
         self._still_open: list[tuple[Mapping[Any, Any], dict[Any, Any]]] = []
         self.graph = compat.stand_in(G, self._nodes, *self._sides)
 
@@ -121,6 +131,8 @@ class _Past:
             for node, row in old.items():
                 if node in old.live:  # the row of a removed node stays as it was
                     self._copy(old.live[node], row)
+                    if isinstance(row, _LateRow):
+                        row.live = old.live[node]
             old.clear()
 
     def keep_up(self) -> None:

@@ -4,8 +4,7 @@ import os
 import random
 
 OFF = ("0", "false", "no", "off")  # as the value of an environment variable
-# Python's global generator as last seen. While it stays so, the program has not seeded it.
-unseeded_states = [random.getstate()]
+FIRST_RANDOM_STATE = random.getstate()  # which the program may have seeded already
 
 # Each module of `algorithms`, and the functions of NetworkX that it holds.
 FUNCTIONS = {

@@ -5,7 +5,6 @@ A generator's are those spent making its items.
 """
 
 import atexit
-import runpy
 import sys
 import threading
 from collections import Counter, defaultdict
@@ -13,7 +12,7 @@ from collections.abc import Callable, Generator, Iterator
 from functools import partial, wraps
 from pathlib import Path
 from time import perf_counter
-from types import GeneratorType
+from types import GeneratorType, ModuleType
 from typing import Any
 
 from warpwood.integrations.networkx import compat
@@ -70,9 +69,13 @@ def timed(name: str, function: Callable[..., Any], by: str = "warpwood") -> Call
 def profile() -> None:
     """Run the script that the command line names, as Python itself would."""
     del sys.argv[0]
-    sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
+    script = Path(sys.argv[0]).absolute()
+    sys.path[0] = str(script.resolve().parent)
+    # `runpy` would take this module away while threads and exit handlers may still need it.
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__file__ = str(script)
     start(whole_program=True)
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    exec(compile(script.read_bytes(), script, "exec"), vars(main))
 
 
 def _time(name: str, work: Callable[[], Any]) -> Any:

@@ -1,11 +1,14 @@
 """Bridges, in the order of `G.edges`."""
 
 from collections.abc import Iterator
+from functools import cache
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from warpwood.arrays import HostArray
+from warpwood.integrations.networkx import compat
 from warpwood.integrations.networkx.cache import edit_check
 from warpwood.integrations.networkx.compat import AnyGraph
 from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
@@ -41,11 +44,7 @@ def has_bridges(G: AnyGraph, root: Any = None) -> bool:
 def _bridges(G: AnyGraph) -> Iterator[tuple[Any, Any]]:
     """Like NetworkX, find the cycles once, and then list the live edges that were on none."""
     conversion = converted(G)
-    edges, is_current, on_no_cycle = (
-        conversion.adjacency(),
-        edit_check(G),
-        _entries_on_no_cycle(conversion),
-    )
+    edges, on_no_cycle = conversion.adjacency(), _entries_on_no_cycle(conversion)
 
     def pairs(entries: HostArray) -> Iterator[tuple[Any, Any]]:
         tails, heads = edges.tails[entries], edges.indices[entries]
@@ -55,12 +54,17 @@ def _bridges(G: AnyGraph) -> Iterator[tuple[Any, Any]]:
     if G.is_multigraph():
         yield from ((u, v) for u, v in found if len(G[u][v]) == 1)
         return
-    live = iter(G.edges())
-    for edge in filter(set(found).__contains__, live):
-        yield edge
-        if not is_current():
-            on_cycles = set(pairs(~on_no_cycle))
-            yield from (edge for edge in live if edge not in on_cycles)
+    bridges, on_cycles, seen = set(found), cache(lambda: set(pairs(~on_no_cycle))), set()
+    tails, is_current = {u for u, _ in bridges}, edit_check(G)
+    sizes = chain(np.diff(edges.indptr).tolist(), repeat(-1))
+    for (u, row), size in zip(compat.rows(G).items(), sizes, strict=False):
+        if len(row) != size or not is_current():
+            yield from [(u, v) for v in row if v not in seen and (u, v) not in on_cycles()]
+        elif u in tails:
+            for v in list(row):
+                if (u, v) in bridges:
+                    yield u, v
+        seen.add(u)
 
 
 def _entries_on_no_cycle(conversion: Conversion) -> HostArray:

@@ -3,12 +3,14 @@
 import math
 import random
 from collections.abc import Callable, Hashable, Iterable
+from functools import cache
 from itertools import chain, pairwise
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
+from warpwood.arrays import HostArray
 from warpwood.graphs.communities import detection, quality
 from warpwood.graphs.communities.result import Communities
 from warpwood.integrations.networkx import compat
@@ -20,7 +22,7 @@ from warpwood.integrations.networkx.algorithms.arguments import (
 )
 from warpwood.integrations.networkx.budget import TOO_SMALL
 from warpwood.integrations.networkx.compat import RELEASE, AnyGraph
-from warpwood.integrations.networkx.info import unseeded_states
+from warpwood.integrations.networkx.info import FIRST_RANDOM_STATE
 from warpwood.integrations.networkx.rules import (
     dispatch_rule,
     is_attribute,
@@ -33,12 +35,30 @@ from warpwood.integrations.networkx.rules import (
 SEARCH_PASSES, MODULARITY_PASSES = 100, 5
 # Our many small steps take as long as NetworkX's whole search of a graph of this size.
 SMALL_SIZE = 5_000
+# Hashes of the states that Python's global generator, never seeded, was left in by our draws.
+_unseeded_states: set[int] = set()
+
+
+@cache
+def _is_from_entropy() -> bool:
+    """Undo the Mersenne Twister's `init_by_array` on the first state: a program's seed repeats."""
+
+    def mixed(words: HostArray, factor: int) -> HostArray:
+        return (words[:-1] ^ words[:-1] >> 30) * np.uint32(factor)
+
+    words = np.array(FIRST_RANDOM_STATE[1][:624], np.uint32)
+    start: Any = np.random.RandomState(19650218).get_state()
+    halfway = (words[3:] + np.arange(3, 624, dtype=np.uint32)) ^ mixed(words[2:], 1566083941)
+    key = halfway[1:] - (start[1][4:] ^ mixed(halfway, 1664525))
+    return bool(words[0] == 1 << 31 and key[0] not in key[1:])  # the first draw changes that word
 
 
 def _is_unseeded(seed: Any) -> bool:
     """Whether NetworkX's own answer would differ from run to run, so that ours cannot be told."""
-    is_global = nx.utils.create_py_random_state(seed) is random._inst
-    return is_global and random.getstate() == unseeded_states[0]
+    if nx.utils.create_py_random_state(seed) is not random._inst:
+        return False
+    state = random.getstate()
+    return _is_from_entropy() if state == FIRST_RANDOM_STATE else hash(state) in _unseeded_states
 
 
 def _search_cost(G: AnyGraph, seed: Any, **_: Any) -> float | str:
@@ -134,7 +154,7 @@ def _detect(
     was_unseeded = _is_unseeded(seed)
     drawn = int(nx.utils.create_py_random_state(seed).randrange(2**31))
     if was_unseeded:
-        unseeded_states[0] = random.getstate()
+        _unseeded_states.add(hash(random.getstate()))
     positions, offsets = method(weighted.graph, resolution=resolution, seed=drawn)._by_group
     members = weighted.conversion.named(positions)
     return [set(members[start:stop]) for start, stop in pairwise(offsets.tolist())]

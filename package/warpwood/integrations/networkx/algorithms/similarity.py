@@ -16,7 +16,7 @@ import numpy as np
 from warpwood.graphs.features.similarity import OPERATION
 from warpwood.graphs.features.similarity.measures import neighborhoods
 from warpwood.integrations.networkx import budget, compat
-from warpwood.integrations.networkx.cache import edit_check, entry_of
+from warpwood.integrations.networkx.cache import edit_check, entry_of, is_being_edited
 from warpwood.integrations.networkx.compat import AnyGraph
 from warpwood.integrations.networkx.conversion import Conversion, as_networkx, converted
 from warpwood.integrations.networkx.rules import NeedsNetworkX, dispatch_rule
@@ -66,7 +66,9 @@ def _scores(name: str, G: AnyGraph, ebunch: Any, is_current: Callable[[], bool])
     ahead, live = (nx.non_edges(G) if ebunch is None else iter(ebunch) for _ in range(2))
     rows = compat.rows(G)
     neighbours = cache(lambda v: rows[v].keys() - {v})  # the same set for every u that it lacks
-    while is_current() and (batch := list(islice(ahead, PAIRS_PER_BATCH))):
+    # The checks below cannot see an unfinished edit change a common neighbour's degree.
+    is_safe = name == "jaccard_coefficient" or not is_being_edited(G)
+    while is_safe and is_current() and (batch := list(islice(ahead, PAIRS_PER_BATCH))):
         scores, sizes, term_of = _batch(name, converted(G), list(chain.from_iterable(batch)))
         for known, score, size, pair in zip(batch, scores, sizes, live, strict=False):
             u, v = known
