@@ -175,6 +175,7 @@ def test_one_answer_whatever_holds_the_events(payments, holder, tmp_path):
         ("Payments\n\nA,B,T\n1,2,1\n,,\n2,1,5\n", 4),
         ("a;b;t\n1;2;0,25\n2;1;1\n", 0.75),
         ("a,b,t\n1,2.0,1\n2,1.0,3\n", 2),
+        ("a,b,t\n-1,2.00,1\n2,-1.0,3\n", 2),
         ("a,b,t\n1,2,1\n2,1,3\n007,x,4\n", 2),
     ],
 )
@@ -182,6 +183,25 @@ def test_ids_and_times_of_a_text_file(text, since, tmp_path):
     (tmp_path / "events.csv").write_text(text)
     found = ww.event_features(tmp_path / "events.csv", *COLUMNS, engine="numpy").to_dict()
     assert found["reverse_since"][1] == since
+
+
+@pytest.mark.parametrize("rounded", ["4.11111E+15", "1E+11", "4.111111111111111e+18"])
+def test_an_id_that_has_lost_digits_is_refused(rounded, tmp_path):
+    (tmp_path / "events.csv").write_text(f"a,b,t\n1,2,1\n2,{rounded},3\n")
+    with pytest.raises(ww.InputError, match=r"line 3: column 'b' .* lost its last digits"):
+        ww.event_features(tmp_path / "events.csv", *COLUMNS)
+
+
+def test_features_are_chosen_by_name(payments):
+    found, names = ww.event_features(payments, *COLUMNS), ["pair_since", "source_in_count_all"]
+    for key in (names, pd.Index(names), np.array(names)):
+        assert found[key].to_pandas().equals(found.to_pandas()[names])
+    assert "pair_since" in found
+    assert "pair" not in found
+    with pytest.raises(KeyError, match="no feature 'pair'; they are 'source_out_count_all'"):
+        found["pair"]
+    with pytest.raises(TypeError, match="`values` takes both axes"):
+        found[:, 0]
 
 
 def test_the_result_is_a_table_that_a_model_takes(payments):

@@ -57,3 +57,19 @@ def test_a_pandas_frame_is_matched_by_label():
     assert ww.neighbor_features(graph, X["age"]).to_pandas().loc["a", "age_mean_2"] == 50
     assert ww.neighbor_features(graph, {"age": X["age"]})["age_mean_2"][0] == 50
     assert ww.neighbor_features(graph, graph.degrees("in"), hops=1).values[0, 0] == 1.5
+
+
+def test_whatever_has_labels_is_matched_by_them():
+    g = ww.Graph.from_edges(["a", "b", "c"], ["b", "c", "a"])
+    once = ww.neighbor_features(g, {"c": 3, "a": 1, "b": 2}, hops=1)
+    assert once["x0_mean_1"].tolist() == [2, 3, 1]
+    for given in (once, once[::-1]):
+        assert ww.neighbor_features(g, given, hops=1).values.ravel().tolist() == [3, 1, 2]
+    with pytest.raises(ww.InputError, match="0 rows for 'c'"):
+        ww.neighbor_features(g, once[:2])
+
+
+def test_a_sparse_matrix_of_values():
+    sparse = pytest.importorskip("scipy.sparse")
+    found = ww.neighbor_features(ww.generators.grid(1, 2), sparse.csr_array(np.eye(2)), hops=1)
+    assert found.values.tolist() == [[0, 1], [1, 0]]

@@ -1,6 +1,6 @@
 """A matrix of features with its column names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from warpwood.arrays import Array, HostArray
 from warpwood.device import Engine
 from warpwood.graphs.labels import Labels
 from warpwood.graphs.results.tables import ROWS_SHOWN, Preview, Tabular
-from warpwood.support.wording import counted
+from warpwood.support.wording import counted, listed
 
 _COLUMNS_SHOWN = 4
 _ROWS_PER_COPY = 1024  # so that turning rows into columns stays within the cache
@@ -21,7 +21,8 @@ _ROWS_PER_COPY = 1024  # so that turning rows into columns stays within the cach
 class Features(Tabular):
     """A row of features for each event or node. Pass it wherever a table or an array is taken.
 
-    `f["name"]` is a column. `f[rows]` keeps some rows, by a slice, a mask or their positions.
+    `f["name"]` is a column, and `f[["one", "other"]]` keeps some. `f[rows]` keeps some rows, by a
+    slice, a mask or their positions.
 
     Attributes
     ----------
@@ -60,9 +61,22 @@ class Features(Tabular):
     def __len__(self) -> int:
         return len(self.values)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def _place(self, name: str) -> int:
+        if name not in self._names:
+            raise KeyError(f"there is no feature {name!r}; they are {listed(self._names)}")
+        return self._names.index(name)
+
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            return self.values[:, {name: at for at, name in enumerate(self._names)}[key]]
+            return self.values[:, self._place(key)]
+        if isinstance(key, tuple):
+            raise TypeError("features are indexed by rows or by names; `values` takes both axes")
+        if np.ndim(key) == 1 and isinstance(next(iter(key), None), str):
+            values = self.values[:, list(map(self._place, key))]
+            return replace(self, values=values, _names=tuple(map(str, key)))
         rows, index = np.atleast_1d(np.arange(len(self))[key]), self._index
         if index is not None:
             index = index.taken(rows) if isinstance(index, Labels) else index[rows]

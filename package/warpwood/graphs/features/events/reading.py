@@ -40,6 +40,8 @@ from warpwood.support.dates import read_dates
 LARGEST_VALUE = 1e100  # so that no sum of squares overflows
 TEXT = pa.large_string()
 _ZONE = re.compile(r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m\s*)?(?:Z|UTC|GMT|[-+]\d)")
+# How a spreadsheet writes a card's number, and pandas a float too large to hold an integer.
+_ROUNDED = r"^\d(\.\d+)?(E\+1[1-5]|[eE]\+(1[6-9]|[2-9]\d))$"
 
 Where = Callable[[int], str]  # a row's place, for a message
 
@@ -193,12 +195,17 @@ def _file_batches(
         for at in numeric:
             if columns[at].type == TEXT and kinds[at] is Kind.ID:  # such as NA, or 7.0 for 7
                 cells = nulled(columns[at], MISSING)
-                if at == time:
-                    columns[at] = _parsed(cells, wanted.time, batch.where)
-                else:
-                    columns[at] = to_ids(pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1"))
+                name = {ends[0]: wanted.source, ends[1]: wanted.target, time: wanted.time}[at]
+                columns[at] = (_parsed if at == time else _numbered_ids)(cells, name, batch.where)
         blank = pa.nulls(batch.n_rows)
         yield [blank if at is None else columns[at] for at in (*ends, time, *values)], batch.where
+
+
+def _numbered_ids(cells: Column, name: ColumnName, where: Where) -> Column:
+    whole = pc.invert(pc.match_substring_regex(cells, _ROUNDED)).fill_null(True)
+    rule = "that is an id which has lost its last digits. Save the column as text"
+    _check(cells, whole.to_numpy(zero_copy_only=False), name, where, rule)
+    return to_ids(pc.replace_substring_regex(cells, r"^(-?\d+)\.0+$", r"\1"))
 
 
 def _joined(

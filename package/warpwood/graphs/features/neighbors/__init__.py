@@ -3,7 +3,7 @@
 One step takes a statistic of all columns at once, so a neighbour's whole row is read together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -17,7 +17,7 @@ from warpwood.graphs import inputs
 from warpwood.graphs.csr import Csr
 from warpwood.graphs.features.table import Features
 from warpwood.graphs.graph import Graph
-from warpwood.graphs.labels import label_array
+from warpwood.graphs.labels import Labels, label_array
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.io import frames
 from warpwood.support.memory import check_fits
@@ -59,9 +59,9 @@ def neighbor_features(
     Parameters
     ----------
     g : Graph, NetworkX graph or sparse matrix
-    X : array or data frame
-        A row of numbers for each node: by label if it is from pandas, and else by position.
-        Missing values are left out.
+    X : array, data frame or dict
+        A row of numbers for each node: by label if it is from pandas, a dict from node to number,
+        or this function's own result, and else by position. Missing values are left out.
     hops : int
         Hop h takes each statistic of that statistic at hop h - 1. Hop 0 is `X`.
     stats : sequence of {"mean", "sum", "min", "max"}
@@ -125,8 +125,14 @@ def neighbor_features(
 
 def _node_values(graph: Graph, X: Any) -> tuple[list[str], Array]:
     """The columns' names, and a row for each position."""
+    labels = None
     if isinstance(X, NodeScores):
         X = X.to_pandas()
+    elif isinstance(X, Mapping) and X and all(map(np.isscalar, X.values())):
+        labels, X = list(X.keys()), list(X.values())
+    elif hasattr(X, "toarray"):
+        check_fits(8 * int(np.prod(X.shape)), "X is made dense, as the answer is")
+        X = X.toarray()
     elif isinstance(X, dict) and any(hasattr(column, "iloc") for column in X.values()):
         import pandas as pd
 
@@ -134,6 +140,8 @@ def _node_values(graph: Graph, X: Any) -> tuple[list[str], Array]:
     X = X.to_frame() if hasattr(X, "to_frame") and not frames.is_frame(X) else X
     if isinstance(X, Features):
         names, values = X.feature_names, X.values
+        if isinstance(X._index, Labels) and X._index is not graph._labels:
+            labels = X._index.at(slice(None))
     elif frames.is_frame(X):
         from warpwood.graphs.features.events.reading import frame_numbers
 
@@ -142,12 +150,14 @@ def _node_values(graph: Graph, X: Any) -> tuple[list[str], Array]:
         for position in range(len(names)):
             values[:, position] = frame_numbers(frame, position)
         if hasattr(frame.original, "iloc"):
-            values = values[_rows_by_label(graph, frame.original.index.tolist())]
+            labels = frame.original.index.tolist()
     else:
         ndim = min(X.ndim if hasattr(X, "ndim") else np.array(X, dtype=object).ndim, 2)
         values = arrays.real_array(X, "X", ndim=max(ndim, 1))
         values = values.reshape(-1, 1) if ndim == 1 else values
         names = [f"x{column}" for column in range(values.shape[1])]
+    if labels is not None:
+        values = values[_rows_by_label(graph, labels)]
     if len(set(names)) < len(names):
         raise InputError(f"the columns of X need different names, but are {listed(names)}")
     arrays.check_length(values, "X", graph.n_nodes, per="node")
@@ -166,7 +176,7 @@ def _rows_by_label(graph: Graph, index: list[Any]) -> Array:
     if len(wrong := np.flatnonzero(counts != 1)):
         raise InputError(
             f"the index of X must hold each node once, but has {counts[wrong[0]]} rows for "
-            f"{graph._labels.at(wrong[:1])[0]!r}. Use X.reindex(g.labels) to make absent rows "
-            "missing, or X.to_numpy() if the rows are by position"
+            f"{graph._labels.at(wrong[:1])[0]!r}. In pandas, X.reindex(g.labels) makes absent "
+            "rows missing, and X.to_numpy() gives the rows by position"
         )
     return rows[np.argsort(positions[rows])]
