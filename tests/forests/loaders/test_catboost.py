@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 import warpwood as ww
+from warpwood import device
+from warpwood.forests.category_statistics import LOOK_UP, warm_look_up
 from warpwood.forests.city_hash import category_hash, name_with_hash
 from warpwood.forests.lineage import sources_of
 from warpwood.forests.loaders.catboost import statistics
@@ -224,3 +226,13 @@ def test_other_covers_do_not_get_the_tables_kept_for_the_models_own():
             for engine in ("numba", "numpy")
         )
         np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_a_gpu_user_gets_the_look_up_warmed_and_few_rows_compile_nothing(monkeypatch):
+    forest, asked = ww.load_forest(fitted("combinations")), []
+    monkeypatch.setattr(device, "named_engine", lambda _: "cuda")
+    monkeypatch.setattr(type(LOOK_UP), "run", lambda _, engine, *__: asked.append(engine))
+    warm_look_up("cuda")
+    for rows in (NEW[:3], NEW):
+        forest.preprocessing.steps[-1].transform(rows)
+    assert asked == [device.best_host_engine(), "numpy", "auto"]

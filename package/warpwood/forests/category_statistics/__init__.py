@@ -165,7 +165,10 @@ class CategoryStatistics(OwnStep):
 
     def _look_up(self, terms: HostArray, out: HostArray, engine: str | None = None) -> None:
         """This is part of reading rows, which the CPU does for every engine."""
-        engine = "auto" if device.named_engine(engine) == "cuda" else engine
+        if engine is None and terms.shape[1] < FEW_ROWS:
+            engine = "numpy"  # a request that is being served must never wait for a compiler
+        elif device.named_engine(engine) == "cuda":
+            engine = device.best_host_engine() if engine else "auto"
 
         def look_up(chosen: device.Engine) -> None:
             module, index = LOOK_UP.module(chosen), self._index
@@ -175,10 +178,7 @@ class CategoryStatistics(OwnStep):
                 max(1, module.CELLS_PER_TASK // len(self.tables)),
             )
 
-        # A request that is being served must never wait for a compiler.
-        LOOK_UP.run(
-            "numpy" if terms.shape[1] < FEW_ROWS and not engine else engine, out.size, look_up
-        )
+        LOOK_UP.run(engine, out.size, look_up)
 
 
 def warm_look_up(engine: str) -> None:

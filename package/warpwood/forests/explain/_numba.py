@@ -30,7 +30,7 @@ MAX_POINTS = 8  # in one walk, so that the lowest levels' products stay in the L
 SYMMETRIC_ROWS = 4  # for each leaf of a symmetric tree, to pay for its table
 MAX_SLOPED_WIDTH = 14  # a wider leaf is seldom reached, so the walk in pairs is quicker
 SCRATCH_BYTES = 32 << 20  # for all threads
-KEPT_TABLE_BYTES = 8 << 20  # for all of a forest's symmetric trees, from one batch to the next
+KEPT_TABLE_BYTES = 8 << 20  # for all of a forest's symmetric trees, in each way of grouping them
 CACHE_LINE = 64
 
 # In place of None, for which each kernel would be compiled again.
