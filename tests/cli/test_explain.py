@@ -111,6 +111,30 @@ def test_a_row_of_several_classes_is_explained_in_its_likeliest(capsys):
     assert (found["output"], found["raw_prediction"]) == (raw.argmax(), pytest.approx(raw.max()))
 
 
+def save_stump(*high):
+    """A forest with an output for each of `high`, which the size of row 1 reaches."""
+    tree = split(0, 50, leaf(np.zeros(len(high))), leaf(np.array(high)))
+    outputs = Outputs(base=np.zeros(len(high)))
+    inputs = {"feature_names": NAMES, "categories": {1: ("Oslo", "Rome")}, "n_features": 2}
+    with_covers(forest_of(tree, outputs=outputs, **inputs)).save("model.forest")
+
+
+def test_printed_reasons_say_which_class_they_are_for(capsys):
+    save_stump(1.0, 2.0, 8.0)
+    _, out, _ = explain(capsys, "--background", "plain.csv", "--reasons", 1, "--row", 1)
+    assert [line[-2:] for line in words(out)[-2:]] == [["contribution", "output"], ["8", "2"]]
+    _, out, _ = explain(capsys, "--background", "plain.csv", "--reasons", 1, "--row", 0)
+    assert out.endswith("There are no reasons to list\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "output"), [((), 0), (("--reasons", 1), 1), (("--report", "why.html"), 1)]
+)
+def test_of_two_outputs_a_row_is_shown_in_the_one_that_the_rest_is_about(capsys, flags, output):
+    save_stump(0.75, 0.25)
+    assert json.loads(explain(capsys, "--row=1", "--json", *flags)[1])["output"] == output
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

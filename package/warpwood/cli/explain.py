@@ -101,7 +101,7 @@ def command(
     wanted = None if reasons is None else (reasons, -1 if lowering else 1)
     listed = _read(survey, given.rows(), wanted, output_path, None if as_json else top)
     if row is not None:
-        result = survey.chosen_row()
+        result = survey.chosen_row(beside_reasons=reasons is not None)
     else:
         result = {
             "engine": "+".join(sorted(survey.importance.engines)),
@@ -174,11 +174,13 @@ def _print(result: dict[str, Any], top: int) -> None:
         output.print_table(["feature", "with", size], lines)
     if "ranked_reasons" in result:
         output.say()
-        headers = ["row", "rank", "feature", "value", "contribution"]
-        lines = [[_or_missing(each[name]) for name in headers] for each in result["ranked_reasons"]]
-        output.print_table(headers, lines)
+        if listed := result["ranked_reasons"]:
+            lines = [list(map(_or_missing, each.values())) for each in listed]
+            output.print_table(list(listed[0]), lines)
+        else:
+            output.say("There are no reasons to list")
         if result.get("n_rows", 0) > top:
-            output.remark(f"These are the first {counted(top, 'row')}; --output FILE writes all")
+            output.remark(f"This covers the first {counted(top, 'row')}; --output FILE writes all")
 
 
 def _or_missing(value: object) -> object:

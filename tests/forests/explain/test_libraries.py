@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import warpwood as ww
+from tests.forests.explain import brute_force
 from tests.forests.explain.samples import assert_adds_up, assert_close
 from tests.forests.loaders import zoo
 
@@ -93,6 +94,37 @@ def test_catboost_is_explained_by_input_as_it_explains_itself(name):
             pool, "ShapValues", reference_data=against, thread_count=1
         )
         assert_close(ww.shap_values(model, rows, background=NEW[-20:]).values, theirs[:, :-1], 1e-9)
+
+
+@pytest.mark.parametrize("name", ["combinations", "one-hot"])
+def test_catboosts_features_show_the_rows_own_categories(name):
+    pytest.importorskip("catboost")
+    from tests.forests.loaders.test_catboost import NEW, fitted
+
+    rows = NEW[:20]
+    by_feature, by_input = (
+        ww.shap_values(fitted(name), rows, by=by) for by in ("feature", "input")
+    )
+    shown, given = by_feature.to_shap().data, by_input.to_shap().data
+    assert shown[:, : rows.shape[1]].astype(str).tolist() == given.astype(str).tolist()
+    of_town = [at for at, each in enumerate(by_feature.feature_names) if "(town;" in each]
+    assert of_town or name == "one-hot"
+    for at in of_town:
+        assert shown[:, at].tolist() == rows["town"].tolist()
+
+
+def test_catboosts_uneven_trees_follow_the_definition():
+    """CatBoost 1.2's own values for this model do not add up to its prediction."""
+    catboost = pytest.importorskip("catboost")
+    from tests.forests.loaders.test_catboost import QUIET
+
+    rows = np.random.default_rng(0).normal(size=(300, 4))
+    model = catboost.CatBoostClassifier(iterations=6, depth=4, grow_policy="Lossguide", **QUIET)
+    forest = ww.load_forest(model.fit(rows, rows[:, 0] > 0))
+    expected, _ = brute_force.by_covers(forest, rows[:3], forest.nodes.cover)
+    found = ww.shap_values(forest, rows[:3])
+    assert_close(found.values, expected.reshape(3, 4))
+    assert_close(found.base_values + found.values.sum(1), model.predict(rows[:3], "RawFormulaVal"))
 
 
 def test_a_fully_grown_forest(engine):

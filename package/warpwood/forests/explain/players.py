@@ -6,6 +6,7 @@ different: each combination of categories is a player, whose value its members t
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -83,6 +84,14 @@ class Players:
         if self.members is not None:
             return tuple(self._names)
         return tuple(feature_name(self.forest, feature) for feature in range(self.n_names))
+
+    @cached_property
+    def shown(self) -> Sequence[tuple[int, ...]] | None:
+        """The inputs whose values stand beside each name; None if the features' own do."""
+        if self.members is None and self.forest._by_input:  # a category's hash tells nobody much
+            with suppress(InputError):
+                return sources_of(self.forest)
+        return self.members
 
     @cached_property
     def paths(self) -> Paths:

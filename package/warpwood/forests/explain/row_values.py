@@ -21,7 +21,7 @@ from warpwood.io import frames
 def with_inputs(players: Players, X: Any) -> Any:
     """`X`, asking for its own columns unless the numbers that the trees read say as much."""
     if players.forest.preprocessing is not None:
-        return X if players.members is None else Request(X, inputs=True)
+        return X if players.shown is None else Request(X, inputs=True)
     first = X[0] if isinstance(X, list | tuple) and X else X
     if isinstance(X, Iterator) and (first := next(X, None)) is not None:
         X = chain([first], X)
@@ -55,7 +55,7 @@ class RowValues:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        members = (at,) if self._players.members is None else self._players.members[at]
+        members = (at,) if self._players.shown is None else self._players.shown[at]
         if not (members and len(rows)):
             return pa.nulls(len(rows))
         columns = [self._whole(member).take(rows).combine_chunks() for member in members]
@@ -80,7 +80,7 @@ class RowValues:
 
     def fill_unread(self, columns: list[Any], X: Any, rows: HostArray) -> None:
         """Take from a data frame the columns that nothing reads, which batches leave out."""
-        players, by_feature = self._players, self._players.members is None
+        players, by_feature = self._players, self._players.shown is None
         if not (known_length(X) and frames.is_frame(X)) or (
             by_feature and players.forest.preprocessing
         ):

@@ -93,14 +93,15 @@ class Survey:
         """The chosen row's, if there is one."""
         return (self._chosen[1] if self._chosen else self.pairs or self.importance).by_name()
 
-    def chosen_row(self) -> dict[str, Any]:
-        """Its reasons, for the second of two probabilities, or else for its highest output."""
+    def chosen_row(self, *, beside_reasons: bool = False) -> dict[str, Any]:
+        """Its highest output; but of two, the second wherever other figures speak of that one."""
         assert self._chosen is not None
         explanation, method = self._chosen[0], self._job.method
         (values,), (base_values,) = explanation._on_host()
         totals, held = base_values + values.sum(axis=0), explanation._row_values()
         assert held is not None
-        output = 1 if method.output != "raw" and len(totals) == 2 else int(totals.argmax())
+        takes_second = method.output != "raw" or beside_reasons or self._for_page
+        output = 1 if takes_second and len(totals) == 2 else int(totals.argmax())
         reasons = [
             {
                 "feature": explanation.feature_names[at],
@@ -157,8 +158,8 @@ class Survey:
     def _is_category(self, at: int) -> bool:
         """Whether the model takes that name's numbers for labels, as with an agent's."""
         players, steps = self._job.method.players, self._job.method.players.forest.preprocessing
-        position, *_ = (at,) if players.members is None else (*players.members[at], -1)
-        if steps is not None and players.members is not None:
+        position, *_ = (at,) if players.shown is None else (*players.shown[at], -1)
+        if steps is not None and players.shown is not None:
             return position in (*steps.text_columns, *encoded_columns(steps))
         nodes = players.forest.nodes
         return bool((nodes.set_size[nodes.feature == position] > 0).any())
