@@ -400,6 +400,9 @@ def test_threads_read_side_by_side_and_get_the_same_graph(tmp_path, monkeypatch)
         "DL\nN=4\nFORMAT = EDGELIST1\nDATA:\n1 2\n",
         "dl nr=2, nc=2\ndata:\n0 1\n1 0\n",
         "DL n = 2 format=nodelist1\ndata:\n1 2\n",
+        "DL N 4\n1 2\n",
+        "dl format edgelist1 n 4\ndata:\n1 2\n",
+        "/* Created by igraph */\ngraph {\n 0 -- 1;\n}\n",
         "nodedef>name VARCHAR,label VARCHAR\na,b\nedgedef>node1,node2\na,a\n",
     ],
 )

@@ -90,3 +90,26 @@ def test_a_pajek_project_whose_vertices_share_a_label(tmp_path):
     path = saved(tmp_path, f"{network}2 3 2\n\n*Partition size\n*Vertices 3\n1\n2\n1\n", "g.paj")
     graph = ww.read_graph(path)
     assert list(graph.to_networkx().edges(data="weight")) == [("1", "2", 1), ("2", "3", 2)]
+
+
+def test_gephis_weight_is_known_by_its_id(tmp_path):
+    text = GEXF.format("http://gexf.net/1.3").replace('"0" title="km"', '"weight" title="Weight"')
+    text = text.replace('for="0" value="7"', 'for="weight" value="7"')
+    assert edges_of(ww.read_graph(saved(tmp_path, text))) == {("0", "1"): 2.5, ("1", "0"): 7}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("g.net", "*Vertices 2\n*Links\n1 2\n", r"the section '\*Links'"),
+        (
+            "g.net",
+            '*Vertices 2\n*Arcs :1 "likes"\n1 2\n*Arcs :2 "hates"\n1 2\n',
+            "'likes', 'hates'",
+        ),
+        ("g.lgl", "# a\nb 5\nc 7\n# b\nc 1\n", "looks like LGL"),
+    ],
+)
+def test_files_that_would_give_another_graph_are_refused(tmp_path, name, text, message):
+    with pytest.raises(ww.InputError, match=message):
+        ww.read_graph(saved(tmp_path, text, name))

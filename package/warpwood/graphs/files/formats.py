@@ -23,6 +23,7 @@ OTHER_NAMES = {
 
 _SUFFIXES = {f".{name}": name for name in FORMATS if name != EDGE_LIST}
 _SUFFIXES |= {".paj": "pajek", ".graph": "metis", ".gr": "dimacs"}
+_REFUSED_SUFFIXES = {".lgl": "LGL", ".dot": "DOT", ".gv": "DOT", ".dl": "UCINET's DL"}
 _START_BYTES = 4096
 _XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=<)(?s:.*?)<(graphml|gexf)[\s>]")
 _GML = re.compile(r"(?:(?:Creator|Version)\s.*\s+|#.*\s+)*+graph\s*\[\s")
@@ -32,8 +33,8 @@ _DIMACS = re.compile(r"p\s+(?:sp|max|min|asn|edges?|col|tw|td|ds)\s+\d+\s+\d+$")
 # Read as tables, these would give nonsense or a puzzling message.
 _REFUSED = {
     "JSON": r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[\s*["\d]',
-    "DOT": r"(strict )?(di)?graph( [^\n{]*)?\s*\{\s",
-    "UCINET's DL": r"(?i)dl(\n|[\s,]+((n[rcm]?|format)\s*=|n\s+\d+\s+(format|labels|data)))",
+    "DOT": r"(?i)(/\*(?s:.*?)\*/\s*|//.*\s+)*+(strict )?(di)?graph( [^\n{]*)?\s*\{\s",
+    "UCINET's DL": r"(?i)dl(\n|[\s,]+((n[rcm]?|format)\s*=|n[rcm]?\s+\d|format\s+\w|labels\s+emb))",
     "GDF, LEDA, VNA or Tulip": r"(?i)nodedef>|(#.*\s+)*+LEDA\.GRAPH|\*(node|tie) data|\(tlp\s",
 }
 
@@ -66,10 +67,10 @@ def _format_in_text(source: Source, options: TableOptions) -> str | None:
         return "dimacs"
     if options.delimiter is not None:
         return None
-    for name, pattern in _REFUSED.items():
-        if re.match(pattern, top):
-            raise InputError(
-                f"{source.name} looks like {name}, not an edge list. Save it as GraphML, or call "
-                "Graph.from_networkx; if it is a table, pass delimiter= (--delimiter)"
-            )
+    stated = (name for name, pattern in _REFUSED.items() if re.match(pattern, top))
+    if name := next(stated, _REFUSED_SUFFIXES.get(source.suffix)):
+        raise InputError(
+            f"{source.name} looks like {name}, not an edge list. Save it as GraphML, or call "
+            "Graph.from_networkx; if it is a table, pass delimiter= (--delimiter)"
+        )
     return "gml" if _GML.match(top) else "pajek" if _PAJEK.match(top) else None

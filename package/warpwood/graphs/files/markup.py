@@ -86,7 +86,8 @@ def parse_gexf(source: Source, found: Collector) -> None:
             _add(found, tag, own, defaults[tag] | values, "type")
         elif tag == "attributes" and (kind := element.get("class", "")) in names:
             for each in element:
-                name = names[kind][each.attrib["id"]] = each.get("title", each.attrib["id"])
+                key = each.attrib["id"]  # Gephi gives a weight that changes the title "Weight"
+                name = names[kind][key] = key if key == "weight" else each.get("title", key)
                 if (default := each.findtext("{*}default")) is not None:
                     defaults[kind][name] = default
 

@@ -15,6 +15,8 @@ _PROJECT_PART = re.compile(
     r"(?im)^(?=\*(?:network|partition|vector|permutation|cluster|hierarchy))"
 )
 _EDGE_SECTIONS = ("*arcs", "*edges", "*arcslist", "*edgeslist", "*matrix")
+_OTHER_SECTIONS = ("*network", "*vertices", "*description")
+_RELATION = re.compile(r"\*\w+\s*:(\d+)(.*)")
 _BYTES_PER_NODE = 400
 
 
@@ -37,10 +39,18 @@ def parse_pajek(source: Source, found: Collector) -> None:
         found.node(node, {"label": labels.pop(node, "") or node})
     if labels:
         raise ValueError(f"it announces {n_nodes:,} vertices, but lists {listed(list(labels))}")
+    headings = (_RELATION.match(lines[0]) for lines in sections if lines[1:])
+    relations = {heading[1]: heading[2] for heading in headings if heading}
+    if len(relations) > 1:
+        titles = listed([title.strip(" \"'") or number for number, title in relations.items()])
+        raise ValueError(f"it holds {len(relations)} relations, {titles}. Save one by itself")
     found.directed = True
     for heading, *lines in sections:
         if (kind := re.split(r"[\s:]", heading)[0].lower()) in _EDGE_SECTIONS:
             _add_edges(kind, list(map(str.split, lines)), n_nodes, first_mode, found)
+        elif lines and kind not in _OTHER_SECTIONS:
+            known = "*Arcs, *Edges, their lists or *Matrix"
+            raise ValueError(f"it has the section {heading!r}, but edges must be under {known}")
 
 
 def _add_edges(kind: str, rows: list[list[str]], n: int, first_mode: int, found: Collector) -> None:
