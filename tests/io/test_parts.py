@@ -152,3 +152,10 @@ def test_a_lost_part_is_refused(tmp_path, lost, pattern):
         (tmp_path / lost).touch()
     with pytest.raises(ww.InputError, match=f"{lost}.* lost"):
         read(tmp_path / pattern)
+
+
+@pytest.mark.parametrize("copy", ["part.csv~", "part.csv._COPYING_"])
+def test_a_backup_or_half_an_upload_is_no_part(tmp_path, copy):
+    for name in ("part.csv", copy):
+        saved(tmp_path, "x\n1\n", name)
+    assert read(tmp_path, {"x": Kind.NUMBER}) == [[1]]

@@ -69,7 +69,7 @@ def is_frame(value: object) -> bool:
     kind = type(value)
     if hasattr(kind, "tocsr"):  # a sparse matrix, which may be a dict too
         return False
-    if isinstance(value, Mapping) or _is_dataset(value):
+    if isinstance(value, Mapping) or _is_dataset(value) or _is_struct_column(value):
         return True
     if _field_names(value):
         return getattr(value, "ndim", 0) == 1
@@ -85,7 +85,7 @@ def as_record(value: Any) -> Mapping[Any, Any] | None:
             if not hasattr(cell, "__len__") or isinstance(cell, str):
                 return value  # type: ignore[no-any-return]
         return None  # it maps names to columns
-    if kind in (list, tuple, np.ndarray):
+    if kind in (list, tuple, np.ndarray) or is_dask_collection(value):
         return None
     for method in ("_asdict", "asDict", "model_dump"):  # named tuples, Spark and pydantic
         if hasattr(kind, method):
@@ -94,9 +94,9 @@ def as_record(value: Any) -> Mapping[Any, Any] | None:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, np.void) and value.dtype.names:
         return {field: value[field] for field in value.dtype.names}
-    if getattr(value, "ndim", 1) != 1 or is_dask_collection(value) or is_frame(value):
+    if getattr(value, "ndim", 1) != 1 or is_frame(value):
         return None
-    value = value.to_pandas() if hasattr(kind, "coords") else value
+    value = _labelled(value) if hasattr(kind, "coords") else value
     return {key: value[key] for key in value.keys()} if hasattr(value, "keys") else None  # noqa: SIM118
 
 
@@ -156,6 +156,14 @@ def _field_names(value: object) -> tuple[str, ...] | None:
     return getattr(value.dtype, "names", None) if hasattr(type(value), "dtype") else None  # type: ignore[attr-defined]
 
 
+def _is_struct_column(value: object) -> bool:
+    """A Polars or Arrow column of records, whose names NumPy would drop."""
+    if not hasattr(kind := type(value), "null_count") or hasattr(kind, "columns"):
+        return False
+    stored = getattr(value, "dtype" if hasattr(kind, "dtype") else "type", "")
+    return str(stored).lower().startswith("struct")
+
+
 def _is_dataset(value: object) -> bool:
     return hasattr(type(value), "to_batches") and hasattr(type(value), "count_rows")
 
@@ -177,11 +185,23 @@ def _wrapped(value: object) -> Any:
     return narwhals.from_native(value, pass_through=True)
 
 
+def _labelled(xarray: Any) -> Any:
+    """As pandas holds it. Its columns' names may be in a coordinate that is not their index."""
+    last = xarray.dims[-1]
+    texts = [n for n, c in xarray.coords.items() if c.dims == (last,) and c.dtype.kind in "OUST"]
+    if texts and last not in texts:
+        xarray = xarray.swap_dims({last: texts[0]})
+    return xarray.to_pandas()
+
+
 def _eager(value: Any, name: str) -> Frame:
     import pyarrow as pa
 
     if fields := _field_names(value):
         return Frame(name, fields, [np.asanyarray(value[field]) for field in fields])
+    if _is_struct_column(value):
+        is_polars = hasattr(value, "to_arrow")
+        value = value.struct.unnest() if is_polars else pa.Table.from_struct_array(value)
     if isinstance(value, Mapping):
         indexes = [column.index for column in value.values() if hasattr(column, "iloc")]
         if not all(index.equals(indexes[0]) for index in indexes):
@@ -192,7 +212,7 @@ def _eager(value: Any, name: str) -> Frame:
         ]
         return Frame(name, list(value), columns)
     if hasattr(type(value), "coords"):
-        value = value.to_pandas()
+        value = _labelled(value)
     if hasattr(type(value), "items"):  # pandas and its imitators
         return Frame(name, list(value.columns), [column for _, column in value.items()], value)
     if hasattr(wrapped := _wrapped(value), "iter_columns"):
@@ -208,7 +228,7 @@ def _eager(value: Any, name: str) -> Frame:
 def _to_arrow(column: Any, rows: slice) -> Any:
     import pyarrow as pa
 
-    if not hasattr(column, "__getitem__") or isinstance(column, str):
+    if not hasattr(column, "__getitem__") or isinstance(column, str | Mapping):
         raise TypeError(f"it is {column!r:.40}, which is no column")
     part = getattr(column, "iloc", column)[rows]
     if hasattr(part, "to_arrow"):

@@ -18,7 +18,7 @@ from warpwood.io.files import PathLike, Source, as_path, name_of, open_source
 Paths: TypeAlias = PathLike | Sequence[PathLike]
 
 _KEY = re.compile(r"(?<![^/])([^/=]+)=([^/]*)/")
-_NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL")  # the second is DuckDB's
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _NEVER_EMPTY = (".parquet", ".parq", ".pq", ".feather", ".arrow", ".ipc", ".npy", *SUFFIXES)
 _LOGS = {
     "_delta_log": ("a Delta Lake", "polars.scan_delta"),
@@ -128,7 +128,8 @@ def _glob(pattern: Path) -> list[Path]:
 
 def _is_hidden(name: str) -> bool:
     """Whether to skip a name such as _SUCCESS or _temporary. A key such as _year=2024 is kept."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+    is_copy = name.endswith(("~", "._COPYING_"))  # an editor's backup, or Hadoop's half upload
+    return name.startswith(".") or ((name.startswith("_") or is_copy) and "=" not in name)
 
 
 def _files_below(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -167,8 +168,10 @@ def hive_keys(files: list[PathLike]) -> dict[str, list[str | None]]:
         {unquote(key): unquote(value) for key, value in _KEY.findall(as_path(file).as_posix())}
         for file in files
     ]
+    # Older releases of DuckDB write NULL, which beside Hive's own mark is a name.
+    null = _NULL_KEY if any(_NULL_KEY in part.values() for part in pairs) else "NULL"
     return {
-        key: [None if part[key] in _NULL_KEYS else part[key] for part in pairs]
+        key: [None if part[key] == null else part[key] for part in pairs]
         for key in pairs[0]
         if all(key in part for part in pairs)
     }

@@ -70,6 +70,8 @@ def trained(kind):
         model = ensemble.HistGradientBoostingRegressor(max_iter=3, min_samples_leaf=1)
     elif kind == "imputed":
         model = pipeline([filled, encoder], impute.SimpleImputer(add_indicator=True))
+    elif kind == "passed on":
+        model = pipeline([filled, encoder], first=preprocessing.FunctionTransformer())
     elif kind == "ordinal":
         model = pipeline([preprocessing.OrdinalEncoder()], preprocessing.StandardScaler())
     elif kind == "fitted on None":  # as pandas 2 reads Parquet
@@ -121,6 +123,7 @@ CONTAINERS = {
     "pandas from csv": lambda rows, path: rows.to_csv(path) or pd.read_csv(path),
     "polars": lambda rows, _: needs("polars").from_arrow(arrow(rows)),
     "polars lazy": lambda rows, _: needs("polars").from_arrow(arrow(rows)).lazy(),
+    "arrow struct": lambda rows, _: arrow(rows).to_struct_array(),
     "arrow": lambda rows, _: arrow(rows),
     "arrow dataset": lambda rows, _: dataset.dataset(arrow(rows)),
     "duckdb": lambda rows, _: needs("duckdb").from_arrow(pa.table(rows)),
@@ -141,6 +144,7 @@ CONTAINERS = {
     "hive folders": in_hive_folders,
 }
 KINDS = ["lightgbm", "xgboost", "histogram", "imputed", "ordinal", "fitted on None", "own code"]
+KINDS += ["passed on"]
 # A user's own code gets a pandas frame as it is, where these have None, and numbers for the tiers.
 AS_GIVEN = ("pandas of records", "pandas from csv")
 
@@ -274,3 +278,8 @@ def test_a_csv_gives_the_users_code_the_types_that_it_was_written_for(tmp_path):
 def test_series_are_not_paired_by_position_against_their_indexes():
     with pytest.raises(ww.InputError, match="indexes differ"):
         ww.predict(nameless(), {"a": pd.Series([1, -1]), "b": pd.Series([1, -1], [1, 0])})
+
+
+def test_own_code_that_refuses_pandas_na_gets_nan():
+    forest, expected = trained("own code")
+    np.testing.assert_allclose(ww.predict(forest, people().convert_dtypes()), expected, atol=1e-6)

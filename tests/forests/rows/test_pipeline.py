@@ -160,3 +160,64 @@ def test_polars_nulls_go_where_missing_values_went_in_training(fitted_on_polars)
     model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), RandomForestRegressor(3))
     model.fit(training := rows if fitted_on_polars else rows.to_pandas(), [0, 9, 1] * 30)
     np.testing.assert_allclose(ww.predict(ww.load_forest(model), rows), model.predict(training))
+
+
+def steps_before_an_encoder(kind):
+    from sklearn.compose import make_column_transformer as branches
+    from sklearn.impute import SimpleImputer
+    from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    kept = ["zip", "paid", "rate"]
+    filled = branches((SimpleImputer(), ["x"]), remainder="passthrough")
+    if kind == "renamed":
+        return filled.set_output(transform="pandas"), branches((encoder, [1, 2, 3]))
+    imputer = SimpleImputer(strategy="most_frequent", add_indicator=True)
+    return {
+        "none": (branches((encoder, kept)),),
+        "identity": (FunctionTransformer(), branches((encoder, kept))),
+        "selected": (branches(("passthrough", kept)), encoder),
+        "by position": (filled, branches((encoder, [1, 2, 3]))),
+        "imputed": (branches((imputer, ["zip"]), ("passthrough", kept[1:])), encoder),
+    }[kind]
+
+
+@pytest.mark.parametrize(
+    "kind", ["none", "identity", "selected", "by position", "renamed", "imputed"]
+)
+def test_categories_are_followed_through_steps_that_only_move_them(tmp_path, kind):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "zip": rng.choice(np.array(["01", "02", np.nan], dtype=object), 90),
+            "paid": rng.choice(np.array([True, False, np.nan], dtype=object), 90),
+            "x": rng.normal(size=90),
+            "rate": rng.choice(np.float32([0.1, 0.2]), 90),
+        }
+    )
+    forest, expected = fitted(frame, *steps_before_an_encoder(kind))
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    records = pa.table(frame).to_pylist()
+    for given in (path, pd.read_csv(path), records, frame.astype({"zip": "string"})):
+        np.testing.assert_array_equal(ww.apply(forest, given), expected)
+    for record, leaves in zip(records[:9], expected, strict=False):
+        np.testing.assert_array_equal(ww.apply(forest, [record]), [leaves])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pd.to_datetime(["2024-01-01 10:00", "2024-01-02 00:00"], utc=True),
+        np.float32([0.1, 0.2]),
+        np.array([True, False, np.nan], dtype=object),
+        np.array(["NULL", "x", np.nan], dtype=object),
+    ],
+    ids=["time zone", "float32", "flags", "the name NULL"],
+)
+def test_a_folders_keys_find_their_categories(tmp_path, keys):
+    from sklearn.preprocessing import OneHotEncoder
+
+    frame = pd.DataFrame({"key": keys.repeat(20)})
+    forest, expected = fitted(frame, OneHotEncoder(handle_unknown="ignore"))
+    frame.assign(other=1).to_parquet(tmp_path, partition_cols=["key"])
+    assert sorted(ww.apply(forest, tmp_path).tolist()) == sorted(expected.tolist())

@@ -143,6 +143,8 @@ class _Reader:
             for piece in frames.pieces(value, name):
                 yield from self._from_table(FrameTable(piece))
         elif is_list or hasattr(value, "__array__") or arrays.on_device(value):
+            if is_list and any(map(_is_record, {type(row): row for row in value}.values())):
+                raise InputError(f"{name} mixes rows that have names with rows that have none")
             matrix = dense.as_matrix(value, name)
             if is_list and matrix.dtype.kind == "U":  # NumPy has turned the numbers into text too
                 matrix = np.array(value, dtype=object)

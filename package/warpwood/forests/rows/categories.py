@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 from unicodedata import normalize
 
@@ -21,8 +22,8 @@ from warpwood.support.wording import listed
 UNKNOWN = -1
 _EXACT_IN_FLOAT32 = 2**24
 _DATE_OR_INTERVAL = re.compile(r"\d{4}-\d\d-\d\d|[(\[]")
-# A date gains a midnight as a timestamp, and a timestamp gains zeros in a file.
-_IDLE_DIGITS = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$|(?<=\d:\d\d:\d\d)\.0+$")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d($|[ T]\d\d:)")
+_IDLE_DIGITS = re.compile(r"(?<=\d:\d\d:\d\d)\.0+$")  # which a time of day gains in a file
 _FLAGS = {"true": 1, "false": 0}
 
 
@@ -81,6 +82,10 @@ class Categories:
         for name, code in self.names.items():
             spelling = _respelled(name)
             self._respelled[spelling] = UNKNOWN if spelling in self._respelled else code
+        twins = {_rounded_twin(name): code for name, code in self.names.items()}
+        twins = {n: code for n, code in twins.items() if n is not None and n not in self._respelled}
+        self.has_rounded_twins = bool(twins)
+        self._respelled |= twins
 
     def by_name_or_number(self) -> dict[object, int]:
         """The codes of the names, and of the numbers that can stand for only one of them."""
@@ -140,7 +145,19 @@ def _fits_a_double(name: Any) -> bool:
     return number is not None and abs(number) < 2**53
 
 
+def _rounded_twin(name: object) -> float | None:
+    """0.1 for the float32 nearest to it, which is how a file spells that; and the other way."""
+    if not isinstance(name, float) or not abs(name) < _EXACT_IN_FLOAT32:
+        return None
+    single = np.float32(name)
+    exact, spelt = float(single), float(str(single))
+    return {exact: spelt, spelt: exact}.get(name)
+
+
 def _respelled(name: Any) -> object:
     if _fits_a_double(name):
         return _as_number(name)
-    return plain_interval(normalize("NFC", _IDLE_DIGITS.sub("", str(name).strip())))
+    if _MOMENT.match(text := str(name).strip()):
+        with suppress(ValueError):  # each writer has its own way with midnight and time zones
+            return datetime.fromisoformat(text)
+    return plain_interval(normalize("NFC", _IDLE_DIGITS.sub("", text)))

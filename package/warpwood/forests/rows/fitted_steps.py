@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from warpwood.arrays import HostArray
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.objects import is_a
@@ -24,6 +25,18 @@ class FittedColumn(NamedTuple):
     #: False if other code runs first, and the column is only known by its name.
     is_direct: bool = False
     was_text: bool = False
+
+
+class _Route(NamedTuple):
+    """Which input a step's column is, and what has happened to it on the way."""
+
+    column: int | None
+    is_direct: bool = True
+    imputer: tuple[Any, int] | None = None  # the first, with the column's position in it
+
+
+_LOST = _Route(None, is_direct=False)
+_Found = tuple[int | None, FittedColumn]
 
 
 class InputLayout(NamedTuple):
@@ -50,13 +63,14 @@ def _columns_read(chain: Iterable[Any]) -> set[int]:
     first = next(_flattened(chain), None)
     if parts := [_columns_read(part) for part in _parallel_chains(first)]:
         return set.union(*parts) if all(parts) else set()
-    return {column for _, columns in _branches(first) for column in columns}
+    return {column for _, columns, _ in _branches(first) for column in columns}
 
 
 def fitted_columns(steps: Preprocessing) -> dict[int, FittedColumn]:
     """By input column, for those that reach an imputer or an encoder."""
     by_name = {name: column for column, name in enumerate(steps.column_names or ())}
-    found = _trace(steps.steps or (), range(steps.n_columns or 0), by_name, is_direct=True)
+    found: list[_Found] = []
+    _trace(steps.steps or (), list(map(_Route, range(steps.n_columns or 0))), by_name, found)
     # Of several steps that take one column, the one that says most about it wins.
     ranked = sorted(found, key=lambda pair: (pair[1].is_direct, len(pair[1].names)))
     return {column: fitted for column, fitted in ranked if column is not None}
@@ -71,37 +85,58 @@ def encoded_columns(steps: Preprocessing) -> dict[int, list[object]]:
 
 
 def _trace(
-    chain: Sequence[Any], columns: Sequence[int | None], by_name: dict[str, int], is_direct: bool
-) -> Iterator[tuple[int | None, FittedColumn]]:
-    """Follow `columns` into a chain of steps. Beyond the first step, only names can be followed."""
-    chain = list(_flattened(chain))
-    for at, step in enumerate(chain):
-        if at:
-            columns = [by_name.get(name) for name in getattr(step, "feature_names_in_", ())]
-            is_direct = False
+    chain: Iterable[Any], routes: list[_Route], by_name: dict[str, int], found: list[_Found]
+) -> list[_Route]:
+    """Follow columns through a chain of steps, noting in `found` what takes them.
+
+    Returns the routes of the chain's output, or none if they are lost.
+    """
+    for step in _flattened(chain):
+        if names := list(getattr(step, "feature_names_in_", ())):
+            routes = routes if len(routes) == len(names) else [_LOST] * len(names)
+            routes = [
+                _Route(by_name.get(name), is_direct=False) if route.column is None else route
+                for route, name in zip(routes, names, strict=True)
+            ]
         if parts := _parallel_chains(step):
             for part in parts:
-                yield from _trace(part, columns, by_name, is_direct)
-        elif getattr(step, "n_features_in_", None) != len(columns):
-            continue
-        elif is_a(step, "sklearn", "SimpleImputer", "_BaseEncoder"):
-            for own, column in enumerate(columns):
-                yield column, _fitted_column(chain[at:], own)._replace(is_direct=is_direct)
-        for inner, taken in _branches(step) if columns else ():
-            yield from _trace([inner], [columns[own] for own in taken], by_name, is_direct)
+                _trace(part, routes, by_name, found)
+            routes = []
+        elif not routes or getattr(step, "n_features_in_", len(routes)) != len(routes):
+            routes = []
+        elif branches := _branches(step):
+            outputs = [_LOST] * max(span.stop for span in step.output_indices_.values())
+            for inner, taken, span in branches:
+                inner_outputs = _trace([inner], [routes[own] for own in taken], by_name, found)
+                if len(inner_outputs) == span.stop - span.start and not step.transformer_weights:
+                    outputs[span] = inner_outputs
+            routes = outputs
+        elif is_a(step, "sklearn", "SimpleImputer"):
+            routes = [r._replace(imputer=r.imputer or (step, own)) for own, r in enumerate(routes)]
+            found += [(route.column, _fitted_column(route, np.empty(0))) for route in routes]
+            # It drops a column that was empty in training.
+            fills = zip(routes, step.statistics_, strict=True)
+            routes = [route for route, fill in fills if not _is_nan(fill)]
+            routes += [_LOST] * len(getattr(step.indicator_, "features_", ()))
+        elif is_a(step, "sklearn", "_BaseEncoder"):
+            pairs = zip(routes, step.categories_, strict=True)
+            found += [(route.column, _fitted_column(route, known)) for route, known in pairs]
+            routes = []
+        elif not (is_a(step, "sklearn", "FunctionTransformer") and step.func is None):
+            routes = []
+    return routes
 
 
-def _fitted_column(chain: Sequence[Any], column: int) -> FittedColumn:
-    imputer = chain[0] if is_a(chain[0], "sklearn", "SimpleImputer") else None
-    encoder = next((step for step in chain if not is_a(step, "sklearn", "SimpleImputer")), None)
-    # An imputer drops a column that was empty in training, and then positions say nothing.
-    is_aligned = is_a(encoder, "sklearn", "_BaseEncoder") and not (
-        imputer and any(fill != fill for fill in imputer.statistics_ if isinstance(fill, float))
-    )
-    known = encoder.categories_[column] if encoder and is_aligned else np.empty(0)
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float | np.floating) and math.isnan(value)
+
+
+def _fitted_column(route: _Route, known: HostArray) -> FittedColumn:
+    """`known` holds the encoder's categories."""
+    imputer, column = route.imputer or (None, 0)
     names, marker = list(known), imputer.missing_values if imputer else math.nan
     knows_none = any(name is None for name in names)
-    blanks = [name for name in names if isinstance(name, float) and math.isnan(name)]
+    blanks = list(filter(_is_nan, names))
     blanks += [name for name in names if imputer and name == imputer.statistics_[column]]
     return FittedColumn(
         names=(*names, marker) if isinstance(marker, str) else tuple(names),
@@ -109,13 +144,14 @@ def _fitted_column(chain: Sequence[Any], column: int) -> FittedColumn:
         holds_objects=(imputer.statistics_ if imputer else known).dtype.kind in "OU",
         was_text=any(isinstance(name, str) for name in (*names, marker)),
         has_two_blanks=knows_none and bool(blanks),
+        is_direct=route.is_direct,
     )
 
 
 def all_steps(chain: Iterable[Any]) -> Iterator[Any]:
     """The steps that do the work, however deeply they are nested."""
     for step in _flattened(chain):
-        parts = _parallel_chains(step) or [[inner] for inner, _ in _branches(step)]
+        parts = _parallel_chains(step) or [[inner] for inner, _, _ in _branches(step)]
         yield from (inner for part in parts for inner in all_steps(part)) if parts else [step]
 
 
@@ -145,9 +181,10 @@ def _parallel_chains(step: Any) -> Sequence[Sequence[Any]]:
     return getattr(step, "chains", ()) if type(step).__module__.startswith("warpwood.") else ()
 
 
-def _branches(step: Any) -> list[tuple[Any, list[int]]]:
-    """A ColumnTransformer's transformers, each with the positions of its columns."""
+def _branches(step: Any) -> list[tuple[Any, list[int], slice]]:
+    """A ColumnTransformer's transformers, each with the positions of its inputs and outputs."""
     positions = getattr(step, "_transformer_to_input_indices", None)
     if positions is None:
         return []
-    return [(inner, positions[name]) for name, inner, _ in step.transformers_ if inner != "drop"]
+    kept = [(name, inner) for name, inner, _ in step.transformers_ if inner != "drop"]
+    return [(inner, positions[name], step.output_indices_[name]) for name, inner in kept]

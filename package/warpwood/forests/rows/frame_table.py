@@ -1,6 +1,6 @@
 """A frame in memory, read through the same interface as a table in a file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -22,14 +22,19 @@ class FrameTable(Table):
 
     def __init__(self, frame: Frame) -> None:
         self.frame, self.name, self.notes = frame, frame.name, []
-        self.names = [str(label) for label in frame.labels]
+        self.names = list(map(_name, frame.labels))
         self.n_columns = len(frame.labels)
         self._index, self._categorical = pandas_notes(frame.schema)
 
     @property
     def has_header(self) -> bool:
         """False where the columns are only numbered, as pandas numbers those of an array."""
-        return any(isinstance(self.frame.labels[at], str) for at in self.filled_columns())
+        return any(map(_has_words, (self.frame.labels[at] for at in self.filled_columns())))
+
+    def match(self, wanted: Sequence[str]) -> list[int]:
+        # Some libraries call a feature by the text of its label, such as "('price', 'mean')".
+        own = dict(zip(map(str, self.frame.labels), self.names or (), strict=True))
+        return super().match([own.get(name, name) for name in wanted])
 
     def filled_columns(self) -> list[int]:
         return [at for at, label in enumerate(self.frame.labels) if label not in self._index]
@@ -66,6 +71,18 @@ class FrameTable(Table):
 
     def _where(self, start: int, row: int) -> str:
         return f"{self.name}, row {start + row:,}"
+
+
+def _name(label: object) -> str:
+    if isinstance(label, tuple):  # a MultiIndex's, as XGBoost names it
+        return " ".join(map(_name, label)).strip()
+    return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+
+
+def _has_words(label: object) -> bool:
+    if isinstance(label, tuple):
+        return any(map(_has_words, label))
+    return isinstance(label, str | bytes)
 
 
 def table_of_matrix(matrix: HostArray, name: str) -> FrameTable:

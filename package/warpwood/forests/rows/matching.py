@@ -21,8 +21,8 @@ from warpwood.support.wording import listed
 
 # What warpwood and LightGBM call features that have no names.
 _OWN_NAMES = ("x[{}]", "Column_{}")
-# What XGBoost and scikit-learn call them, but also what people call real columns.
-_NUMBERED = re.compile(r"[fx](\d+)")
+# What XGBoost, scikit-learn and pandas call them, but also what people call real columns.
+_NUMBERED = re.compile(r"[fx]?(\d+)")
 
 
 def match_inputs(layout: InputLayout, table: Table, others: Collection[int] = ()) -> dict[int, int]:
@@ -67,9 +67,9 @@ def _refuse_shuffled_numbers(table: Table, positions: list[int]) -> None:
     numbers = [int(found[1]) for found in map(_NUMBERED.fullmatch, names) if found]
     if numbers != sorted(numbers) == list(range(len(positions))):
         raise InputError(
-            f"{table.name} has the columns {listed(names)}, whose numbers are not their positions, "
-            "and the model has no feature names. Call them 'x[0]', 'x[1]' and so on, in the "
-            "model's order, or pass an array"
+            f"{table.name} has the columns {listed(names)}, whose numbers are not their positions. "
+            "Give them the model's feature names, which are 'x[0]', 'x[1]' and so on if it has "
+            "none, or pass an array"
         )
 
 
@@ -86,7 +86,7 @@ def table_of_records(
         if (keys := tuple(record)) not in layouts:
             header = FrameTable(Frame(f"record {index}: it", keys, ()))
             if labels:  # the first record has said which columns there are
-                positions = header.match(list(map(str, labels)))
+                positions = header.match(FrameTable(Frame("", labels, ())).names)
             else:
                 others = header.match(extra)
                 positions = [*match_inputs(layout, header, others).values(), *others]

@@ -133,6 +133,8 @@ class Transformer:
             mended = {name: part for name, part in mended.items() if isinstance(part, np.ndarray)}
             requested = selection.requested({at: table.any_objects(at, span) for at in wanted})
             piece = _own_piece(frame.original, span, names, positions, mended)
+            if self._runs_user_code and hasattr(piece, "iloc"):
+                piece = user_code.without_refused_na(self._steps, piece)
             yield Transformed(self._transform(piece), *requested)
 
     def _kind(self, table: Table, position: int, column: int) -> Kind:
@@ -174,9 +176,11 @@ class Transformer:
         fitted, stored = self._fitted[column], _value_type(part)
         if is_text(stored):
             return not fitted.was_text
+        if known.are_numbers:  # a fraction changes its digits between float32 and float64
+            return pa.types.is_floating(stored) and known.has_rounded_twins
         if pa.types.is_temporal(stored):  # pandas keeps dates as objects, unlike timestamps
             return pa.types.is_date(stored) != fitted.holds_objects or fitted.was_text
-        return is_numeric(stored) and not known.are_numbers
+        return is_numeric(stored)
 
     def _as_fitted(self, part: Column, column: int, table: Table) -> Any:
         """A column with the categories and the mark for missing values that training had.
@@ -196,7 +200,9 @@ class Transformer:
         else:
             values = part.to_numpy(zero_copy_only=False, writable=True)
         is_blank = np.asarray(part.is_null(nan_is_null=True))
-        if values.dtype == object or (fitted.holds_objects and is_blank.any()):
+        # An encoder of objects that knows a blank refuses an array of numbers.
+        knows_blank = column in self._known and len(self._known[column].names) < len(fitted.names)
+        if values.dtype == object or (fitted.holds_objects and (knows_blank or is_blank.any())):
             values = values.astype(object, copy=False)
             values[is_blank] = fitted.missing
         return values
@@ -213,7 +219,7 @@ class Transformer:
             if (code := known.code(cell, as_written=True)) >= 0:
                 distinct[at] = fitted.names[int(code)]
             elif code == categories.UNKNOWN:
-                distinct[at] = str(cell) if are_numbers else cell
+                distinct[at] = str(cell) if are_numbers and not known.are_numbers else cell
         values = distinct[np.asarray(part.indices.cast(pa.int64()).fill_null(len(cells)))]
         if not (fitted.holds_objects or any(isinstance(cell, str) for cell in distinct)):
             values = np.array(values.tolist())

@@ -45,6 +45,16 @@ def was_fitted_on_second(steps: Preprocessing, first: Any, second: Any, shown: s
     return one is None and other is not None
 
 
+def without_refused_na(steps: Preprocessing, frame: Any) -> Any:
+    """Steps that refuse pandas.NA among numbers cannot have been fitted on it, so they get NaN."""
+    kinds = frame.dtypes.items()
+    nullable = [name for name, own in kinds if own.kind in "iuf" and not isinstance(own, np.dtype)]
+    blanks = frame[nullable].isna()
+    if not blanks.any(axis=None) or tried(steps, frame[blanks.any(axis=1)]) is not None:
+        return frame
+    return frame.astype({name: np.float64 for name in nullable if blanks[name].any()})
+
+
 def transform_checking_rows(steps: Preprocessing, piece: Any) -> Any:
     """`steps.transform(piece)`, unless a row's result depends on the other rows."""
     half = tried(steps, _first_rows(piece, (piece.shape[0] + 1) // 2))
