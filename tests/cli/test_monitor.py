@@ -105,6 +105,8 @@ def test_a_model_without_names_takes_the_columns_beside_the_period(monitor):
         (["good.csv", "--outcomes", "--period", "1"], "needs --label"),
         (["good.csv", "--every", "week"], "needs --period-column"),
         (["good.csv", "--rows", "rows.txt"], "must end in .csv"),
+        (["good.csv", "--period-column", ""], "need a column's name"),
+        (["unsettled.csv", "--period-column", "day", "--date-format", "DD/MM"], "be a pattern"),
         (["unsettled.csv", "--period-column", "day"], "--date-format"),
         (["slip.csv", "--period-column", "day"], "holds '2030-02-30', which is not a date"),
     ],
@@ -141,11 +143,44 @@ DAYS = ["2030-01-27", "2030-01-28", "2030-02-01"]
         (["Feb 01, 2030", "Jan 27, 2030", "Jan 28, 2030"], [], DAYS),
         (["47515", "47510", "47511"], ["--date-format", "excel"], DAYS),
         (["week 10", "week 9", "Grand Total"], [], ["week 9", "week 10"]),
+        ([f"{time} EST" for time in TIMES], [], DAYS),
+        (["Dec-30", "Jan-31"], ["--date-format", "%b-%y"], ["2030-12-01", "2031-01-01"]),
+        (["decile 10", "decile 9"], [], ["decile 9", "decile 10"]),
         (["mon", "tue", "fri"], [], ["mon", "tue", "fri"]),
     ],
 )
 def test_a_column_of_dates_in_any_spelling_makes_periods(monitor, cells, flags, periods):
     assert json.loads(monitor(*dated(cells), *flags)[1]) == {"learnt": periods}
+
+
+@pytest.mark.parametrize("cell", ["31 Dec", "Dec-30", "12/31", "31 Dez 2030", "31-Dec-30 10.11.12"])
+def test_dates_that_cannot_be_read_are_not_taken_for_names(monitor, cell):
+    status, _, err = monitor(*dated([cell]))
+    assert (status, f"'{cell}'" in err, "--date-format" in err) == (2, True, True)
+
+
+def test_a_column_of_pandas_months_has_the_names_that_python_gives(monitor):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(orders(0)).assign(month=pandas.Period("2030-01"))
+    frame.to_parquet("month.parquet")
+    monitor("month.parquet", "--period-column", "month", "--learn")
+    assert ww.Monitor(FOREST, "history").periods == {"2030-01": True}
+
+
+@pytest.mark.parametrize(("first", "then"), [("day", "week"), ("hour", "day")])
+def test_a_longer_period_does_not_replace_the_one_that_it_starts_with(monitor, first, then):
+    arguments = dated(["2030-01-28 00:10", "2030-01-28 09:00", "2030-01-29 09:00"])
+    assert [monitor(*arguments, "--every", first)[0] for _ in range(2)] == [0, 0]
+    before = contents(Path("history"))
+    status, _, err = monitor(*arguments, "--every", then)
+    assert (status, "has shorter periods" in err, contents(Path("history"))) == (2, True, before)
+
+
+def test_outcomes_without_any_label_are_refused(monitor):
+    learnt(2, "history")
+    csv.write_csv(days([0, 1], spent=np.full(400, np.nan)), "none.csv")
+    status, _, err = monitor("none.csv", "--period-column", "day", "--label", "spent", "--outcomes")
+    assert (status, "no row has a label in 'spent'" in err) == (2, True)
 
 
 def test_a_few_late_rows_leave_their_period_as_it_is(monitor):

@@ -76,6 +76,7 @@ def command(
     from warpwood.io.tables import open_table
 
     for wrong, message in (
+        ("" in (period_column, label), "--period-column and --label need a column's name"),
         (period is not None and period_column, "give --period or --period-column, not both"),
         (
             learn and (report or rows_path),
@@ -107,6 +108,7 @@ def command(
         periods = None
         if period_column is not None:
             periods = splitting.read_periods(rows, period_column, every, date_format)
+            splitting.refuse_longer_periods(periods.names, every, monitor.periods)
             by_period = splitting.profiles_by_period(
                 monitor.forest, rows, periods, period_column, label, engine
             )
@@ -185,6 +187,8 @@ def _judge(
             _print_alarms(verdict)
         shown, last = verdict if verdict.alarms or not alarms else shown, verdict
         alarms += [(place, alarm) for alarm in verdict.alarms]
+    if job.outcomes and last is None and not job.learnt:
+        raise InputError(f"no row has a label in {job.label!r}")
     if as_json and not job.learn:
         output.print_json({"alarmed": bool(alarms), "periods": results})
     elif last is not None:
@@ -219,7 +223,8 @@ def _print_alarms(verdict: "Verdict") -> None:
     if figures := [
         f"{METRICS[m]} {each:.3g}{usual.get(m, '')}" for m, each in verdict.performance.items()
     ]:
-        output.say(f"  Performance: {', '.join(figures)}")
+        # Labels of one class have no AUC.
+        output.say(f"  Performance: {', '.join(figures)}".replace(" nan", " unknown"))
 
 
 def _as_json(verdict: "Verdict") -> dict[str, Any]:

@@ -26,8 +26,11 @@ _CLOCK = (
     r"(?:[.,](?P<fraction>\d{1,9}))?)?\s*(?P<half>[ap]m)?\s*"
     r"(?P<zone>(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?)(?:\s|$)"
 )
+#: After a time, as in "10:00 EST" or "10:00 +0100 Europe/Paris". Only the year may follow it.
+_ZONE_NAME = r"(:\d\d[.\d]*(?: ?[AP]M)?(?: ?[-+][\d:]+)?) (?:[A-Z]{1,4}T|UTC|\w+/\D+)( \d{4})?$"
+_YEAR_FIRST = re.compile(r"\D*\d{4}")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-/. ]+(\d\d?|[A-Za-z]+)[-/. ]+(\d\d|\d{4})(?!\d)")
-_ADVICE = "Give its format with date_format= (--date-format)"
+ADVICE = "Give its format with date_format= (--date-format)"
 
 
 class NotDatesError(InputError):
@@ -43,6 +46,11 @@ def read_dates(
     `date_format` is a `strptime` pattern, which may leave out the time, or one of `NUMBERED`.
     Times with a zone come in UTC, or as their own clocks showed them if `local`.
     """
+    if date_format and "%" not in date_format and date_format not in NUMBERED:
+        raise InputError(
+            f"the date format {quoted(date_format)} must be a pattern such as '%d/%m/%Y', "
+            f"or one of {', '.join(NUMBERED)}"
+        )
     if not pa.types.is_temporal(column.type):
         column = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
         column = pc.if_else(pc.equal(column, ""), None, column)
@@ -85,6 +93,10 @@ def _numbered(text: pa.Array, place: str, zero: str, unit: int) -> NDArray[np.da
 def _spelled(text: pa.Array, place: str, form: str | None, local: bool) -> NDArray[np.datetime64]:
     text, clock = text.combine_chunks(), np.zeros(len(text), np.int64)
     if not (form and re.search("%[HIcTX]", form)):
+        # SAS and web servers join the time to the year with a colon.
+        text = pc.replace_substring_regex(text, r"(\d{4}):(\d\d:\d\d:\d\d)", r"\1 \2")
+        if local:
+            text = pc.replace_substring_regex(text, _ZONE_NAME, r"\1\2")
         found = pc.extract_regex(text, _CLOCK)
         part = {
             field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type
@@ -129,24 +141,25 @@ def _is_day_first(days: Sequence[str], place: str) -> bool:
         doubt = f"{quoted(unsettled[0])}, and does not settle whether the day or the month is first"
     else:
         return True
-    raise InputError(f"{place} holds dates such as {doubt}. {_ADVICE}, such as '%d/%m/%Y'")
+    raise InputError(f"{place} holds dates such as {doubt}. {ADVICE}, such as '%d/%m/%Y'")
 
 
 def _day(text: str, place: str, form: str | None, day_first: bool, local: bool) -> datetime:
     from dateutil.parser import parse
 
     if not form and re.fullmatch(r"\d{5,}([.,]\d+)?|[\d.]+e\+?\d+", text):
-        if not re.fullmatch(r"(19|2[01])\d\d(0\d|1[012])([0-3]\d(\d{6})?)?", text):
+        if not re.fullmatch(r"(19|2[01])\d\d(0\d|1[012])([0-3]\d(\d{6})?)?(\.0)?", text):
             raise InputError(
                 f"{place} holds the number {text}, which could be a date in several ways. "
-                f"{_ADVICE}: {', '.join(NUMBERED)}, or a pattern such as '%d%m%Y'"
+                f"{ADVICE}: {', '.join(NUMBERED)}, or a pattern such as '%d%m%Y'"
             )
+        text = text.removesuffix(".0")  # as pandas saves whole numbers beside a null
         form = "%Y%m" if len(text) == 6 else None
     with suppress(ValueError, OverflowError, re.error):
         if form:
             day = other = datetime.strptime(text, form)
         else:  # what a text leaves out comes from the default, and only its day may
-            first = day_first and not text[:4].isdigit()
+            first = day_first and not _YEAR_FIRST.match(text)
             day, other = (parse(text, dayfirst=first, default=datetime(n, n, 1)) for n in (4, 8))
         if day == other and 1678 <= day.year < 2262:
             return day.replace(tzinfo=None) if local else day

@@ -118,3 +118,38 @@ def test_the_features_that_format_1_kept_are_still_watched(tmp_path):
     assert verdict.alarms[0].message.startswith("`price` feeds `standardscaler__price`, which is")
     verdict.report(tmp_path / "report.html")
     assert monitor.outcomes(frame(3), labels(frame(3)), date(3)).performance["auc"] > 0.7
+
+
+@pytest.mark.parametrize("n_blank", [1500, 2000])
+def test_a_pipelines_numbers_stay_numbers_after_blank_cells(tmp_path, n_blank):
+    pandas, tree = pytest.importorskip("pandas"), pytest.importorskip("sklearn.tree")
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+
+    frame = pandas.DataFrame(np.random.default_rng(0).normal(size=(2000, 2)), columns=["a", "b"])
+    model = make_pipeline(SimpleImputer(), tree.DecisionTreeRegressor(max_depth=3))
+    model.fit(frame, frame.a + frame.b)
+    frame.loc[: n_blank - 1, "b"] = np.nan
+    frame.to_csv(tmp_path / "day.csv", index=False)
+    for name, rows in (("frame", frame), ("file", tmp_path / "day.csv")):
+        ww.Monitor(model, tmp_path / name).record(rows, "day")
+        assert ww.Monitor(model, tmp_path / name).periods == {"day": True}
+    assert contents(tmp_path / "file") == contents(tmp_path / "frame")
+
+
+def test_a_column_of_text_that_is_wholly_null_leaves_the_history_readable(tmp_path):
+    pandas, catboost = pytest.importorskip("pandas"), pytest.importorskip("catboost")
+    frame = pandas.DataFrame({"a": np.arange(200.0), "c": ["x", "y"] * 100})
+    options = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    model = catboost.CatBoostRegressor(iterations=3, cat_features=["c"], **options)
+    model.fit(frame, frame.c.eq("x") + frame.a / 200)
+    frame.assign(c=None).to_csv(tmp_path / "day.csv", index=False)
+    ww.Monitor(model, tmp_path / "history").record(tmp_path / "day.csv", "day")
+    assert ww.Monitor(model, tmp_path / "history").periods == {"day": True}
+
+
+def test_the_shift_of_two_classes_shares_is_told_of_the_second():
+    tree, X = pytest.importorskip("sklearn.tree"), np.arange(100.0).reshape(-1, 1)
+    monitor = ww.Monitor(tree.DecisionTreeClassifier().fit(X, X[:, 0] >= 50))
+    monitor.record(X, "day 1")
+    assert "output 1 moved by +0.25" in monitor.check(X + 25, "day 2").shift_summary.sentence

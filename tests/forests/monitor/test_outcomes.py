@@ -189,3 +189,35 @@ def test_labels_for_the_risky_rows_alone_are_no_bad_join():
     verdict = monitor.outcomes(X[risky], y[risky], date(20))
     assert verdict.performance["auc"] < verdict.usual_performance["auc"] - 0.1
     assert not any("bad join" in alarm.message for alarm in verdict.alarms)
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_labels_of_one_class_alarm_although_only_training_rows_had_any(label):
+    ensemble = pytest.importorskip("sklearn.ensemble")
+    X, y = loans(0)
+    monitor = ww.Monitor(ensemble.GradientBoostingClassifier(n_estimators=5).fit(X, y))
+    monitor.record(X, date(0), y)
+    (alarm,) = monitor.check(loans(1)[0], date(1), np.full(2000, label)).alarms
+    assert alarm.message.startswith("All 2,000 labels are of one class; usually at least ")
+    assert alarm.severity == pytest.approx(np.sqrt((y != label).sum()) / 3.5)
+    assert monitor.outcomes(loans(0)[0][:5], np.full(5, label), date(0)).alarms == []
+    assert monitor.check(loans(2)[0], date(2), [label] * 5 + [None] * 1995).alarms == []
+
+
+def test_the_labels_of_many_periods_are_not_taken_for_those_of_one():
+    with pytest.raises(ww.InputError, match="6,000 labelled rows cannot all be of the period"):
+        learnt(2).outcomes(*loans(1, 6000), date(1))
+
+
+def test_a_period_that_is_replaced_by_far_fewer_rows_has_their_labels():
+    monitor = ww.Monitor(RISK)
+    for X, y in (loans(0, 6000), loans(1)):
+        monitor.record(X, date(0), y)
+    verdict = monitor.check(loans(2)[0], date(1), loans(2)[1])
+    assert verdict.usual_performance == pytest.approx(performance(RISK, X, y))
+
+
+def test_scores_of_anomalies_are_not_compared_with_labels():
+    ensemble, (X, y) = pytest.importorskip("sklearn.ensemble"), loans(0)
+    with pytest.raises(ww.InputError, match="labels need a model that gives"):
+        performance(ensemble.IsolationForest(n_estimators=2).fit(X), X, y)

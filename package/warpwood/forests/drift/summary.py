@@ -32,7 +32,9 @@ def summarise(forest: Forest, shift: Shift, steady: Mapping[str, str]) -> ShiftS
     Such a feature may still have a large part: below a split on one that did move, other rows
     reach its splits.
     """
-    output = int(np.abs(shift.total).argmax())
+    moves = np.abs(np.ravel(shift.total))
+    # Two classes' shares move alike, and probabilities are given of the second.
+    output = 1 if len(moves) == 2 and np.isclose(*moves, atol=0) else int(moves.argmax())
     total, now, before = (
         np.ravel(raw)[output] for raw in (shift.total, shift.mean, shift.reference_mean)
     )

@@ -43,6 +43,8 @@ class UnseenTally:
             self._add(feature, len(unknown.rows), names)
 
     def _add(self, feature: int, rows: int, names: Counter[str]) -> None:
+        if not rows:  # `from_json` would refuse the entry
+            return
         self.rows[feature] += rows
         self.names[feature] = _commonest(self.names.get(feature, Counter()) + names, NAMES_KEPT)
 

@@ -206,6 +206,12 @@ class Monitor:
         profile, _, delivery = self._read(X, stored, y, engine, progress)
         if delivery is None:
             raise InputError(f"no row of the period {stored.name} has a label")
+        # Late rows may add a few, and a period that alarmed may have lost most of its own.
+        if stored.good and delivery.outcomes.n_rows > 2 * stored.n_rows:
+            raise InputError(
+                f"{delivery.outcomes.n_rows:,} labelled rows cannot all be of the period "
+                f"{stored.name}, which has {stored.n_rows:,}. Give each period its own rows"
+            )
         periods = _up_to(self._history.periods(stored), stored)
         verdict = Verdict(
             self.forest,

@@ -149,13 +149,18 @@ class History:
         """Deliveries add up while the period has rows for them.
 
         Then one must repeat the others. It replaces them, unless they are good and twice its size.
+        Those with too many rows for the period also give way to the labels that came with it.
         """
         chosen: list[Delivery] = []
         for each in self.deliveries(period, *added):
             n_before, n_rows = sum(d.outcomes.n_rows for d in chosen), each.outcomes.n_rows
             if n_before + n_rows <= period.n_rows:
                 chosen.append(each)
-            elif 2 * n_rows >= n_before or not chosen[-1].good:
+            elif (
+                2 * n_rows >= n_before
+                or not chosen[-1].good
+                or (n_before > period.n_rows and each.digest == period.digest)
+            ):
                 chosen = [each]
         return chosen
 

@@ -150,7 +150,9 @@ def coded_labels(forest: Forest, y: Any, place: str) -> HostArray:
     """A matrix of numbers, with NaN for no label. A class is its place among the model's."""
     outputs, classes = forest.outputs, is_classifier(forest)
     if not classes and (
-        outputs.unknown_objective or outputs.classes or outputs.link in ("argmax", "step")
+        outputs.unknown_objective
+        or outputs.classes
+        or outputs.link in ("argmax", "step", "negated_exp")
     ):
         raise InputError("labels need a model that gives the probabilities or values of one target")
     cells = np.asarray(arrays.to_host(y) if arrays.on_device(y) else y)

@@ -12,6 +12,7 @@ from warpwood.forests.monitor.limits import (
     LEAST_LOSS,
     LEAST_RANDOM,
     RECENT,
+    SIZEABLE,
     STANDARD_ERRORS,
     excess,
 )
@@ -61,6 +62,8 @@ def worst_metric(
 ) -> tuple[float, str]:
     """A severity and a message. The metric that tells most is preferred to the most severe."""
     usual = Outcomes.pooled(fresh or training)
+    if (alike := _one_class([usual, *(fresh or training)], now))[0] > 1:
+        return alike
     found = list(_severities([*fresh, now], usual) if fresh else _lost_skill(usual, now))
     metric, severity = next((each for each in found if each[1] > 1), found[0])
     cause = ""
@@ -82,6 +85,19 @@ def worst_metric(
     return severity, (
         f"The model's {METRICS[metric]} is {figures[0]} on {now.n_rows:,} labelled rows; "
         f"{before} {figures[1]}{cause}"
+    )
+
+
+def _one_class(earlier: list[Outcomes], now: Outcomes) -> tuple[float, str]:
+    """As when a join fills in 0 for all. Such labels have no AUC, and may lower the log loss."""
+    if not (now.cells.size and math.isnan(now.ranking.auc)):
+        return 0.0, ""
+    own = now.at_nodes.max(axis=1).argmax()
+    sizeable = [each for each in earlier if each.n_rows > SIZEABLE * now.n_rows] or earlier[:1]
+    others = min(1 - each.at_nodes[own].max() / each.n_rows for each in sizeable)
+    return math.sqrt(others * now.n_rows) / STANDARD_ERRORS, (
+        f"All {now.n_rows:,} labels are of one class; usually at least {whole_percent(others)} "
+        "are of another"
     )
 
 

@@ -5,7 +5,7 @@ spelled. A period is then finished as soon as its last row has been read.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -16,13 +16,13 @@ import pyarrow.compute as pc
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.monitor.names import name_of_time, natural_key, period_name
+from warpwood.forests.monitor.names import is_plain, name_of_time, natural_key, period_name
 from warpwood.forests.monitor.outcomes import coded_labels
 from warpwood.forests.monitor.profile import Profile, Tally, open_stream
 from warpwood.forests.rows import Batch
 from warpwood.forests.rows.unseen import UnknownNames
 from warpwood.io.tables import Kind, Table
-from warpwood.support.dates import NotDatesError, read_dates
+from warpwood.support.dates import ADVICE, NotDatesError, read_dates
 from warpwood.support.memory import check_fits
 
 #: The NumPy unit of each length of period. A week is named by its Monday.
@@ -30,6 +30,12 @@ LENGTHS = {"hour": "h", "day": "D", "week": "D", "month": "M"}
 NO_PERIOD = -1
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum)\W*", re.IGNORECASE)
 _NUMBERED = re.compile(r"\d{1,4}|\d{4}-\d\d|(19|20)\d{4}")  # months, or perhaps weeks
+_MONTH = "(jan|febr?|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)(uary|ch|il|e|y|ust|ember|ober)?"
+#: As names, these would be misordered, or make a period of each row: "31 Dec", "12/31", "9:30".
+_LIKE_A_DATE = re.compile(
+    rf"\d\d?[-/. ]*{_MONTH}|{_MONTH}[-/. ]*\d\d?|\d\d?/\d\d?|.*\d:\d\d.*"
+    r"|\d\d?[-/. ]+(\d\d?|[^-/. \d]+)[-/. ]+\d\d.*"
+)
 
 
 class RowPeriods(NamedTuple):
@@ -50,7 +56,8 @@ def read_periods(
             row = cells.is_null().index(True).as_py()
             raise InputError(f"{batch.where(row)} has no period in {table.describe(position)}")
         if getattr(cells.type, "extension_name", "") == "pandas.period":
-            cells = pa.array(cells.type.to_pandas_dtype().__from_arrow__(cells).start_time)
+            spans = cells.type.to_pandas_dtype().__from_arrow__(cells)
+            cells = pa.array(spans.astype(str) if is_plain(str(spans[0])) else spans.start_time)
         parts.append(cells.dictionary_encode())
     if not parts:
         raise InputError(f"{table.name} holds no rows")
@@ -79,11 +86,8 @@ def _named(
         try:
             times = read_dates(cells, place, date_format, local=True)
         except NotDatesError as error:  # its row is one among the distinct cells
-            raise InputError(str(error).rpartition(" (row")[0]) from None
-        times = times.astype(f"M8[{LENGTHS[every or 'day']}]")
-        if every == "week":
-            times -= (times.astype(np.int64) + 3) % 7  # 1970 began on a Thursday
-        starts, which = np.unique(times, return_inverse=True)
+            raise InputError(f"{str(error).rpartition(' (row')[0]}. {ADVICE}") from None
+        starts, which = np.unique(_starts(times, every), return_inverse=True)
         return list(map(str if every == "month" else name_of_time, starts)), which
     given = list(map(period_name, cells.to_pylist()))
     # Nothing orders names such as "mon" and "tue" but the rows themselves.
@@ -97,10 +101,34 @@ def _named(
     return names, np.array([places[name] for name in given], dtype=np.int64)
 
 
+def _starts(times: HostArray, every: str | None) -> HostArray:
+    times = times.astype(f"M8[{LENGTHS[every or 'day']}]")
+    if every == "week":
+        times -= (times.astype(np.int64) + 3) % 7  # 1970 began on a Thursday
+    return times
+
+
+def refuse_longer_periods(names: list[str], every: str | None, stored: Collection[str]) -> None:
+    """A week has the name of its Monday, and a day that of its first hour, so would replace it."""
+    replaced = set(names).intersection(stored)
+    for name in filter(re.compile(r"\d{4}-\d\d-\d\d(T\d\d:00:00)?").fullmatch, stored):
+        try:
+            start = name_of_time(_starts(np.array([name], "M8[s]"), every)[0])
+        except ValueError:  # such as 2030-13-01
+            continue
+        if start != name and start in replaced:
+            raise InputError(
+                f"the history has shorter periods, such as {name}, and the {every or 'day'} of "
+                f"{start} would replace one. Give the --every that it was learnt with"
+            )
+
+
 def _holds_dates(cells: Any, place: str) -> bool:
-    """Whether one of the first few is a date. Then any that is not is an error."""
+    """Whether any looks like a date, or one of the first few is one. Then all must be."""
     if _match(cells, _NUMBERED).all():
         return False
+    if _match(cells, _LIKE_A_DATE).any():
+        return True
     for i in range(min(len(cells), 3)):
         try:
             with suppress(NotDatesError):

@@ -1,7 +1,7 @@
 """The columns that a monitor watches: those that the trees split on, or a Pipeline's inputs.
 
 Every column is read as numbers. A category that the model lists is its place in that list, and any
-other text is its hash.
+other text is its hash, unless it spells a number.
 """
 
 import math
@@ -170,9 +170,15 @@ class Watch:
             codes, unknown, _ = known.recode(coded, True)
             rows = np.flatnonzero(unknown)
             return codes, UnknownNames(rows, coded.take(rows)) if len(rows) else None, None
-        hashes = pa.array(list(map(hashed, coded.dictionary.to_pylist())), pa.float64())
-        rows = np.flatnonzero(cells.is_valid())
-        return np.asarray(hashes.take(coded.indices)), None, UnknownNames(rows, coded.take(rows))
+        spellings = coded.dictionary.to_pylist()
+        values, is_name = np.array([*map(hashed, spellings), np.nan]), np.ones(len(spellings), bool)
+        # A text file gives numbers as text where their first cells are blank.
+        for i, spelling in enumerate(() if column.nominal else spellings):
+            with suppress(ValueError):
+                values[i], is_name[i] = float(str(spelling)), False
+        codes = np.asarray(coded.indices.cast(pa.int64()).fill_null(-1))
+        rows = np.flatnonzero(np.append(is_name, False)[codes])
+        return values[codes], None, UnknownNames(rows, coded.take(rows))
 
     def selected(self, batch: Batch, wanted: Sequence[tuple[int, Selection]]) -> list[HostArray]:
         """For each place among `columns` and selection, which rows of `batch` it holds."""
