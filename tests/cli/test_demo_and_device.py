@@ -33,6 +33,11 @@ def test_the_demo_checks_every_step(engine, capsys):
     assert raced == {"BFS": True, "PageRank": True, "Histograms": False, "Branch counts": False}
 
 
+def test_the_demo_s_ranks_agree_where_the_steps_are_extrapolated(monkeypatch):
+    monkeypatch.setattr(demo_steps, "RMAT_SCALE", 11)
+    assert [step.correct for step in demo_steps._graph_steps("numpy")] == [True, True]
+
+
 @needs_entry_point
 def test_the_demo_s_script_runs_on_the_backend_and_leaves_no_setting(monkeypatch):
     monkeypatch.delenv("WARPWOOD_ENGINE", raising=False)

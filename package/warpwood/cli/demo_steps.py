@@ -105,8 +105,9 @@ def _graph_steps(engine: str) -> Iterator[Step]:
     finding = f"nodes per level from node {hub}: {sizes}"
     yield Step("BFS", work, finding, "NetworkX", search.to_dict() == levels, seconds, theirs)
 
-    ranks, seconds = _timed(lambda: pagerank(graph, tol=1e-6, engine=engine))
-    scores, theirs = _timed(lambda: nx.pagerank.orig_func(G, tol=1e-6 / len(G)), rounds=2)
+    ranks, seconds = _timed(lambda: pagerank(graph, tol=1e-12, engine=engine))
+    stop = {"tol": 1e-12 / len(G), "max_iter": 1000}  # the same rule, in NetworkX's terms
+    scores, theirs = _timed(lambda: nx.pagerank.orig_func(G, **stop), rounds=2)
     correct = bool(np.abs(ranks.scores - [scores[node] for node in G]).sum() < 1e-10)
     top = ", ".join(f"{node} ({score:.4f})" for node, score in ranks.top(3))
     finding = f"top nodes after {ranks.iterations} steps: {top}"
