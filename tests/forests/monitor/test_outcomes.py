@@ -221,3 +221,35 @@ def test_scores_of_anomalies_are_not_compared_with_labels():
     ensemble, (X, y) = pytest.importorskip("sklearn.ensemble"), loans(0)
     with pytest.raises(ww.InputError, match="labels need a model that gives"):
         performance(ensemble.IsolationForest(n_estimators=2).fit(X), X, y)
+
+
+@pytest.mark.parametrize("kind", ["XGBRegressor", "XGBClassifier"])
+def test_the_training_rows_are_recognised_although_each_tree_saw_a_sample(kind):
+    days = [loans(day, 500) for day in range(12)]
+    model = getattr(pytest.importorskip("xgboost"), kind)(n_estimators=3, subsample=0.6, n_jobs=1)
+    monitor = ww.Monitor(model.fit(*map(np.concatenate, zip(*days[:10], strict=True))))
+    for day, (X, y) in enumerate(days[:10]):
+        monitor.record(X, date(day), y)
+    first, second = (monitor.check(days[day][0], date(day), days[day][1]) for day in (10, 11))
+    assert "No earlier period has labels for rows that were new" in first.caveat
+    assert "No earlier period has labels" not in second.caveat
+
+
+def test_a_regressions_bad_join_is_named_although_its_errors_swing():
+    forest = forest_of(*STEPS, n_features=2)
+
+    def sales(day):
+        rng = np.random.default_rng(day)
+        X = rng.normal(size=(1000, 2))
+        size = 1.5 if day == 40 else rng.uniform(0.5, 3)
+        return X, size * (ww.predict(forest, X) + rng.normal(0, 1.5, 1000))
+
+    monitor = ww.Monitor(forest)
+    for day in range(40):
+        monitor.record(sales(day)[0], date(day), sales(day)[1])
+    X, y = sales(40)
+    assert monitor.check(X, date(40), y).alarms == []
+    joined = np.random.default_rng(0).permutation(y)
+    expected = np.corrcoef(ww.predict(forest, X), joined)[0, 1]
+    (alarm,) = monitor.outcomes(X, joined, date(40)).alarms
+    assert f"correlation with the predictions is {expected:.2f}" in alarm.message

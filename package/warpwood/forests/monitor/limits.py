@@ -38,7 +38,7 @@ STRAY_PERIODS, STRAY_VALUES = 0.01, 0.001
 #: The least changes that matter, however many rows show them. A share is taken as an `angle`, so
 #: this is 0.2% of rows where 0 is usual, and a tenth of a standard deviation at a median.
 LEAST_SHARE = 0.04
-#: Of a distance or a link; and of the number of rows, which holidays change by a third.
+#: Of a distance, a link or a correlation; and of the rows, which holidays change by a third.
 LEAST_RATIO, LEAST_ROWS_RATIO = math.log(1.25), math.log(1.5)
 #: Of a value, as a share of its column's range.
 LEAST_MOVE = 0.1

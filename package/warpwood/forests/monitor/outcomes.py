@@ -20,7 +20,8 @@ from warpwood.support.wording import counted, listed
 #: Probabilities are counted in bins of their log odds, so close ones tie in the AUC.
 MAX_LOG_ODDS, BINS_PER_UNIT = 32, 1024
 N_BINS = 2 * MAX_LOG_ODDS * BINS_PER_UNIT + 1
-SUMS = ("rows", "loss", "loss squared", "error", "error squared", "label", "label squared")
+_TERMS = ("loss", "error", "label", "first error")  # the last two are of the first output
+SUMS = ("rows", *(term + power for term in _TERMS for power in ("", " squared")), "product")
 
 
 def exact_sums(matrix: HostArray) -> HostArray:
@@ -83,8 +84,11 @@ class Outcomes:
                 ((predictions - labels) ** 2).mean(axis=1),
                 (predictions - labels).mean(axis=1),
             )
-        terms = [term**power for term in (loss, error, labels[:, 0]) for power in (1, 2)]
-        return cls(exact_sums(np.array([np.ones(len(labels)), *terms]).T), cells)
+        label, first_error = labels[:, 0], predictions[:, 0] - labels[:, 0]
+        terms = [term**power for term in (loss, error, label, first_error) for power in (1, 2)]
+        return cls(
+            exact_sums(np.array([np.ones(len(label)), *terms, label * first_error]).T), cells
+        )
 
     def __add__(self, other: "Outcomes") -> "Outcomes":
         return Outcomes.pooled([self, other])
@@ -108,6 +112,16 @@ class Outcomes:
 
     def deviation(self, of: str) -> float:
         return math.sqrt(max(self.mean(f"{of} squared") - self.mean(of) * self.mean(of), 0))
+
+    @property
+    def correlation(self) -> float:
+        """Of the first output with its label; NaN if either varies too little to tell."""
+        labels, errors = (self.deviation(of) ** 2 for of in ("label", "first error"))
+        both = self.mean("product") - self.mean("label") * self.mean("first error")
+        predictions = labels + errors + 2 * both
+        if not min(labels, predictions) > 2**-20 * self.mean("label squared"):
+            return math.nan
+        return (labels + both) / math.sqrt(labels * predictions)
 
     @cached_property
     def ranking(self) -> Ranking:

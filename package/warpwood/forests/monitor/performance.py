@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from warpwood.arrays import HostArray
 from warpwood.forests.branches.wording import brief, whole_percent
 from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.limits import (
     FALSE_ALARMS,
     LEAST_LOSS,
     LEAST_RANDOM,
+    LEAST_RATIO,
     RECENT,
     SIZEABLE,
     STANDARD_ERRORS,
@@ -40,8 +42,7 @@ def training_periods(forest: Forest, periods: Sequence[Period]) -> int:
     shares, n_rows = cover[cover > 0] / cover.sum(), visits.sum(axis=1)
     residuals = (visits - np.outer(n_rows, shares)) / np.sqrt(shares)
     totals, degrees = np.maximum(n_rows.cumsum(), 1), len(shares) - 1
-    # XGBoost's covers are sums of hessians, and so do not tell how many rows they stand for.
-    variances = totals * (1 + (forest.library != "xgboost") * totals / cover.sum())
+    variances = totals * (1 + totals / _rows_behind(forest, cover))
     misfits = (residuals.cumsum(axis=0) ** 2).sum(axis=1) / variances / degrees
     misfits[totals <= degrees] = np.inf
     n_periods = int(misfits.argmin()) + 1
@@ -57,6 +58,17 @@ def training_periods(forest: Forest, periods: Sequence[Period]) -> int:
     return n_periods if fits else 0
 
 
+def _rows_behind(forest: Forest, cover: HostArray) -> float:
+    """How many rows the first tree's covers stand for; infinite if weights hide that.
+
+    XGBoost's covers are sums of hessians, which in the first tree are those at the base score.
+    """
+    if forest.library == "xgboost" and forest.outputs.link == "sigmoid":
+        cover = cover * (2 + 2 * math.cosh(min(abs(forest.outputs.base[0]), 100)))
+    is_whole = np.allclose(cover, cover.round(), rtol=1e-5, atol=0.01)
+    return float(cover.sum()) if is_whole and cover.sum() > 1 else math.inf
+
+
 def worst_metric(
     training: list[Outcomes], fresh: list[Outcomes], now: Outcomes
 ) -> tuple[float, str]:
@@ -67,7 +79,18 @@ def worst_metric(
     found = list(_severities([*fresh, now], usual) if fresh else _lost_skill(usual, now))
     metric, severity = next((each for each in found if each[1] > 1), found[0])
     cause = ""
-    if now.cells.size and not _is_harder(fresh or training, now):
+    if not now.cells.size and fresh:
+        series = [*fresh, now]
+        noise = np.array([max(each.n_rows - 3, 1) ** -0.5 for each in series])  # Fisher's
+        weakness = -np.arctanh(np.clip([each.correlation for each in series], -0.999, 0.999))
+        lost = excess(weakness, noise, LEAST_RATIO, FALSE_ALARMS).severity
+        if lost > 1 and now.metrics["rmse"] > usual_metrics(fresh)["rmse"]:
+            metric, severity = "rmse", max(lost, severity)
+            cause = (
+                f". As after a bad join, the labels' correlation with the predictions is "
+                f"{now.correlation:.2f}; it is usually {usual.correlation:.2f}"
+            )
+    elif now.cells.size and not _is_harder(fresh or training, now):
         stand_ins = training if len(fresh) < RECENT else []
         series = [each.at_nodes for each in (*stand_ins, *fresh, now)]
         shares = random_shares(series, len(stand_ins))

@@ -143,7 +143,9 @@ def _values(series: Series) -> Iterator[Finding]:
     if series.nominal or series.exact[:-1].all():
         yield from _vanished(series)
     if not series.nominal:
-        yield from _too_many(series, Selection("fractional"), "is not a whole number", "new_values")
+        fractional = Selection("fractional")
+        if series.usual(series.share(fractional.holds(series.values))) < 1 - NEARLY_ALL:
+            yield from _too_many(series, fractional, "is not a whole number", "new_values")
         yield from _gap(series)
 
 
