@@ -171,6 +171,9 @@ def test_two_kinds_of_node_and_counted_rows(capsys, tmp_path):
     top = json.loads(run(capsys, "centrality", path, *flags, "--measure", "degree")[1])["top"][0]
     assert top == {"node": ["card", 7], "score": 3}
     assert json.loads(run(capsys, "bfs", path, *flags, "--source", "card=7")[1])["levels"] == [1, 2]
+    status, _, err = run(capsys, "bfs", path, *flags, "--source", "7")
+    assert status == 2
+    assert "KIND=ID, such as 'card=7'" in " ".join(err.split())
 
 
 def test_names_from_an_attribute(capsys, tmp_path):

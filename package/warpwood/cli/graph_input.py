@@ -129,7 +129,13 @@ def _find_node(graph: "Graph", text: str, flag: str) -> Any:
         for label in graph.labels:
             if str(label) == text:
                 return label
-    examples = listed([str(label) for label in graph.labels[:3]])
+    first = list(graph.labels[:3])
+    if all(isinstance(label, tuple) and len(label) == 2 for label in first):
+        raise InputError(
+            f"{flag} {text!r} is not a node of the graph. Name a bipartite graph's node as "
+            f"KIND=ID, such as {listed([f'{kind}={own}' for kind, own in first])}"
+        )
+    examples = listed([str(label) for label in first])
     raise InputError(
         f"{flag} {text!r} is not a node of the graph, whose nodes look like {examples}"
     )

@@ -53,6 +53,11 @@ class Frame:
             raise InputError(f"{argument}: the frame has no column {label!r}; it has {there}")
         return found[0]
 
+    def objects(self, position: int) -> Any:
+        """A column that Arrow refuses, as an array of Python's objects."""
+        column = self.columns[position]
+        return np.array(column.to_list() if hasattr(column, "to_list") else column, dtype=object)
+
     def arrow(self, position: int, rows: slice = slice(None)) -> Any:
         """Some rows of a column as one Arrow array. Categories stay coded, and NaN may stay NaN."""
         place = f"{self.name}, column {self.labels[position]!r},"
@@ -186,11 +191,11 @@ def _wrapped(value: object) -> Any:
 
 
 def _labelled(xarray: Any) -> Any:
-    """As pandas holds it. Its columns' names may be in a coordinate that is not their index."""
-    last = xarray.dims[-1]
-    texts = [n for n, c in xarray.coords.items() if c.dims == (last,) and c.dtype.kind in "OUST"]
-    if texts and last not in texts:
-        xarray = xarray.swap_dims({last: texts[0]})
+    """As pandas holds it. An axis's names may be in a coordinate that is not its index."""
+    for dim in xarray.dims:
+        texts = [n for n, c in xarray.coords.items() if c.dims == (dim,) and c.dtype.kind in "OUST"]
+        if texts and dim not in texts:
+            xarray = xarray.swap_dims({dim: texts[0]})
     return xarray.to_pandas()
 
 
@@ -232,7 +237,8 @@ def _to_arrow(column: Any, rows: slice) -> Any:
         raise TypeError(f"it is {column!r:.40}, which is no column")
     part = getattr(column, "iloc", column)[rows]
     if hasattr(part, "to_arrow"):
-        part = part.to_arrow()
+        is_wide = str(getattr(part, "dtype", "")).endswith("Int128")  # which Arrow lacks
+        part = (part.cast(int) if is_wide else part).to_arrow()
     elif hasattr(part, "iloc"):
         part = _from_pandas(part)
     elif isinstance(part, list | tuple):

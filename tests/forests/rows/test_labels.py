@@ -66,3 +66,34 @@ def test_what_holds_no_rows_is_refused():
         ww.predict(memorised(FRAME), FRAME.to_dict())
     with pytest.raises(ww.InputError, match="2-dimensional"):
         ww.predict(memorised(FRAME), [pytest.importorskip("dask").delayed(FRAME)])
+
+
+@pytest.mark.parametrize("coordinate", ["feature", "name"])
+def test_a_square_matrix_with_the_names_on_its_rows_is_refused(coordinate):
+    forest, coords = memorised(FRAME), {coordinate: ("feature", list(SHUFFLED))}
+    xarray = pytest.importorskip("xarray")
+    matrix = xarray.DataArray(SHUFFLED[:3].to_numpy().T, coords, ("feature", "row"))
+    for rows in (matrix, SHUFFLED[:3].T):
+        np.testing.assert_array_equal(ww.predict(forest, rows.T), TARGET[:3])
+        with pytest.raises(ww.InputError, match="names on its rows"):
+            ww.predict(forest, rows)
+        with pytest.raises(ww.InputError, match="names on its rows"):
+            ww.Predictor(forest)(rows)
+
+
+def test_json_lines_are_refused_by_name(tmp_path):
+    FRAME.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
+    with pytest.raises(ww.InputError, match="named as JSON"):
+        ww.predict(memorised(FRAME), tmp_path / "rows.jsonl")
+
+
+def test_polars_integers_of_128_bits():
+    pl = pytest.importorskip("polars")
+    plain = pl.DataFrame({"a": range(20), "b": [1, 2] * 10, "t": range(20)})
+    wide = plain.cast(pl.Int128)
+    np.testing.assert_array_equal(ww.predict(memorised(plain), wide), TARGET)
+    found, expected = (ww.event_features(rows, "a", "b", "t") for rows in (wide, plain))
+    np.testing.assert_array_equal(found.values, expected.values)
+    huge = wide.with_columns(a=pl.Series([2**100] * 20, dtype=pl.Int128))
+    with pytest.raises(ww.InputError, match="column 'a'"):
+        ww.event_features(huge, "a", "b", "t")

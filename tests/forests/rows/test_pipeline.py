@@ -221,3 +221,70 @@ def test_a_folders_keys_find_their_categories(tmp_path, keys):
     forest, expected = fitted(frame, OneHotEncoder(handle_unknown="ignore"))
     frame.assign(other=1).to_parquet(tmp_path, partition_cols=["key"])
     assert sorted(ww.apply(forest, tmp_path).tolist()) == sorted(expected.tolist())
+
+
+@pytest.mark.parametrize("kind", ["histogram", "pipeline", "lightgbm"])
+def test_float32_categories_as_text_spells_them(tmp_path, kind):
+    from sklearn.compose import make_column_transformer
+    from sklearn.ensemble import HistGradientBoostingRegressor
+    from sklearn.pipeline import make_pipeline
+
+    codes = np.repeat(np.arange(3), 40)
+    frame = pd.DataFrame({"x": np.arange(120) % 2, "k": np.float32([0.1, 0.2, 0.3])[codes]})
+    model = HistGradientBoostingRegressor(max_iter=3, categorical_features=[1])
+    X = frame
+    if kind == "pipeline":
+        model = make_pipeline(make_column_transformer(("passthrough", ["x", "k"])), model)
+    elif kind == "lightgbm":
+        options = {"n_estimators": 3, "min_data_per_group": 1, "verbose": -1, "n_jobs": 1}
+        model = pytest.importorskip("lightgbm").LGBMRegressor(**options)
+        X = frame.astype({"k": "category"})
+    expected = model.fit(X, 2 * codes + X["x"]).predict(X)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    for code, key in enumerate(["0.1", "0.2", "0.3"]):
+        (folder := tmp_path / "parts" / f"k={key}").mkdir(parents=True)
+        frame.loc[codes == code, ["x"]].to_parquet(folder / "part.parquet", index=False)
+    forest = ww.load_forest(model)
+    for rows in (X, tmp_path / "rows.csv", tmp_path / "parts"):
+        np.testing.assert_allclose(ww.predict(forest, rows), expected, rtol=1e-6)
+
+
+def test_own_code_that_gives_text_beside_whole_numbers(tmp_path):
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    def trained(step):
+        trees = pytest.importorskip("lightgbm").LGBMRegressor(n_estimators=3, verbose=-1, n_jobs=1)
+        return make_pipeline(FunctionTransformer(step), trees).fit(X, X["stops"])
+
+    X = pd.DataFrame({"carrier": ["AA", "UA"] * 60, "stops": np.arange(120) % 3})
+    X.to_csv(path := tmp_path / "rows.csv", index=False)
+    model = trained(lambda x: x.astype({"carrier": "category"}))
+    np.testing.assert_allclose(ww.predict(ww.load_forest(model), path), model.predict(X), rtol=1e-6)
+    spelling = trained(lambda x: x.astype(str).astype("category"))
+    with pytest.raises(ww.InputError, match="integers and floats differently"):
+        ww.predict(ww.load_forest(spelling), path)
+
+
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_a_vectorizer_gets_digits_as_text(tmp_path, is_alone):
+    from sklearn.compose import make_column_transformer
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    X = pd.DataFrame({"note": ["007", "07", "1234", "99"] * 10})
+    step = CountVectorizer() if is_alone else make_column_transformer((CountVectorizer(), "note"))
+    forest, expected = fitted(X["note"] if is_alone else X, step)
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    np.testing.assert_array_equal(ww.apply(forest, tmp_path / "rows.csv"), expected)
+
+
+@pytest.mark.parametrize("name", ["DictVectorizer", "FeatureHasher"])
+def test_a_first_step_that_takes_dicts_is_refused_by_name(name):
+    from sklearn import feature_extraction
+    from sklearn.pipeline import make_union
+
+    records = np.array([{"city": city, "x": x} for x, city in enumerate("abab")])
+    step = getattr(feature_extraction, name)(**({"n_features": 8} if "Hash" in name else {}))
+    for first in (step, make_union(step)):
+        with pytest.raises(ww.InputError, match=f"starts with {name}"):
+            fitted(records, first)

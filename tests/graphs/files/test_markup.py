@@ -113,3 +113,15 @@ def test_gephis_weight_is_known_by_its_id(tmp_path):
 def test_files_that_would_give_another_graph_are_refused(tmp_path, name, text, message):
     with pytest.raises(ww.InputError, match=message):
         ww.read_graph(saved(tmp_path, text, name))
+
+
+def test_a_nested_graph_with_another_direction_is_refused(tmp_path):
+    text = """<graphml><graph edgedefault="directed"><node id="g"><graph edgedefault="{}">
+    <node id="a"/><node id="b"/><edge source="a" target="b"/></graph></node>
+    <edge source="g" target="a"/></graph></graphml>"""
+    alike = ww.read_graph(saved(tmp_path, text.format("directed")))
+    assert set(alike.to_networkx().edges) == {("a", "b"), ("g", "a")}
+    path = saved(tmp_path, text.format("undirected"))
+    with pytest.raises(ww.InputError, match="nested graph has another edgedefault"):
+        ww.read_graph(path)
+    assert ww.read_graph(path, directed=False).n_edges == 2

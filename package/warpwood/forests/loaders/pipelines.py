@@ -8,6 +8,7 @@ from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.objects import check_fitted, feature_names_in, is_a
+from warpwood.forests.rows.fitted_steps import first_steps
 
 
 class Documents:
@@ -37,6 +38,13 @@ def unwrap(model: Any) -> tuple[Any, list[Any]]:
 
 def after_steps(steps: list[Any], forest: Forest) -> Forest:
     """`forest` with a copy of a Pipeline's steps put before any that it has."""
+    for step in first_steps(steps):
+        if is_a(step, "sklearn", "DictVectorizer", "FeatureHasher"):
+            raise InputError(
+                f"a Pipeline that starts with {type(step).__name__} is not supported, because its "
+                "records have no fixed columns. Transform them with pipeline[:-1], and pass the "
+                "result to load_forest(pipeline[-1])"
+            )
     own = forest.preprocessing
     later = [s for s in own.fitted_steps() if not isinstance(s, Documents)] if own else []
     names = _names_out([*steps, *later])

@@ -229,8 +229,12 @@ class _Reader:
             self._first_headed = self._first_headed or table
             check_same_order(table, self._first_headed)
         if self._steps is None:
-            return tables.batches(self._forest, selection, self.unseen, progress=self._progress)
-        return self._transformed(self._transformer.of_table(selection, self._progress))
+            found = tables.batches(self._forest, selection, self.unseen, progress=self._progress)
+        else:
+            found = self._transformed(self._transformer.of_table(selection, self._progress))
+        if table.is_text or any(map(table.is_key, selection.inputs.values())):
+            return map(tables.with_float32_categories, found)
+        return found
 
     def _transformed(self, pieces: Iterator[Any]) -> Iterator[Batch]:
         reader = _Reader(self._forest, Request(None), self.unseen, False, is_transformed=True)

@@ -154,6 +154,11 @@ def _rounded_twin(name: object) -> float | None:
     return {exact: spelt, spelt: exact}.get(name)
 
 
+def is_rounded_in_files(number: float) -> bool:
+    """Whether `number` is a float32 whose usual spelling, such as 0.1, is another double."""
+    return _rounded_twin(number) not in (None, number) and float(np.float32(number)) == number
+
+
 def _respelled(name: Any) -> object:
     if _fits_a_double(name):
         return _as_number(name)

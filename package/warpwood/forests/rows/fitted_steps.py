@@ -122,6 +122,12 @@ def _trace(
             pairs = zip(routes, step.categories_, strict=True)
             found += [(route.column, _fitted_column(route, known)) for route, known in pairs]
             routes = []
+        elif is_a(step, "sklearn", "_VectorizerMixin"):
+            text = _fitted_column(routes[0], np.empty(0, object))._replace(was_text=True)
+            found += [(routes[0].column, text)] if text.is_direct else []
+            routes = []
+        elif is_a(step, "warpwood", "Documents"):
+            continue
         elif not (is_a(step, "sklearn", "FunctionTransformer") and step.func is None):
             routes = []
     return routes
@@ -153,6 +159,12 @@ def all_steps(chain: Iterable[Any]) -> Iterator[Any]:
     for step in _flattened(chain):
         parts = _parallel_chains(step) or [[inner] for inner, _, _ in _branches(step)]
         yield from (inner for part in parts for inner in all_steps(part)) if parts else [step]
+
+
+def first_steps(chain: Iterable[Any]) -> list[Any]:
+    """The steps that are handed the rows whole, as they come."""
+    first = next(_flattened(chain), None)
+    return [step for part in _parallel_chains(first) for step in first_steps(part)] or [first]
 
 
 def runs_user_code(steps: Preprocessing) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
 from warpwood.arrays import HostArray
@@ -66,7 +65,7 @@ class FrameTable(Table):
         try:
             return self.frame.arrow(position, rows)
         except InputError:
-            cells = np.asarray(self.frame.columns[position], dtype=object)[rows]
+            cells = self.frame.objects(position)[rows]
             return pa.array([None if c is None or c != c else str(c) for c in cells], pa.string())
 
     def _where(self, start: int, row: int) -> str:

@@ -41,6 +41,10 @@ def match_inputs(layout: InputLayout, table: Table, others: Collection[int] = ()
         if alike := [names[c] for c, at in zip(read, positions, strict=True) if uses[at] > 1]:
             raise InputError(f"{table.name} needs a column of its own for each of {listed(alike)}")
         return dict(zip(read, positions, strict=True))
+    if layout.names and isinstance(table, FrameTable):
+        index = getattr(table.frame.original, "index", ())
+        if all(name in index for name in layout.names):
+            raise InputError(f"{table.name} has the features' names on its rows. Transpose it")
     if table.names is None and len(filled) < n_inputs == table.n_columns - len(others):
         # What looked like a margin is a feature with no values yet.
         filled = [at for at in range(table.n_columns) if at not in others]

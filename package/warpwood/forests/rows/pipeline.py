@@ -148,6 +148,8 @@ class Transformer:
             return Kind.NUMBER
         if (known := self._known.get(column)) is not None:
             return Kind.NUMBER if known.are_small_numbers else known.text_kind
+        if fitted.is_direct and fitted.was_text:  # a vectorizer's, even if it is all digits
+            return Kind.PADDED
         seen = _sampled(table, position)
         if 2 * len(seen.intersection(fitted.names)) > len(seen):  # such as postcodes
             return self._all_known.text_kind

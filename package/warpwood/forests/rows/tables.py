@@ -12,7 +12,7 @@ from warpwood.forests.rows import categories
 from warpwood.forests.rows.batch import Batch
 from warpwood.forests.rows.categories import Categories
 from warpwood.forests.rows.codes import CodeCheck, checked_codes
-from warpwood.forests.rows.columns import rows_per_batch, used_features
+from warpwood.forests.rows.columns import columns_of, rows_per_batch, used_features
 from warpwood.forests.rows.frame_table import FrameTable
 from warpwood.forests.rows.matching import Selection
 from warpwood.forests.rows.unseen import UnknownNames, Unseen
@@ -47,6 +47,28 @@ def batches(
             unseen.n_rows += len(np.unique(np.hstack([found.rows for found in unknown.values()])))
         exact = np.result_type(np.float32, *{column.dtype for column in values})
         yield Batch(np.stack(values, dtype=exact).T, forest, unknown, *selection.requested(columns))
+
+
+def with_float32_categories(batch: Batch) -> Batch:
+    """For rows from text, which spells a float32 category with too few digits to equal it."""
+    forest = batch.forest
+
+    def find() -> dict[int, HostArray]:
+        members = forest.nodes.members
+        owners = np.repeat(forest.nodes.feature, forest.nodes.set_size)
+        fractions = np.unique(members[members != np.floor(members)]).tolist()
+        is_rounded = np.isin(members, list(filter(categories.is_rounded_in_files, fractions)))
+        return {f: np.unique(members[is_rounded & (owners == f)]) for f in set(owners[is_rounded])}
+
+    if not (rounded := forest._cached(with_float32_categories, find)):
+        return batch
+    values = batch.values.copy()
+    places = columns_of(forest, np.array(list(rounded)), values.shape[1])
+    for at, members in zip(places, rounded.values(), strict=True):
+        with np.errstate(all="ignore"):
+            single = values[:, at].astype(np.float32)
+        values[:, at] = np.where(np.isin(single, members), single, values[:, at])
+    return batch._replace(values=values)
 
 
 def _refuse_numbers_that_may_be_names(forest: Forest, table: Table) -> None:

@@ -81,12 +81,21 @@ def _first_rows(rows: Any, n_rows: int) -> Any:
 
 def _cells(rows: Any) -> HostArray:
     cells = np.asarray(rows.toarray() if sparse.is_sparse(rows) else rows)
-    with suppress(TypeError, ValueError):
-        return cells.astype(np.float64)
-    return cells.astype(str)
+    return cells[:, None] if cells.ndim == 1 else cells
 
 
 def _agree(one: HostArray, other: HostArray) -> bool:
-    if one.shape != other.shape or "U" in (one.dtype.kind, other.dtype.kind):
-        return np.array_equal(one, other)
-    return np.allclose(one, other, atol=1e-6, equal_nan=True)  # matrix products round by their size
+    if one.shape != other.shape:
+        return False
+    if one.dtype.kind in "biuf" and other.dtype.kind in "biuf":
+        # Matrix products round by their size.
+        return np.allclose(one, other, atol=1e-6, equal_nan=True)
+    return all(map(_columns_agree, one.T, other.T))
+
+
+def _columns_agree(one: HostArray, other: HostArray) -> bool:
+    """1 and 1.0 are one number, but "1" and "1.0" are two categories."""
+    if not any(isinstance(cell, str) for cell in (*one, *other)):
+        with suppress(TypeError, ValueError):
+            return _agree(one.astype(np.float64), other.astype(np.float64))
+    return np.array_equal(one.astype(str), other.astype(str))

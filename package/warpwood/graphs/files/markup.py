@@ -51,6 +51,7 @@ def _add(found: Collector, tag: str, own: dict[str, str], values: dict[str, Any]
 def parse_graphml(source: Source, found: Collector) -> None:
     names: dict[str, dict[str | None, str]] = {"node": {}, "edge": {}}
     defaults: dict[str, dict[str, Any]] = {"node": {}, "edge": {}}
+    ways: set[bool | None] = set()  # of the graphs that hold edges, nested ones too
     for tag, element in _elements(source, found, "edgedefault"):
         if tag in names:
             values = defaults[tag].copy()
@@ -68,6 +69,13 @@ def parse_graphml(source: Source, found: Collector) -> None:
                     defaults[kind][name] = default
         elif tag == "hyperedge":
             raise ValueError("it has a hyperedge")
+        elif tag == "graph" and element.find("{*}edge") is not None:
+            ways.add(_direction(element.get("edgedefault", "")))
+    if ways - {None, found.directed} and found.request.directed is not False:
+        raise ValueError(
+            "a nested graph has another edgedefault than the outer one. Make them alike and mark "
+            "the edges that differ with 'directed', or pass directed=False (--undirected)"
+        )
 
 
 def parse_gexf(source: Source, found: Collector) -> None:

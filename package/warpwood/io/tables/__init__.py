@@ -63,4 +63,11 @@ def table_of(source: Source, options: TableOptions, conventions: Conventions) ->
         return ArrowTable(source, options.decimal)
     if options.format in ("parquet", "feather"):
         raise InputError(f"{source.name} does not start as a {options.format.title()} file does")
+    if source.suffix in (".json", ".jsonl", ".ndjson") and not (
+        options.format or options.delimiter
+    ):
+        raise InputError(
+            f"{source.name} is named as JSON, which is not read. Save it as CSV or Parquet; "
+            "if it is delimited text, pass format='csv' (--format csv)"
+        )
     return TextTable(source, options, conventions)

@@ -153,7 +153,7 @@ def _arrow(frame: frames.Frame, position: int, where: Where) -> Column:
     try:
         column = frame.arrow(position)
     except InputError:  # name the first of the rarer kind, where text and other values mix
-        cells = np.array(frame.columns[position], dtype=object).ravel()
+        cells = frame.objects(position).ravel()
         texts = [row for row, cell in enumerate(cells) if isinstance(cell, str)]
         others = [row for row, cell in enumerate(cells) if not isinstance(cell, str | None)]
         if texts and (others := [row for row in others if str(cells[row]) not in MISSING]):
