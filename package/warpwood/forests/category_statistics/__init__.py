@@ -24,7 +24,7 @@ from warpwood.io import frames
 from warpwood.runtime import cpu
 
 FEW_ROWS = 64
-LOOK_UP = device.Operation[Any](__name__, small=25_000, gpu_from=1 << 62)
+LOOK_UP = device.Operation[Any](__name__, small=25_000, gpu_from=1 << 62, checks=["predict"])
 #: CatBoost takes no missing category, so people write one of these, or read it back as missing.
 _MISSING = (b"", b"nan", b"None", b"NA", b"NaN", b"<NA>", b"null", b"NULL", b"N/A")
 _ARRAYS = {"table_sizes": np.int64, "keys": np.uint64, "table_of": np.int64, "values": np.float32}

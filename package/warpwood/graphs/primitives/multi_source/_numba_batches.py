@@ -33,10 +33,9 @@ def in_groups(rows: Csr, sources: HostArray, size: int, *, by_level: bool) -> Ho
     together, so each side gets groups of its own.
     """
     busy = sources[rows.indptr[sources + 1] > rows.indptr[sources]].astype(np.uint32)
-    parts = [busy]
-    if by_level and len(busy) >= SPLIT_FROM_GROUPS * size:
-        side = _sides(*rows.unsigned())[busy]
-        parts = [busy[side], busy[~side]]
+    is_split = by_level and len(busy) >= SPLIT_FROM_GROUPS * size
+    side = _sides(*rows.unsigned(), busy if is_split else busy[:0])[busy]
+    parts = [busy[side], busy[~side]] if side.any() else [busy]
     return np.concatenate([_grow_groups(*rows.unsigned(), part, size) for part in parts])
 
 
@@ -88,11 +87,11 @@ def in_rounds(
 
 
 @kernel
-def _sides(indptr: HostArray, indices: HostArray) -> HostArray:
-    """A colouring in which every edge joins True and False, or all False if none is found."""
+def _sides(indptr: HostArray, indices: HostArray, roots: HostArray) -> HostArray:
+    """Colour what `roots` reach so that each edge joins True and False, or else all False."""
     side, is_seen = np.zeros(len(indptr) - 1, np.bool_), np.zeros(len(indptr) - 1, np.bool_)
     queue, head, tail = np.empty(len(side), dtype=np.uint32), 0, 0
-    for root in range(len(side)):
+    for root in roots:
         if not is_seen[root]:
             queue[tail], is_seen[root] = root, True
             tail += 1
