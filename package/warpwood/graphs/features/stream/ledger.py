@@ -47,7 +47,7 @@ class Ledger:
             blank = [0.0] * (self._counts + distinct)
             blank += [NO_VALUES[pick] for pick in self._picks] * len(self._delays)
             filed, forgotten = self._series[place], self.forgotten[place]
-            self._sets.append((filed, forgotten, which, distinct, blank * len(self._windows)))
+            self._sets.append((filed, forgotten, which, distinct, blank))
 
     def is_needed(self, time: Time) -> bool:
         return time + self._longest_delay >= self._cutoff
@@ -111,22 +111,24 @@ class Ledger:
         for filed, forgotten, which, counts_distinct, blank in self._sets:
             series, stop = filed.get(keys[which]), 0
             if series is None:
-                row += blank
+                row += blank * len(windows)
             else:
                 events, columns = series[0], series[1:] if picks else ()
                 times = events.times
-                stop = bisect_left(times, time)
+                start = stop = bisect_left(times, time)
+                cells = blank
                 for window in windows:
                     since = -math.inf if window is None else time - window
-                    start = bisect_left(times, since, 0, stop)
-                    n = stop - start
-                    if counts:
-                        row.append(n)
-                    if counts_distinct:
-                        row.append(events.count_distinct(window, start, stop) if n > 1 else n)
-                    for values in columns:
-                        stats = values.stats(window, since, time)
-                        row += stats if len(picks) == 5 else [stats[pick] for pick in picks]
+                    before, start = start, bisect_left(times, since, 0, stop)
+                    if start != before or self._longest_delay:  # or else it holds the same events
+                        n = stop - start
+                        cells = [n] if counts else []
+                        if counts_distinct:
+                            cells.append(events.count_distinct(window, start, stop) if n > 1 else n)
+                        for values in columns:
+                            stats = values.stats(window, since, time)
+                            cells += stats if len(picks) == 5 else [stats[pick] for pick in picks]
+                    row += cells
             if self._has_since:
                 latest = forgotten.get(keys[which], math.nan)
                 if stop and not latest > times[stop - 1]:
