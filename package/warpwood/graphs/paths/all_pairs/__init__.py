@@ -42,7 +42,7 @@ class Engines(Protocol):
 # Work is nodes plus edges, times sources.
 OPERATION: Operation[Engines] = Operation(
     __name__,
-    small=100_000,
+    small=25_000,
     cost=Cost(cpu_ns=2, gpu_ns=0.05, launches=30, waits=5, modules=25),
     checks=["distance_matrix", "closeness_centrality", "harmonic_centrality", "eccentricity"],
     same_bits=False,
