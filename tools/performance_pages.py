@@ -86,28 +86,33 @@ def _headline_table(machine: str, *scope: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _measured(area: str) -> list[Measurement]:
+    """An area's records, from its whole run and from any parts that were measured since."""
+    runs = measurements.kept("cpu").values()
+    return [record for run in runs for record in run["measurements"] if record["area"] == area]
+
+
 def _scripts_table() -> str:
     lines = [
         "| Script | NetworkX | With warpwood | Faster by | Rewritten for igraph |",
         "|---" * 5 + "|",
     ]
-    for run in [run for area, run in measurements.kept("cpu").items() if area == "scripts"]:
-        for work, contenders in by_work(run["measurements"]):
-            by = {record["by"]: record for record in contenders}
-            if "NetworkX" in by:
-                nx, ours, igraph = (
-                    duration(by[n]["seconds"]) for n in ("NetworkX", "warpwood", "igraph")
-                )
-                ratio = three_digits(by["NetworkX"]["ratio"])
-                lines.append(
-                    f"| {work.removesuffix(' script')} | {nx} | {ours} | {ratio}x | {igraph} |"
-                )
+    for work, contenders in sorted(by_work(_measured("scripts"))):
+        by = {record["by"]: record for record in contenders}
+        if "NetworkX" in by:
+            nx, ours, igraph = (
+                duration(by[n]["seconds"]) for n in ("NetworkX", "warpwood", "igraph")
+            )
+            ratio = three_digits(by["NetworkX"]["ratio"])
+            lines.append(
+                f"| {work.removesuffix(' script')} | {nx} | {ours} | {ratio}x | {igraph} |"
+            )
     return "\n".join(lines) + "\n"
 
 
 def _programs_table() -> str:
     lines = ["| Program | NetworkX | With warpwood | Faster by |", "|---" * 4 + "|"]
-    for work, (ours, nx) in by_work(measurements.kept("cpu")["programs"]["measurements"]):
+    for work, (ours, nx) in by_work(_measured("programs")):
         times = " | ".join(duration(record["seconds"]) for record in (nx, ours))
         lines.append(f"| {work} | {times} | {three_digits(nx['ratio'])}x |")
     return "\n".join(lines) + "\n"
