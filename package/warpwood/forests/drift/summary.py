@@ -34,7 +34,9 @@ def summarise(forest: Forest, shift: Shift, steady: Mapping[str, str]) -> ShiftS
     """
     moves = np.abs(np.ravel(shift.total))
     # Two classes' shares move alike, and probabilities are given of the second.
-    output = 1 if len(moves) == 2 and np.isclose(*moves, atol=0) else int(moves.argmax())
+    output = (
+        1 if len(moves) == 2 and np.isclose(moves[0], moves[1], atol=0) else int(moves.argmax())
+    )
     total, now, before = (
         np.ravel(raw)[output] for raw in (shift.total, shift.mean, shift.reference_mean)
     )

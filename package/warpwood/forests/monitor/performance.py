@@ -92,8 +92,8 @@ def worst_metric(
             )
     elif now.cells.size and not _is_harder(fresh or training, now):
         stand_ins = training if len(fresh) < RECENT else []
-        series = [each.at_nodes for each in (*stand_ins, *fresh, now)]
-        shares = random_shares(series, len(stand_ins))
+        counts = [each.at_nodes for each in (*stand_ins, *fresh, now)]
+        shares = random_shares(counts, len(stand_ins))
         if (mixed := excess(shares, 0.0, LEAST_RANDOM, 2 * FALSE_ALARMS)).severity > 1:
             metric, severity = "auc", max(mixed.severity, np.nan_to_num(severity))
             cause = (

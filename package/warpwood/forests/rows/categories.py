@@ -85,7 +85,7 @@ class Categories:
         twins = {_rounded_twin(name): code for name, code in self.names.items()}
         twins = {n: code for n, code in twins.items() if n is not None and n not in self._respelled}
         self.has_rounded_twins = bool(twins)
-        self._respelled |= twins
+        self._respelled.update(twins.items())
 
     def by_name_or_number(self) -> dict[object, int]:
         """The codes of the names, and of the numbers that can stand for only one of them."""

@@ -90,7 +90,7 @@ def table_of_records(
         if (keys := tuple(record)) not in layouts:
             header = FrameTable(Frame(f"record {index}: it", keys, ()))
             if labels:  # the first record has said which columns there are
-                positions = header.match(FrameTable(Frame("", labels, ())).names)
+                positions = header.match(FrameTable(Frame("", labels, ())).names or ())
             else:
                 others = header.match(extra)
                 positions = [*match_inputs(layout, header, others).values(), *others]

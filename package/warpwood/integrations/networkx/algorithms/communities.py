@@ -44,7 +44,7 @@ def _is_from_entropy() -> bool:
     """Undo the Mersenne Twister's `init_by_array` on the first state: a program's seed repeats."""
 
     def mixed(words: HostArray, factor: int) -> HostArray:
-        return (words[:-1] ^ words[:-1] >> 30) * np.uint32(factor)
+        return np.asarray((words[:-1] ^ words[:-1] >> 30) * np.uint32(factor))
 
     words = np.array(FIRST_RANDOM_STATE[1][:624], np.uint32)
     start: Any = np.random.RandomState(19650218).get_state()
