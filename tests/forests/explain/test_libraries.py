@@ -99,6 +99,7 @@ def test_catboost_is_explained_by_input_as_it_explains_itself(name):
 @pytest.mark.parametrize("name", ["combinations", "one-hot"])
 def test_catboosts_features_show_the_rows_own_categories(name):
     pytest.importorskip("catboost")
+    pytest.importorskip("shap")
     from tests.forests.loaders.test_catboost import NEW, fitted
 
     rows = NEW[:20]
