@@ -253,3 +253,17 @@ def test_a_regressions_bad_join_is_named_although_its_errors_swing():
     expected = np.corrcoef(ww.predict(forest, X), joined)[0, 1]
     (alarm,) = monitor.outcomes(X, joined, date(40)).alarms
     assert f"correlation with the predictions is {expected:.2f}" in alarm.message
+
+
+def test_labels_are_kept_alike_by_a_model_that_has_lost_its_covers(tmp_path):
+    X, y = loans(0)
+    forest = ww.boost(X, y, loss="logistic", n_trees=3)
+    bare = replace(forest, nodes=replace(forest.nodes, cover=np.full(forest.n_nodes, np.nan)))
+    assert bare.fingerprint == forest.fingerprint
+    for name, model in (("with", forest), ("without", bare)):
+        ww.Monitor(model, tmp_path / name).record(X, "day", y)
+    with_covers, without = (
+        [path.read_bytes() for path in (tmp_path / name).glob("*.outcomes")]
+        for name in ("with", "without")
+    )
+    assert with_covers == without != []

@@ -73,8 +73,9 @@ def worst_metric(
     training: list[Outcomes], fresh: list[Outcomes], now: Outcomes
 ) -> tuple[float, str]:
     """A severity and a message. The metric that tells most is preferred to the most severe."""
-    usual = Outcomes.pooled(fresh or training)
-    if (alike := _one_class([usual, *(fresh or training)], now))[0] > 1:
+    earlier = fresh or training
+    usual = Outcomes.pooled(earlier)
+    if (alike := _one_class([usual, *earlier], now))[0] > 1:
         return alike
     found = list(_severities([*fresh, now], usual) if fresh else _lost_skill(usual, now))
     metric, severity = next((each for each in found if each[1] > 1), found[0])
@@ -90,7 +91,7 @@ def worst_metric(
                 f". As after a bad join, the labels' correlation with the predictions is "
                 f"{now.correlation:.2f}; it is usually {usual.correlation:.2f}"
             )
-    elif now.cells.size and not _is_harder(fresh or training, now):
+    elif now.cells.size and not _is_harder(earlier, now):
         stand_ins = training if len(fresh) < RECENT else []
         counts = [each.at_nodes for each in (*stand_ins, *fresh, now)]
         shares = random_shares(counts, len(stand_ins))
@@ -102,7 +103,7 @@ def worst_metric(
             )
     figures = [
         brief(float(f"{each:.3g}"))
-        for each in (now.metrics[metric], usual_metrics(fresh or training)[metric])
+        for each in (now.metrics[metric], usual_metrics(earlier)[metric])
     ]
     before = "it is usually" if fresh else "on its training rows it is"
     return severity, (

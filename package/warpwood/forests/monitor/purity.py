@@ -20,11 +20,11 @@ MAX_COUNTS = 16_384
 
 
 def counted_nodes(forest: Forest) -> HostArray:
-    """Those of the first trees, and of the last of these the ones with the largest covers."""
+    """Those of the first trees, from the top down. Covers have no say: a model may lose them."""
 
     def choose() -> HostArray:
-        trees = np.repeat(np.arange(forest.n_trees), np.diff(forest.tree_offsets))
-        return np.lexsort((-forest.nodes.cover, trees))[: MAX_COUNTS // max(forest.n_outputs, 2)]
+        order = np.lexsort((forest.depth, forest._node_tree, forest.depth < 0))  # absent ones last
+        return order[: MAX_COUNTS // max(forest.n_outputs, 2)]
 
     return forest._cached(counted_nodes, choose)
 
