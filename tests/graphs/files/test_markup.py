@@ -107,6 +107,7 @@ def test_gephis_weight_is_known_by_its_id(tmp_path):
             '*Vertices 2\n*Arcs :1 "likes"\n1 2\n*Arcs :2 "hates"\n1 2\n',
             "'likes', 'hates'",
         ),
+        ("g.tgf", "1 a\n2 b\n#\n1 2\n", "looks like TGF"),
         ("g.lgl", "# a\nb 5\nc 7\n# b\nc 1\n", "looks like LGL"),
     ],
 )

@@ -23,7 +23,13 @@ OTHER_NAMES = {
 
 _SUFFIXES = {f".{name}": name for name in FORMATS if name != EDGE_LIST}
 _SUFFIXES |= {".paj": "pajek", ".graph": "metis", ".gr": "dimacs"}
-_REFUSED_SUFFIXES = {".lgl": "LGL", ".dot": "DOT", ".gv": "DOT", ".dl": "UCINET's DL"}
+_REFUSED_SUFFIXES = {
+    ".lgl": "LGL",
+    ".dot": "DOT",
+    ".gv": "DOT",
+    ".dl": "UCINET's DL",
+    ".tgf": "TGF",
+}
 _START_BYTES = 4096
 _XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=<)(?s:.*?)<(graphml|gexf)[\s>]")
 _GML = re.compile(r"(?:(?:Creator|Version)\s.*\s+|#.*\s+)*+graph\s*\[\s")
