@@ -16,6 +16,7 @@ NAMED_WITHIN = 3  # alarms
 #: A fault that changes fewer rows, such as a new unit for a dry day's rain, is drawn again.
 LEAST_CHANGED = 0.01
 DRAWS = 20
+JOINS = 5  # of each cost, in each period
 
 
 @dataclass
@@ -71,7 +72,7 @@ def walk_with_labels(forest: ww.Forest, setting: Setting, seed: int = 0) -> Rate
     for period, rows in setting.checked.items():
         monitor.record(rows, period)
         labels, scores = setting.labels[rows.index].to_numpy(), ww.predict(forest, rows, raw=True)
-        for cost in (0.1, 0.2):
+        for cost in (0.1, 0.2) * JOINS:
             if (broken := misjoined(labels, scores, rng, cost)) is not None:
                 kinds = {alarm.kind for alarm in monitor.outcomes(rows, broken, period).alarms}
                 rates.count(f"a bad join that costs {cost}", ("performance",), kinds)

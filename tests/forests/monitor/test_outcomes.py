@@ -68,8 +68,10 @@ def test_a_regressions_metrics_leave_out_rows_without_labels(scale):
     assert performance(forest, X, y) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
-def test_labels_give_the_same_files_however_they_are_batched_or_spelled(tmp_path):
-    X, y = loans(0)
+@pytest.mark.parametrize("n_rows", [2000, 12_000])  # the second is more than the sample holds
+def test_labels_give_the_same_files_however_they_are_batched_or_spelled(tmp_path, n_rows):
+    X, y = loans(0, n_rows)
+    X[::7, 1], X[::21, 1], X[::5, 0] = np.nan, -np.nan, X[::5, 0].round()
     order = np.argsort(X[:, 0])
     ww.Monitor(RISK, tmp_path / "whole").record(X, "day", y)
     ww.Monitor(RISK, tmp_path / "parts").record(
@@ -180,6 +182,38 @@ def test_a_bad_join_is_named_although_normal_periods_have_a_lower_auc():
     assert verdict.performance["auc"] > np.quantile(aucs, 0.25)
     assert "of the labels could be those of other rows" in verdict.alarms[0].message
     assert monitor.outcomes(X[1:], y[1:], date(40)).alarms == []
+
+
+def regions(day, n_rows, n_classes):
+    """Most rows have their cell's class. Cells change their classes, so the model is a poor one."""
+    rng = np.random.default_rng(day)
+    X = rng.uniform(size=(n_rows, 3))
+    cells = (4 * X[:, 0]).astype(int) * 4 + (4 * X[:, 1]).astype(int)
+    moved = rng.random(16) < rng.uniform(0, 0.6)
+    y = np.where(moved, rng.integers(n_classes, size=16), np.arange(16) % n_classes)[cells]
+    return X, np.where(rng.random(n_rows) < 0.03, rng.integers(n_classes, size=n_rows), y)
+
+
+@pytest.mark.parametrize(("n_classes", "n_rows"), [(2, 500), (4, 500), (2, 6000)])
+def test_a_bad_join_is_told_from_a_hard_period_as_soon_as_the_training_rows_are_learnt(
+    n_classes, n_rows
+):
+    ensemble = pytest.importorskip("sklearn.ensemble")
+    days = [regions(day, n_rows, n_classes) for day in range(24)]
+    model = ensemble.RandomForestClassifier(10, min_samples_leaf=5, random_state=0)
+    monitor = ww.Monitor(model.fit(*map(np.concatenate, zip(*days[:16], strict=True))))
+    for day, (X, y) in enumerate(days[:16]):
+        monitor.record(X, date(day), y)
+
+    def blames_a_join(X, y, day):
+        return any("bad join" in alarm.message for alarm in monitor.outcomes(X, y, day).alarms)
+
+    for day, (X, y) in enumerate(days[16:], start=16):
+        monitor.record(X, date(day))
+        assert blames_a_join(X, np.where(np.arange(n_rows) % 3, y, np.roll(y, 1)), date(day))
+        assert not blames_a_join(X, y, date(day))
+    monitor.record(X, date(24))
+    assert not blames_a_join(X[:100], y[:100], date(24))  # few rows have few neighbours
 
 
 def test_labels_for_the_risky_rows_alone_are_no_bad_join():

@@ -17,10 +17,10 @@ import numpy as np
 
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
+from warpwood.forests.monitor.disorder import Disorder
 from warpwood.forests.monitor.names import natural_key, standard_names
 from warpwood.forests.monitor.outcomes import SUMS, Outcomes
 from warpwood.forests.monitor.period import UNSIGNED, Period, load_for
-from warpwood.forests.monitor.purity import counted_nodes
 from warpwood.io.archive import save_archive
 from warpwood.io.files import as_path
 
@@ -45,28 +45,26 @@ class Delivery:
     def save(self, path: Path, forest: Forest) -> None:
         metadata = {key: getattr(self, key) for key in ("name", "digest", "arrival", "good")}
         metadata |= {"model": forest.fingerprint, "sums": list(map(str, self.outcomes.sums))}
-        counts = {"cells": self.outcomes.cells, "at_nodes": self.outcomes.at_nodes}
-        counts = {key: c.astype(np.min_scalar_type(c.max(initial=0))) for key, c in counts.items()}
-        save_archive(path, "outcomes", OUTCOMES_VERSION, metadata, counts)
+        cells = self.outcomes.cells.astype(np.min_scalar_type(self.outcomes.cells.max(initial=0)))
+        metadata["disorder"] = list(self.outcomes.disorder)
+        save_archive(path, "outcomes", OUTCOMES_VERSION, metadata, {"cells": cells})
 
     @classmethod
     def load(cls, path: Path, forest: Forest) -> "Delivery":
         archive = load_for(forest, path, "outcomes", OUTCOMES_VERSION)
-        cells, at_nodes = (
-            archive.array(key, *UNSIGNED, ndim=2).astype(np.int64) for key in ("cells", "at_nodes")
-        )
-        shape = (max(forest.n_outputs, 2), len(counted_nodes(forest))) if cells.size else (0, 0)
-        is_whole = len(cells) == 2 and (cells >= 0).all() and at_nodes.shape == shape
-        match archive.metadata:
+        cells = archive.array("cells", *UNSIGNED, ndim=2).astype(np.int64)
+        match {"disorder": list(Disorder())} | archive.metadata:
             case {
                 "name": str(name),
                 "digest": str(digest),
                 "arrival": int(arrival),
                 "good": bool(good),
                 "sums": list(sums),
-            } if len(sums) == len(SUMS) and is_whole:
+                "disorder": [float(), float(), float(), float(), float()] as disorder,
+            } if len(sums) == len(SUMS) and len(cells) == 2 and (cells >= 0).all():
                 with suppress(ValueError, TypeError, ZeroDivisionError):
-                    outcomes = Outcomes(np.array(list(map(Fraction, sums))), cells, at_nodes)
+                    exact = np.array(list(map(Fraction, sums)))
+                    outcomes = Outcomes(exact, cells, Disorder(*disorder))
                     if outcomes.n_rows > 0:
                         return cls(name, digest, arrival, good, outcomes)
         raise InputError(f"{archive.name} is damaged: its description is incomplete")

@@ -44,9 +44,8 @@ LEAST_RATIO, LEAST_ROWS_RATIO = math.log(1.25), math.log(1.5)
 LEAST_MOVE = 0.1
 #: Of a model's performance: in AUC, or as a share of its error.
 LEAST_LOSS = 0.04
-#: Of the share of labels that could be random; and the standard errors by which a node's rate
-#: is raised, so that a small node is not taken for a pure one.
-LEAST_RANDOM, PURITY_ERRORS = 0.06, 2.0
+#: Training rows' labels look less disordered than fresh ones, by this over their rarer rows' count.
+OVERFIT = 25
 #: A period under this share of the usual size does not show which values a column holds.
 SIZEABLE = 0.25
 #: The share of rows with unseen names that alarms in a first period, which has no past.

@@ -13,6 +13,7 @@ from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
+from warpwood.forests.monitor.disorder import Disorder, savage_score
 from warpwood.forests.monitor.scores import is_classifier
 from warpwood.io.lines.numbers import MISSING
 from warpwood.support.wording import counted, listed
@@ -57,8 +58,7 @@ class Outcomes:
     #: For a classifier: rising numbers that tell a class, a bin and whether the row is of that
     #: class, above the count of each.
     cells: HostArray = field(default_factory=lambda: np.zeros((2, 0), dtype=np.int64))
-    #: For a classifier: `classes_at_nodes`.
-    at_nodes: HostArray = field(default_factory=lambda: np.zeros((0, 0), dtype=np.int64))
+    disorder: Disorder = field(default_factory=Disorder)
 
     @classmethod
     @np.errstate(over="ignore", divide="ignore")
@@ -100,12 +100,18 @@ class Outcomes:
         keys, counts = np.hstack([part.cells for part in (cls(), *parts)])
         distinct, which = np.unique(keys, return_inverse=True)
         cells = np.array([distinct, np.bincount(which, counts).astype(np.int64)])
-        at_nodes = [part.at_nodes for part in parts if part.at_nodes.size] or [cls().at_nodes]
-        return cls(sum((part.sums for part in parts), cls().sums), cells, np.sum(at_nodes, axis=0))
+        sums = sum((part.sums for part in parts), cls().sums)
+        return cls(sums, cells, Disorder.pooled([part.disorder for part in parts]))
 
     @property
     def n_rows(self) -> int:
         return int(self.sums[0])
+
+    @property
+    def class_shares(self) -> HostArray:
+        keys, counts = self.cells
+        shares = np.bincount(keys // (2 * N_BINS), counts * (keys % 2)) / self.n_rows
+        return shares if len(shares) > 1 else np.append(1 - shares, shares)
 
     def mean(self, of: str) -> float:
         return float(self.sums[SUMS.index(of)] / self.sums[0])
@@ -155,9 +161,7 @@ def _auc(positive: HostArray, negative: HostArray) -> float:
 def _depth(own: HostArray, rows: HostArray) -> tuple[float, float, float]:
     if 2 * own.sum() > rows.sum():
         own, rows = (rows - own)[::-1], rows[::-1]
-    scores = -np.log((np.cumsum(rows) - rows / 2) / rows.sum())
-    mean = float(np.average(scores, weights=own))
-    return mean, float(np.average((scores - mean) ** 2, weights=own)), float(own.sum())
+    return *savage_score(own, rows), float(own.sum())
 
 
 def coded_labels(forest: Forest, y: Any, place: str) -> HostArray:

@@ -10,17 +10,17 @@ from warpwood.forests.branches.wording import brief, whole_percent
 from warpwood.forests.forest import Forest
 from warpwood.forests.monitor.limits import (
     FALSE_ALARMS,
+    HANDFUL,
     LEAST_LOSS,
-    LEAST_RANDOM,
     LEAST_RATIO,
-    RECENT,
+    LEAST_ROWS_RATIO,
+    OVERFIT,
     SIZEABLE,
     STANDARD_ERRORS,
     excess,
 )
 from warpwood.forests.monitor.outcomes import Outcomes
 from warpwood.forests.monitor.period import Period, leaves_of
-from warpwood.forests.monitor.purity import random_shares
 
 METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration": "calibration error"}
 METRICS |= {"rmse": "RMSE", "bias": "bias"}
@@ -92,15 +92,10 @@ def worst_metric(
                 f"{now.correlation:.2f}; it is usually {usual.correlation:.2f}"
             )
     elif now.cells.size and not _is_harder(earlier, now):
-        stand_ins = training if len(fresh) < RECENT else []
-        counts = [each.at_nodes for each in (*stand_ins, *fresh, now)]
-        shares = random_shares(counts, len(stand_ins))
-        if (mixed := excess(shares, 0.0, LEAST_RANDOM, 2 * FALSE_ALARMS)).severity > 1:
-            metric, severity = "auc", max(mixed.severity, np.nan_to_num(severity))
-            cause = (
-                f". As after a bad join, up to {whole_percent(mixed.now)} of the labels could be "
-                f"those of other rows; that bound is usually at most {whole_percent(mixed.top)}"
-            )
+        mixed, evidence = max(_signs_of_a_bad_join(training, fresh, now))
+        if mixed > 1:
+            metric, severity = "auc", max(mixed, np.nan_to_num(severity))
+            cause = f". As after a bad join, {evidence}"
     figures = [
         brief(float(f"{each:.3g}"))
         for each in (now.metrics[metric], usual_metrics(earlier)[metric])
@@ -112,13 +107,46 @@ def worst_metric(
     )
 
 
+def _signs_of_a_bad_join(
+    training: list[Outcomes], fresh: list[Outcomes], now: Outcomes
+) -> Iterator[tuple[float, str]]:
+    figures = np.array([each.disorder for each in (*training, *fresh, now)])
+    n_rarer, n_sampled, score, variance, random_share = figures.T
+    # Fewer rows have fewer neighbours, so a much larger sample is no standard.
+    is_comparable = (n_rarer > 0) & (n_sampled < n_sampled[-1] * math.exp(LEAST_ROWS_RATIO))
+    added = np.where(is_comparable, 0, np.nan)
+    # The splits were chosen to suit the training labels, the more so the fewer those are.
+    added[: len(training)] += OVERFIT / max(n_rarer[: len(training)].sum(), OVERFIT)
+    usual_variance = variance[:-1] @ n_rarer[:-1] / max(n_rarer[:-1].sum(), 1)
+    # Alike rows come in groups, so more of them than is usual bring little more certainty.
+    n_rarer = n_rarer.clip(1, max(np.median(n_rarer[:-1]), 1))
+    noise = np.sqrt(usual_variance / n_rarer + n_rarer**-2.0)
+    found = excess(score + added, noise, LEAST_LOSS / 2, 2 * FALSE_ALARMS)
+    yield (
+        found.severity,
+        (
+            f"similar rows' labels disagree: their disorder is {found.now:.2f}, where 1 is random; "
+            f"it is usually at most {found.top:.2f}"
+        ),
+    )
+    # Even a pure group of rows could have held a handful by chance.
+    found = excess(random_share + added, HANDFUL / n_rarer, LEAST_LOSS, FALSE_ALARMS)
+    yield (
+        found.severity,
+        (
+            f"up to {whole_percent(min(found.now, 1))} of the labels could be those of other rows; "
+            f"that bound is usually at most {whole_percent(found.top)}"
+        ),
+    )
+
+
 def _one_class(earlier: list[Outcomes], now: Outcomes) -> tuple[float, str]:
     """As when a join fills in 0 for all. Such labels have no AUC, and may lower the log loss."""
     if not (now.cells.size and math.isnan(now.ranking.auc)):
         return 0.0, ""
-    own = now.at_nodes.max(axis=1).argmax()
+    own = now.class_shares.argmax()
     sizeable = [each for each in earlier if each.n_rows > SIZEABLE * now.n_rows] or earlier[:1]
-    others = min(1 - each.at_nodes[own].max() / each.n_rows for each in sizeable)
+    others = min(1 - each.class_shares[own] for each in sizeable)
     return math.sqrt(others * now.n_rows) / STANDARD_ERRORS, (
         f"All {now.n_rows:,} labels are of one class; usually at least {whole_percent(others)} "
         "are of another"

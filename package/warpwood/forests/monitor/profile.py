@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.branches.ancestry import ancestry_of
 from warpwood.forests.drift.unseen import UnseenTally
 from warpwood.forests.forest import Forest
+from warpwood.forests.monitor.disorder import Disorder, LabelSample
 from warpwood.forests.monitor.outcomes import Outcomes, coded_labels, exact_sums
-from warpwood.forests.monitor.purity import classes_at_nodes
 from warpwood.forests.monitor.scores import is_classifier, score_of, visits_and_predictions
 from warpwood.forests.monitor.sketch import Sketch
 from warpwood.forests.monitor.watched import watch_of
@@ -72,6 +73,8 @@ class Tally:
     predicted: HostArray | int
     scores: Sketch
     outcomes: Outcomes
+    #: For a classifier, one from each machine.
+    samples: list[LabelSample]
 
     @classmethod
     def empty(cls, forest: Forest) -> "Tally":
@@ -82,7 +85,7 @@ class Tally:
         )
         names = (UnseenTally(), UnseenTally(), UnseenTally())
         at_leaves = np.zeros(forest.n_nodes, dtype=np.int64)
-        return cls(at_leaves, inputs, features, *names, 0, Sketch.empty([False]), Outcomes())
+        return cls(at_leaves, inputs, features, *names, 0, Sketch.empty([False]), Outcomes(), [])
 
     def take(self, forest: Forest, stream: Stream, batch: Batch, labels: HostArray | None) -> None:
         watch, engine = watch_of(forest), stream.engine
@@ -102,11 +105,11 @@ class Tally:
         scores = score_of(forest, predictions)[:, None]
         self.scores = self.scores.with_rows(scores, np.zeros(1), np.nan, "numpy")
         if labels is not None:
-            outcomes = Outcomes.of(predictions, labels, is_classifier(forest))
+            self.outcomes += Outcomes.of(predictions, labels, is_classifier(forest))
             if is_classifier(forest):
-                at_nodes = classes_at_nodes(stream, batch, forest, labels[:, 0])
-                outcomes = replace(outcomes, at_nodes=at_nodes)
-            self.outcomes += outcomes
+                used = arrays.to_host(batch.values)[:, watch.places_in(batch)]
+                sample = LabelSample.of(forest, used, labels[:, 0])
+                self.samples = [LabelSample.joined(forest, [*self.samples, sample])]
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -121,7 +124,11 @@ class Tally:
         predicted = np.asarray(self.predicted / max(int(visits[0]), 1), dtype=np.float64)
         described = (columns, features, unseen, self.unseen_features, self.names)
         (scores,) = _columns(self.scores, [False])
-        return Profile(visits, engine, *described, predicted, scores, self.outcomes)
+        outcomes = self.outcomes
+        if self.samples:
+            disorder = Disorder.of(forest, LabelSample.joined(forest, self.samples))
+            outcomes = replace(outcomes, disorder=disorder)
+        return Profile(visits, engine, *described, predicted, scores, outcomes)
 
 
 def profile_of(
