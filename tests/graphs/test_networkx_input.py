@@ -10,7 +10,7 @@ from scipy import sparse
 
 from warpwood import InputError
 from warpwood.graphs.building import networkx as networkx_input
-from warpwood.graphs.building.networkx import adjacency_arrays
+from warpwood.graphs.building.networkx import Nodes, edge_weights, rows_of, structure
 
 CLASSES = [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph]
 NAMINGS = {
@@ -37,6 +37,13 @@ def random_graph(kind, name):
     for u, v, weight in rng.integers(0, 20, (90, 3)).tolist():
         G.add_edge(name(u), name(v), **({"weight": weight / 4} if u > 12 else {}))
     return G
+
+
+def adjacency_arrays(G, weight):
+    nodes = Nodes(list(G))
+    rows = rows_of(G._adj, nodes.labels)
+    indptr, indices = structure(rows, nodes)
+    return nodes.labels, indptr, indices, edge_weights(G, rows, indptr, weight)
 
 
 def assert_converts(G, weight="weight"):

@@ -124,7 +124,9 @@ class Adjacency:
         edges = self.successors()
         if not self.symmetric:
             return edges
-        return self.kept("upper triangle", edges.upper_triangle)
+        return self.kept(
+            "upper triangle", lambda: edges.filtered(edges.edge_rows() <= edges.indices)
+        )
 
     def count_self_loops(self) -> int:
         def count() -> int:

@@ -116,9 +116,6 @@ class Csr:
         weights = None if self.weights is None else self.weights[entries[stays]]
         return Csr(indptr, indices, weights)
 
-    def upper_triangle(self) -> "Csr":
-        return self.filtered(self.edge_rows() <= self.indices)
-
     def filtered(self, stays: Array) -> "Csr":
         """The entries where `stays` is set."""
         indptr = running_totals(stays)[self.indptr].astype(self.indptr.dtype)
@@ -256,9 +253,7 @@ def from_undirected_edge_list(
     sums, least = upper.weights, upper.lengths
     assert sums is not None
     del upper, rows, mirrored
-    whole = from_edge_list(
-        both, entries, n_nodes
-    )  # whose "weights" say where to find the real ones
+    whole = from_edge_list(both, entries, n_nodes)  # its "weights" index the real ones
     del entries
     lengths = None if least is None else least[whole.weights]
     return replace(whole, weights=sums[whole.weights], lengths=lengths)
@@ -297,9 +292,8 @@ def _merged(rows: Csr, repeats: str | None) -> Csr:
 
     indices = rows.indices[is_first[:-1]]
     indptr = (rows.indptr - xp.searchsorted(later, rows.indptr)).astype(offset_dtype(len(indices)))
-    return Csr(indptr, indices, merge(repeats or "sum")).with_lengths(
-        None if repeats else merge("min")
-    )
+    merged_rows = Csr(indptr, indices, merge(repeats or "sum"))
+    return merged_rows if repeats else merged_rows.with_lengths(merge("min"))
 
 
 def _sort(keys: Array) -> None:

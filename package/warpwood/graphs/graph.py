@@ -9,11 +9,12 @@ import numpy as np
 from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
-from warpwood.graphs import csr, exports
+from warpwood.graphs import csr
 from warpwood.graphs.adjacency import Adjacency, check_direction
-from warpwood.graphs.building import compressed, edges, frames, matrices, networkx
+from warpwood.graphs.building import compressed, edges, networkx
 from warpwood.graphs.building.unused import Unused
 from warpwood.graphs.labels import Labels
+from warpwood.graphs.results.edge_scores import edge_table
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.support.wording import counted
 
@@ -84,8 +85,7 @@ class Graph:
         >>> g.weights, ww.shortest_paths(g, "a")["b"]
         (array([8.]), 3.0)
         """
-        options: dict[str, Any] = {"directed": directed, "nodes": nodes, "repeats": repeats}
-        return cls(*edges.convert(sources, targets, weights, **options))
+        return cls(*edges.from_columns(sources, targets, weights, directed, repeats, nodes=nodes))
 
     @classmethod
     def from_frame(
@@ -130,9 +130,8 @@ class Graph:
         >>> list(ww.Graph.from_frame({"card": [7], "shop": [7]}, "card", "shop", bipartite=True))
         [('card', 7), ('shop', 7)]
         """
-        options: dict[str, Any] = {"directed": directed, "repeats": repeats}
         bipartite = scalars.flag(bipartite, "bipartite")
-        return cls(*frames.convert(frame, source, target, weight, bipartite=bipartite, **options))
+        return cls(*edges.from_frame(frame, source, target, weight, directed, repeats, bipartite))
 
     @classmethod
     def from_csr(
@@ -205,7 +204,7 @@ class Graph:
         >>> ww.Graph.from_scipy(csr_array([[0, 2], [2, 0]]), directed=False)
         <Graph: 2 nodes, 1 edge, undirected, weighted>
         """
-        successors = matrices.matrix_rows(matrix, csr.check_repeats(repeats))
+        successors = compressed.from_matrix(matrix, csr.check_repeats(repeats))
         return cls(*compressed.with_labels(successors, directed, labels))
 
     @classmethod
@@ -539,7 +538,17 @@ class Graph:
         >>> list(ww.Graph.from_edges(["a"], ["b"], [2]).to_networkx().edges(data=True))
         [('a', 'b', {'weight': 2.0})]
         """
-        return exports.to_networkx(self._adjacency, self._labels)
+        import networkx as nx
+
+        G = nx.DiGraph() if self.directed else nx.Graph()
+        G.add_nodes_from((label, {}) for label in self)  # a label may be a pair
+        rows = self._adjacency.edges_once()
+        ends = self._labels.at(rows.edge_rows()), self._labels.at(rows.indices)
+        if rows.weights is None:
+            G.add_edges_from(zip(*ends, strict=True))
+        else:
+            G.add_weighted_edges_from(zip(*ends, rows.weights.tolist(), strict=True))
+        return G
 
     def to_arrow(self) -> Any:
         """Make a table of the edges. An undirected edge is listed once.
@@ -554,7 +563,8 @@ class Graph:
         >>> ww.Graph.from_edges(["b"], ["a"], directed=False).to_arrow().to_pydict()
         {'source': ['a'], 'target': ['b']}
         """
-        return exports.to_arrow(self._adjacency, self._labels)
+        rows = self._adjacency.edges_once()
+        return edge_table(rows, self._labels, "weight", rows.weights)
 
     def to_device(self) -> "Graph":
         """Put the graph on the current GPU, so that its results are CuPy arrays.

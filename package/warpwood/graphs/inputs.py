@@ -18,23 +18,19 @@ def as_graph(value: Any, *, weighted: bool | None, repeats: str = "sum") -> Grap
     `weighted` is None where an algorithm uses weights by default, and True where the user asked
     for them. Then a graph is refused whose weights may have been left behind in its source.
     """
-    graph = _converted(value, "weight" if weighted is not False else None, repeats)
+    if isinstance(value, Graph):
+        graph = value
+    elif is_networkx_graph(value):
+        weight = None if weighted is False else "weight"
+        graph = Graph.from_networkx(value, weight=weight, repeats=repeats)
+    elif hasattr(value, "tocsr"):
+        graph = Graph.from_scipy(value, repeats=repeats)
+    else:
+        kinds = "a warpwood Graph, a NetworkX graph or a SciPy sparse matrix"
+        raise InputError(f"g must be {kinds}, not {type(value).__name__}")
     if weighted and graph._unused.names:
         raise graph._unused.refusal("weighted=True")
     return graph
-
-
-def _converted(value: Any, weight: str | None, repeats: str) -> Graph:
-    if isinstance(value, Graph):
-        return value
-    if is_networkx_graph(value):
-        return Graph.from_networkx(value, weight=weight, repeats=repeats)
-    if hasattr(value, "tocsr"):
-        return Graph.from_scipy(value, repeats=repeats)
-    raise InputError(
-        f"g must be a warpwood Graph, a NetworkX graph or a SciPy sparse matrix, "
-        f"not {type(value).__name__}"
-    )
 
 
 def as_flow_graph(value: Any, weighted: object) -> tuple[Graph, bool]:

@@ -79,10 +79,8 @@ class Labels:
         return labels
 
     def taken(self, positions: HostArray) -> "Labels":
-        return Labels(
-            len(positions),
-            positions.astype(np.int64) if self._values is None else self.array[positions],
-        )
+        values = positions.astype(np.int64) if self._values is None else self.array[positions]
+        return Labels(len(positions), values)
 
     def to_pandas(self, positions: HostArray | slice, name: str) -> Any:
         """A pandas Index. A tuple stays one label."""

@@ -44,11 +44,8 @@ def save_graph(
         metadata["summed_repeats"] = True
     if unused.names:
         metadata["unused"] = unused._asdict()
-    arrays = {"indptr": edges.indptr, "indices": edges.indices}
-    if edges.weights is not None:
-        arrays["weights"] = edges.weights
-    if edges.lengths is not None:
-        arrays["lengths"] = edges.lengths
+    parts = {name: getattr(edges, name) for name in ("indptr", "indices", "weights", "lengths")}
+    arrays = {name: array for name, array in parts.items() if array is not None}
     if labels.dtype == object:
         metadata["labels"] = [x if type(x) is str else _stored(x) for x in labels.tolist()]
     elif not np.array_equal(labels, np.arange(len(labels))):

@@ -10,7 +10,7 @@ import scipy.sparse
 import warpwood as ww
 from tests.graphs.files.contents import edges_of
 from tests.io.saving import saved
-from warpwood.graphs.files import metis
+from warpwood.graphs.files import adjacency
 from warpwood.io.lines import blocks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -28,7 +28,7 @@ def assert_same(graph, G):
 @pytest.fixture(params=[2**20, 11], ids=["one block", "many blocks"])
 def any_block_size(request, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", request.param)
-    monkeypatch.setattr(metis, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(adjacency, "BLOCK_BYTES", request.param)
 
 
 @pytest.mark.parametrize("name", ["roads.gr", "roads.txt", "roads.gr.xz"])

@@ -1,7 +1,8 @@
-"""Turn two columns of node ids into labels and edges between their positions."""
+"""Turn two columns of node ids, or a frame's, into labels and edges between their positions."""
 
 import numbers
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
 
@@ -13,7 +14,9 @@ from warpwood.errors import InputError
 from warpwood.graphs import csr
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.building.compressed import edge_weights
+from warpwood.graphs.building.unused import Unused
 from warpwood.graphs.labels import Labels, as_arrow, as_list, label_array, widened
+from warpwood.io import frames
 from warpwood.runtime import cpu
 
 # A column is an integer array on the host or the GPU, an Arrow chunked array of strings, or a
@@ -24,121 +27,122 @@ Column = Any
 _WORK_PER_ID = 8
 
 
-def convert(
+def from_columns(
     sources: object,
     targets: object,
     weights: object | None,
-    *,
     directed: bool,
-    nodes: object | None,
     repeats: str | None,
-    names: Sequence[str] = ("sources", "targets", "weights"),
+    *,
+    nodes: object | None = None,
     kinds: Sequence[Hashable] | None = None,
+    names: Sequence[str] = ("sources", "targets", "weights"),
 ) -> tuple[Adjacency, Labels]:
-    """`names` are what errors call the three columns. Two `kinds` make the graph bipartite."""
+    """Two `kinds` make the graph bipartite. `names` are what errors call the three columns."""
     directed, repeats = scalars.flag(directed, "directed"), csr.check_repeats(repeats)
-    labels, edges = _encode_edges(
-        sources, targets, nodes, names, kinds, room_to_mirror=not directed
-    )
-    n_edges, device = len(edges) if directed else len(edges) // 2, arrays.on_device(edges)
+    columns = [_id_column(sources, names[0]), _id_column(targets, names[1])]
+    n_edges, device = len(columns[0]), arrays.on_device(columns[0])
+    arrays.check_length(columns[1], "targets", n_edges, per="source")
+    if arrays.on_device(columns[1]) != device:
+        raise InputError("sources and targets must both be on the GPU, or both on the host")
+    edges = csr.new_edge_list(arrays.namespace(columns[0]), n_edges, room_to_mirror=not directed)
+    outputs = [edges[:n_edges, end] for end in (csr.SOURCE, csr.TARGET)]
+    labels = Labels(0)
+    if n_edges:
+        labels = _encode_apart(columns, outputs, kinds) if kinds else _encode(columns, outputs)
+    del columns  # they may be copies, and sorting needs the memory
+    if nodes is not None:
+        labels = _renumber(outputs, labels, Labels.checked(nodes, "nodes"))
+    csr.check_node_count(labels.size)
     values = edge_weights(weights, n_edges, device=device, copy=False, name=names[2])
     build = csr.from_edge_list if directed else csr.from_undirected_edge_list
     return Adjacency(build(edges, values, labels.size, repeats), symmetric=not directed), labels
 
 
-def both_ways(sources: Column, targets: Column, weights: Any, undirected: HostArray) -> list[Any]:
-    """A mixed graph's edges as directed ones: each undirected edge is also listed backwards."""
-    if isinstance(sources, np.ndarray):
-        ends = np.concatenate([sources, targets])
-    else:
+def from_frame(
+    frame: Any,
+    source: Hashable,
+    target: Hashable,
+    weight: Hashable | None,
+    directed: bool,
+    repeats: str | None,
+    bipartite: bool,
+) -> tuple[Adjacency, Labels, Unused]:
+    if not all(isinstance(name, Hashable) for name in (source, target, weight)):
+        raise InputError(
+            "from_frame takes the names of columns; for columns, call Graph.from_edges"
+        )
+    # Without weights, the other columns' names are wanted too.
+    table = frames.collect(frame, "frame", () if weight is None else (source, target, weight))
+    sources = table.columns[table.position(source, "source")]
+    targets = table.columns[table.position(target, "target")]
+    names = [f"frame[{name!r}]" for name in (source, target, weight)]
+    weights = None
+    if bipartite and source == target:
+        raise InputError(f"a bipartite graph needs two columns, but both ends are {source!r}")
+    if weight is not None:
+        column = table.columns[table.position(weight, "weight")]
+        device = arrays.on_device(column)
+        weights = edge_weights(column, len(sources), device=device, copy=False, name=names[2])
+        missing = arrays.namespace(weights).isnan(weights)
+        if bool(missing.any()):
+            arrays.refuse_first(weights, missing, names[2], "every edge needs a weight")
+    kinds = (source, target) if bipartite else None
+    adjacency, labels = from_columns(
+        sources, targets, weights, directed, repeats, kinds=kinds, names=names
+    )
+    others = tuple(str(name) for name in table.labels if name not in (source, target))
+    return adjacency, labels, Unused(others if adjacency.csr.weights is None else ())
+
+
+def both_ways(sources: Column, targets: Column, weights: Any, undirected: Any) -> list[Any]:
+    """Directed edges, followed by the reverse of each that `undirected` marks and is no loop."""
+    mirrored = undirected & np.not_equal(sources, targets)
+
+    def extended(column: Column, other: Column) -> Column:
+        if isinstance(column, np.ndarray):
+            return np.concatenate([column, other[mirrored]])
         import pyarrow as pa
 
-        ends = pa.chunked_array([*sources.chunks, *targets.chunks])
-    rows, mirrored = (
-        np.arange(len(sources)),
-        np.flatnonzero(undirected & np.not_equal(sources, targets)),
-    )
-    return [
-        ends.take(np.r_[rows, mirrored + len(rows)]),
-        ends.take(np.r_[rows + len(rows), mirrored]),
-        None if weights is None else weights[np.r_[rows, mirrored]],
-    ]
+        return pa.chunked_array([*column.chunks, *other.filter(mirrored).chunks])
+
+    weights = None if weights is None else extended(weights, weights)
+    return [extended(sources, targets), extended(targets, sources), weights]
 
 
-def _encode_edges(
-    sources: object,
-    targets: object,
-    nodes: object | None,
-    names: Sequence[str],
-    kinds: Sequence[Hashable] | None,
-    *,
-    room_to_mirror: bool,
-) -> tuple[Labels, Array]:
-    """The labels, and an edge list that lives where `sources` does."""
-    columns = [_id_column(sources, names[0]), _id_column(targets, names[1])]
-    n_edges = len(columns[0])
-    arrays.check_length(columns[1], "targets", n_edges, per="source")
-    device = arrays.on_device(columns[0])
-    if arrays.on_device(columns[1]) != device:
-        raise InputError("sources and targets must both be on the GPU, or both on the host")
-    xp = arrays.namespace(columns[0])
-    edges = csr.new_edge_list(xp, n_edges, room_to_mirror)
-    outputs = [edges[:n_edges, end] for end in (csr.SOURCE, csr.TARGET)]
-    if not n_edges:
-        labels = Labels(0)
-    elif kinds is None:
-        labels = _encode(columns, outputs)
-    else:
-        labels = _encode_apart(columns, outputs, kinds)
-    if nodes is not None:
-        listed = Labels.checked(nodes, "nodes")
-        _refuse_null_and_float(listed.array, "nodes")
-        moved = listed.find(labels.array)
-        if (moved < 0).any():
-            absent = labels.at(np.flatnonzero(moved < 0)[:1])[0]
-            raise InputError(f"nodes must list every node, but lacks {absent!r}, which has an edge")
-        for output in outputs:
-            _look_up(xp.asarray(moved), output, 0, output)
-        labels = listed
-    csr.check_node_count(labels.size)
-    return labels, edges
+def _renumber(outputs: Sequence[Array], labels: Labels, nodes: Labels) -> Labels:
+    """Turn positions in `labels` into positions in the caller's `nodes`, and return those."""
+    _refuse_null_and_float(nodes.array, "nodes")
+    moved = nodes.find(labels.array)
+    if (moved < 0).any():
+        absent = labels.at(np.flatnonzero(moved < 0)[:1])[0]
+        raise InputError(f"nodes must list every node, but lacks {absent!r}, which has an edge")
+    for output in outputs:
+        _look_up(arrays.namespace(output).asarray(moved), output, 0, output)
+    return nodes
 
 
 def _id_column(value: Any, name: str) -> Column:
-    if arrays.on_device(value) or (
-        isinstance(value, np.ndarray) and value.dtype.kind not in "OUST"
-    ):
-        return _integer_column(arrays.as_array(value, name, ndim=1), name)
+    is_numeric = isinstance(value, np.ndarray) and value.dtype.kind not in "OUST"
+    if is_numeric or arrays.on_device(value):
+        ids = arrays.as_array(value, name, ndim=1)
+        if ids.size and ids.dtype.kind not in "iu":
+            raise InputError(_wrong_type(name, ids.dtype))
+        return ids
     if isinstance(value, set | frozenset):
         raise InputError(f"{name} is a set, whose order cannot pair it with the other ends")
     import pyarrow as pa
 
-    from warpwood.io.columns import from_strings
+    from warpwood.io.columns import from_strings, to_numpy
 
-    if (column := as_arrow(value)) is not None:
-        return _arrow_column(column, name)
-    items = as_list(value, name)
-    if set(map(type, items)) <= {str, np.str_}:
-        try:
-            return pa.chunked_array([from_strings(items)])
-        except UnicodeError:
-            pass  # lone surrogates, which Arrow cannot hold
-    objects = label_array(items)
-    _refuse_null_and_float(objects, name)
-    return objects
-
-
-def _integer_column(ids: Array, name: str) -> Array:
-    if ids.size and ids.dtype.kind not in "iu":
-        raise InputError(_wrong_type(name, ids.dtype))
-    return ids
-
-
-def _arrow_column(column: Any, name: str) -> Column:
-    import pyarrow as pa
-
-    from warpwood.io.columns import to_numpy
-
+    if (column := as_arrow(value)) is None:
+        items = as_list(value, name)
+        if set(map(type, items)) <= {str, np.str_}:
+            with suppress(UnicodeError):  # lone surrogates, which Arrow cannot hold
+                return pa.chunked_array([from_strings(items)])
+        objects = label_array(items)
+        _refuse_null_and_float(objects, name)
+        return objects
     if column.null_count:
         row = int(column.is_null().to_numpy().argmax())
         raise InputError(f"{name}[{row}] is null, but every edge needs both its nodes")
@@ -208,12 +212,7 @@ def _encode_integers(
     # A table over the range of ids is the fastest lookup, where it is no larger than the input.
     if dtype is np.int64 and high - low < max(len(columns[0]), 1 << 16):
         return _encode_by_table(columns, outputs, low, high)
-    import pyarrow as pa
-
-    from warpwood.io.columns import from_numpy
-
-    columns = [pa.chunked_array([from_numpy(ids.astype(dtype, copy=False))]) for ids in columns]
-    return _encode_by_hashing(columns, outputs)
+    return _encode_by_hashing([ids.astype(dtype, copy=False) for ids in columns], outputs)
 
 
 def _encode_by_table(
@@ -247,10 +246,12 @@ def _encode_by_hashing(columns: Sequence[Any], outputs: Sequence[HostArray]) -> 
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from warpwood.io.columns import to_numpy, to_strings
+    from warpwood.io.columns import from_numpy, to_numpy, to_strings
 
-    chunks = [chunk for column in columns for chunk in column.chunks]
-    ids = pa.chunked_array(chunks)
+    if isinstance(columns[0], np.ndarray):
+        ids = pa.chunked_array([from_numpy(column) for column in columns])
+    else:
+        ids = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
     encoded = cpu.interruptibly(ids.dictionary_encode, len(ids) * _WORK_PER_ID)
     dictionary = encoded.chunks[-1].dictionary
     order = cpu.interruptibly(lambda: pc.sort_indices(dictionary), len(dictionary) * _WORK_PER_ID)

@@ -47,7 +47,11 @@ def convert(
         raise InputError("weight must name an edge attribute or be None, not be a function")
     is_counted = repeats == "count"
     weight, rule = (None, "sum") if is_counted else (weight, repeats or "sum")
-    nodes, indptr, indices, weights = adjacency_arrays(G, weight, rule)
+    nodes = list(G)
+    rows = rows_of(G._adj, nodes)
+    indptr, indices = structure(rows, Nodes(nodes))
+    weights = edge_weights(G, rows, indptr, weight, rule)
+    del rows  # a view's are copies
     if is_counted and weights is None:
         weights = np.ones(len(indices))
     edges = compressed.from_arrays(indptr, indices, weights)
@@ -75,20 +79,6 @@ def _unused(G: Any, weight: Hashable | None, weights: HostArray | None) -> Unuse
         found = f"the attributes {listed(list(map(str, sample)))}" if sample else "no attributes"
         raise InputError(f"no edge has the attribute {weight!r}; the edges have {found}")
     return Unused.among(sample, sought=weight is not None)
-
-
-def adjacency_arrays(
-    G: Any, weight: Hashable | None, repeats: str = "sum"
-) -> tuple[list[Any], HostArray, HostArray, HostArray | None]:
-    """The nodes, int64 offsets, int32 neighbours and float64 weights of a NetworkX graph.
-
-    Neighbours are in insertion order. An edge without the attribute weighs 1 and parallel edges
-    merge as `repeats` says; the weights are None if that leaves nothing to say.
-    """
-    nodes = Nodes(list(G))
-    rows = rows_of(G._adj, nodes.labels)
-    indptr, indices = structure(rows, nodes)
-    return nodes.labels, indptr, indices, edge_weights(G, rows, indptr, weight, repeats)
 
 
 class Nodes:
@@ -145,7 +135,7 @@ def all_values(dictionaries: list[dict[Any, Any]]) -> list[Any]:
 
 
 def structure(rows: Rows, nodes: Nodes) -> tuple[HostArray, HostArray]:
-    """The offsets and the neighbours' positions."""
+    """The int64 offsets and the neighbours' int32 positions, in insertion order."""
     indptr = np.zeros(len(rows) + 1, dtype=np.int64)
     np.cumsum(_unsigned(list(map(len, rows))), out=indptr[1:])
     indices = np.empty(indptr[-1], dtype=np.int32)
@@ -166,7 +156,10 @@ def row_blocks(indptr: HostArray, size: int) -> Iterator[tuple[slice, slice]]:
 def edge_weights(
     G: Any, rows: Rows, indptr: HostArray, weight: Hashable | None, repeats: str = "sum"
 ) -> HostArray | None:
-    """The weight of each entry of G's `rows`, or None if every edge is single and has none."""
+    """The weight of each entry of G's `rows`, or None if every edge is single and has none.
+
+    An edge without the attribute weighs 1, and parallel edges merge as `repeats` says.
+    """
     if weight is None and not G.is_multigraph():
         return None
     read = partial(_parallel_weights, repeats=repeats) if G.is_multigraph() else _single_weights

@@ -1,23 +1,23 @@
-"""Read a graph from a file, or from the parts of one edge list."""
+"""Read a graph from a file, in the format that its caller, its header or its extension states."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from warpwood import scalars
 from warpwood.errors import InputError
 from warpwood.graphs import csr, storage
-from warpwood.graphs.files import formats, markup, matrix
-from warpwood.graphs.files.adjacency import parse_adjlist, read_adjacency
-from warpwood.graphs.files.collector import read_collected
+from warpwood.graphs.files import matrix, records
+from warpwood.graphs.files.adjacency import parse_adjlist, read_adjacency, read_metis
 from warpwood.graphs.files.columns import HEADER_WORDS
-from warpwood.graphs.files.dimacs import read_dimacs
 from warpwood.graphs.files.edge_list import read_edge_list
-from warpwood.graphs.files.metis import read_metis
-from warpwood.graphs.files.pajek import parse_pajek
-from warpwood.graphs.files.request import Reading, Request, as_requested
+from warpwood.graphs.files.records import read_records
+from warpwood.graphs.files.request import Reading, Request, as_requested, top_lines
 from warpwood.graphs.graph import Graph
+from warpwood.io import arrow_files, tables
 from warpwood.io.archive import archive_kind
 from warpwood.io.files import Source
 from warpwood.io.parts import Parts, Paths, open_parts
@@ -27,27 +27,45 @@ from warpwood.support.memory import within_memory
 
 __all__ = ["Reading", "Request", "read", "read_graph"]
 
-# The formats whose nodes and edges have attributes.
-_PARSERS = {
-    "graphml": ("GraphML", markup.parse_graphml),
-    "gexf": ("GEXF", markup.parse_gexf),
-    "gml": ("GML", markup.parse_gml),
-    "pajek": ("Pajek", parse_pajek),
-}
-# What each format is called in a message, and its reader.
+# What each format but the edge list is called in a message, and its reader.
 _READERS: dict[str, tuple[str, Callable[[Source, Request], Reading]]] = {
     "mtx": ("a matrix", matrix.read_matrix_market),
     "smat": ("a matrix", matrix.read_smat),
-    "npz": ("a matrix", matrix.read_npz),
-    "adjacency": ("an adjacency matrix", read_adjacency),
-    "adjlist": ("an adjacency list", partial(read_collected, "an adjacency list", parse_adjlist)),
-    "dimacs": ("a DIMACS file", read_dimacs),
+    "dimacs": ("a DIMACS file", matrix.read_dimacs),
     "metis": ("a METIS file", read_metis),
-    **{name: (f"a {how[0]} file", partial(read_collected, *how)) for name, how in _PARSERS.items()},
+    "adjlist": ("an adjacency list", partial(read_records, "an adjacency list", parse_adjlist)),
+    "adjacency": ("an adjacency matrix", read_adjacency),
+    "graphml": ("a GraphML file", partial(read_records, "GraphML", records.parse_graphml)),
+    "gexf": ("a GEXF file", partial(read_records, "GEXF", records.parse_gexf)),
+    "gml": ("a GML file", partial(read_records, "GML", records.parse_gml)),
+    "pajek": ("a Pajek file", partial(read_records, "Pajek", records.parse_pajek)),
+    "npz": ("a matrix", matrix.read_npz),
 }
+_HAVE_ATTRIBUTES = ("graphml", "gexf", "gml", "pajek")
 # The arguments that only some formats take.
 _FOR_EDGE_LISTS = ("source_column", "target_column", "weight_column", "bipartite")
 _FOR_ATTRIBUTES = ("weight_column", "label_attribute")
+
+# Other names that `format` takes.
+_ALIASES = dict.fromkeys((*tables.FORMATS, "snap", "konect", "ldbc"), "edgelist")
+_ALIASES |= {"matrixmarket": "mtx", "gr": "dimacs", "net": "pajek"}
+
+_SUFFIXES = {f".{name}": name for name in _READERS}
+_SUFFIXES |= {".paj": "pajek", ".graph": "metis", ".gr": "dimacs"}
+_UNREAD_SUFFIXES = {".lgl": "LGL", ".dot": "DOT", ".gv": "DOT", ".dl": "UCINET's DL", ".tgf": "TGF"}
+_START_BYTES = 4096
+_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=<)(?s:.*?)<(graphml|gexf)[\s>]")
+_GML = re.compile(r"(?:(?:Creator|Version)\s.*\s+|#.*\s+)*+graph\s*\[\s")
+_PAJEK = re.compile(r"(?:%.*\s+)*+\*(?:vertices|network)\s", re.IGNORECASE)
+_MATRIX_MARKET = re.compile(r".*%%MatrixMarket|%+\s*MatrixMarket\b", re.IGNORECASE)
+_DIMACS = re.compile(r"p\s+(?:sp|max|min|asn|edges?|col|tw|td|ds)\s+\d+\s+\d+$")
+# Read as tables, these would give nonsense or a puzzling message.
+_UNREAD = {
+    "JSON": r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[\s*["\d]',
+    "DOT": r"(?i)(/\*(?s:.*?)\*/\s*|//.*\s+)*+(strict )?(di)?graph( [^\n{]*)?\s*\{\s",
+    "UCINET's DL": r"(?i)dl(\n|[\s,]+((n[rcm]?|format)\s*=|n[rcm]?\s+\d|format\s+\w|labels\s+emb))",
+    "GDF, LEDA, VNA or Tulip": r"(?i)nodedef>|(#.*\s+)*+LEDA\.GRAPH|\*(node|tie) data|\(tlp\s",
+}
 
 
 def read_graph(
@@ -133,7 +151,7 @@ def read(path: Paths, request: Request) -> Reading:
     """The graph, with an account of how the file was understood."""
     if csr.check_repeats(request.repeats) == "count":
         request = replace(request, weighted=False)
-    check_format(request.table, (*formats.FORMATS, *formats.OTHER_NAMES))
+    check_format(request.table, ("edgelist", *_READERS, *_ALIASES))
     with open_parts(path) as parts, within_memory(parts.name):
         source = parts.lead
         if source.signature == "ZIP" and archive_kind(parts.paths[parts.lead_index]) is not None:
@@ -141,13 +159,15 @@ def read(path: Paths, request: Request) -> Reading:
             edges, labels, unused = storage.load_graph(parts.paths[0], request.repeats)
             saved = Graph(edges, labels, unused) if request.weighted else Graph(edges, labels)
             return Reading(as_requested(saved, request, is_matrix=False), ["a saved graph"])
-        name = formats.stated_format(source, request.table)
-        if name is None or name == formats.EDGE_LIST:
+        name = _stated_format(source, request)
+        if name is None or name == "edgelist":
             _check_options(parts, "an edge list", request, _FOR_EDGE_LISTS)
-            return read_edge_list(parts, request, str) if name else _read_unstated(parts, request)
+            return read_edge_list(parts, request) if name else _read_unstated(parts, request)
         title, reader = _READERS[name]
         try:
-            _check_options(parts, title, request, _FOR_ATTRIBUTES if name in _PARSERS else ())
+            _check_options(
+                parts, title, request, _FOR_ATTRIBUTES if name in _HAVE_ATTRIBUTES else ()
+            )
             return reader(source, request)
         except InputError as error:
             if source.suffix in (".graph", ".gr") and request.table.format is None:
@@ -186,3 +206,40 @@ def _other_reading(parts: Parts, request: Request) -> str:
             if graph.n_nodes > 2 and HEADER_WORDS.isdisjoint(labels):
                 return f"It could be {title}: if so, pass format={name!r} (--format {name})"
     return ""
+
+
+def _stated_format(source: Source, request: Request) -> str | None:
+    """The format that the caller or the file states. Skipping lines leaves an edge list."""
+    options = request.table
+    if options.format is not None:
+        return _ALIASES.get(options.format, options.format)
+    if source.signature in arrow_files.SIGNATURES:
+        return "edgelist"
+    if options.skip_rows is not None:
+        return None
+    if xml := _XML.match(source.start(_START_BYTES)):
+        return xml[1].decode()
+    named = _SUFFIXES.get(source.suffix)
+    if named in ("npz", "graphml", "gexf") and source.signature in ("ZIP", "XML"):
+        return named
+    return _format_in_text(source, request) or named
+
+
+def _format_in_text(source: Source, request: Request) -> str | None:
+    top = "".join(f"{text[:_START_BYTES]}\n" for _, text in islice(top_lines(source, request), 20))
+    if _MATRIX_MARKET.match(top):
+        return "mtx"
+    lines = (text[:_START_BYTES] for _, text in top_lines(source, request))
+    if _DIMACS.match(next((text for text in lines if text.split()[0] != "c"), "")):
+        return "dimacs"
+    if request.table.delimiter is not None:
+        return None
+    stated = (name for name, pattern in _UNREAD.items() if re.match(pattern, top))
+    if name := next(stated, _UNREAD_SUFFIXES.get(source.suffix)):
+        raise InputError(
+            f"{source.name} looks like {name}, not an edge list. Save it as GraphML, or call "
+            "Graph.from_networkx; if it is a table, pass delimiter= (--delimiter)"
+        )
+    if _GML.match(top):
+        return "gml"
+    return "pajek" if _PAJEK.match(top) else None

@@ -1,23 +1,26 @@
-"""Read a square matrix in Matrix Market, SMAT or NPZ format. The nodes are 0..n-1, as in SciPy.
+"""Read a square matrix in Matrix Market, SMAT, DIMACS or NPZ format.
 
 The entries go through the table reader: it names lines, and reads what `scipy.io.mmread` would
-cut short, such as a decimal comma.
+cut short, such as a decimal comma. The nodes are 0..n-1, as in SciPy, except in DIMACS.
 """
 
 import re
 import zipfile
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.errors import InputError
+from warpwood.graphs.building.edges import both_ways
 from warpwood.graphs.files.edge_list import BYTES_PER_EDGE, present_numbers
 from warpwood.graphs.files.request import Reading, Request, as_requested, top_lines
 from warpwood.graphs.graph import Graph
 from warpwood.io.compression import check_expansion
 from warpwood.io.files import Source
+from warpwood.io.lines.blocks import Rewritten
 from warpwood.io.tables import Batch, Conventions, Kind, table_of
 from warpwood.support.memory import check_fits
 from warpwood.support.wording import quoted
@@ -32,35 +35,83 @@ _BANNER_WORDS = (
     ("general", "symmetric", "skew-symmetric", "hermitian"),
 )
 
+# The problems that a DIMACS file may pose.
+_DIRECTED = ("sp", "max", "asn")
+_UNDIRECTED = ("edge", "edges", "col", "tw", "td", "ds")
+_PROBLEM = re.compile(r"p\s+(\w+)\s+([0-9]{1,30})\s+([0-9]{1,30})")
+_NO_EDGE = "cn"  # a comment, and what is said of one node
 
-@dataclass(frozen=True)
-class MatrixHeader:
+
+class _Header(NamedTuple):
     note: str
     line: int  # the one that gives the sizes
     n_nodes: int
     n_entries: int
-    first_index: int = 1
-    dense: bool = False
     field: str = "real"
     symmetry: str = "general"
-    first_label: int = 0
+    dense: bool = False
+    first_index: int = 1  # what the file calls its first node
+    first_label: int = 0  # and what the graph does
 
 
 def read_matrix_market(source: Source, request: Request) -> Reading:
-    lines = top_lines(source, request)
-    number, text = next(lines, (1, ""))
-    if not _BANNER.match(text):
+    number, banner = next(top_lines(source, request), (1, ""))
+    if not _BANNER.match(banner):
         raise InputError(
-            f"{source.name} must start with a %%MatrixMarket banner, not {quoted(text)}. To read "
+            f"{source.name} must start with a %%MatrixMarket banner, not {quoted(banner)}. To read "
             "it as an edge list, pass skip_rows= (--skip-rows) with the lines above the edges"
         )
-    return read_entries(source, _matrix_market_header(source.name, number, text, lines), request)
+    words = _BANNER.sub("", banner).lower().split()
+    for word, allowed in zip([*words, "", "", "", ""], _BANNER_WORDS, strict=False):
+        if word not in allowed:
+            raise InputError(
+                f"{source.name}, line {number}: the Matrix Market banner has {quoted(word)} where "
+                f"it needs {' or '.join(allowed)}"
+            )
+    _, layout, field, symmetry = words[:4]
+    number, text = next(top_lines(source, request, "%"), (number + 1, ""))
+    dense = layout == "array"
+    n_nodes, n_entries = _sizes(source.name, number, text, 2 if dense else 3)
+    if dense and symmetry != "general":
+        n_entries = n_nodes * (n_nodes + (-1 if symmetry == "skew-symmetric" else 1)) // 2
+    note = f"Matrix Market, {layout} {field} {symmetry}"
+    header = _Header(note, number, n_nodes, n_entries, field, symmetry, dense)
+    return _read_entries(source, header, request)
 
 
 def read_smat(source: Source, request: Request) -> Reading:
     number, text = next(top_lines(source, request), (1, ""))
     sizes = _sizes(source.name, number, text, 3)
-    return read_entries(source, MatrixHeader("SMAT", number, *sizes, first_index=0), request)
+    return _read_entries(source, _Header("SMAT", number, *sizes, first_index=0), request)
+
+
+def read_dimacs(source: Source, request: Request) -> Reading:
+    """A `p` line gives the sizes, and each edge has an `a` or `e` line. The nodes are 1..n."""
+    lines = top_lines(source, request, _NO_EDGE)
+    number, text = next(lines, (1, ""))
+    place, problem = f"{source.name}, line {number}", _PROBLEM.fullmatch(text)
+    if problem is None or problem[1] not in (*_DIRECTED, *_UNDIRECTED):
+        raise InputError(
+            f"{place} must be a DIMACS problem line such as 'p sp 3 2', for one of "
+            f"{', '.join(_DIRECTED + _UNDIRECTED)}, but is {quoted(text)}"
+        )
+    n_nodes, n_edges = checked_sizes(place, int(problem[2]), int(problem[3]))
+    directed = problem[1] in _DIRECTED
+    field = "real" if len(next(lines, (0, ""))[1].split()) > 3 else "pattern"
+    note, symmetry = f"DIMACS, {problem[1]}", "general" if directed else "symmetric"
+    header = _Header(note, number, n_nodes, n_edges, field, symmetry, first_label=1)
+    rewrite = partial(_numbers_only, b"a" if directed else b"e")
+    edges = Rewritten(source, request.table.encoding, rewrite)
+    in_utf8 = replace(request, table=replace(request.table, encoding=None))
+    return _read_entries(edges, header, in_utf8)
+
+
+def _numbers_only(letter: bytes, data: bytes) -> bytes:
+    """The same lines, with each edge's letter and every other kind of line left blank."""
+    text = (b"\n" + data).replace(b"\n%s " % letter, b"\n")
+    if any(mark in text for mark in letter + _NO_EDGE.encode()):
+        text = re.sub(rb"\n[ \t]*(?:%s[ \t]|[%s].*)" % (letter, _NO_EDGE.encode()), b"\n", text)
+    return text[1:]
 
 
 def read_npz(source: Source, request: Request) -> Reading:
@@ -79,26 +130,6 @@ def read_npz(source: Source, request: Request) -> Reading:
         title = "a matrix that scipy.sparse.save_npz wrote"
         raise InputError(f"{source.name} cannot be read as {title}: {error!s:.400}") from error
     return Reading(as_requested(graph, request), [f"a SciPy {matrix.format} matrix"])
-
-
-def _matrix_market_header(
-    name: str, number: int, banner: str, lines: Iterator[tuple[int, str]]
-) -> MatrixHeader:
-    words = _BANNER.sub("", banner).lower().split()
-    for word, allowed in zip([*words, "", "", "", ""], _BANNER_WORDS, strict=False):
-        if word not in allowed:
-            raise InputError(
-                f"{name}, line {number}: the Matrix Market banner has {quoted(word)} where it "
-                f"needs {' or '.join(allowed)}"
-            )
-    _, layout, field, symmetry = words[:4]
-    number, text = next((line for line in lines if not line[1].startswith("%")), (number + 1, ""))
-    dense = layout == "array"
-    n_nodes, n_entries = _sizes(name, number, text, 2 if dense else 3)
-    if dense and symmetry != "general":
-        n_entries = n_nodes * (n_nodes + (-1 if symmetry == "skew-symmetric" else 1)) // 2
-    note = f"Matrix Market, {layout} {field} {symmetry}"
-    return MatrixHeader(note, number, n_nodes, n_entries, 1, dense, field, symmetry)
 
 
 def _sizes(name: str, number: int, text: str, count: int) -> tuple[int, int]:
@@ -122,7 +153,7 @@ def checked_sizes(place: str, n_nodes: int, n_entries: int) -> tuple[int, int]:
     return n_nodes, n_entries
 
 
-def read_entries(source: Source, header: MatrixHeader, request: Request) -> Reading:
+def _read_entries(source: Source, header: _Header, request: Request) -> Reading:
     weighted = request.weighted and header.field != "pattern"
     if header.field == "complex" and (weighted or header.dense):
         raise InputError(
@@ -141,11 +172,10 @@ def read_entries(source: Source, header: MatrixHeader, request: Request) -> Read
             "To read it as undirected, pass weighted=False (--unweighted) too"
         )
     if mirrored and directed:
-        off = rows != columns
-        rows, columns = np.r_[rows, columns[off]], np.r_[columns, rows[off]]
-        if weights is not None:
-            sign = -1 if header.symmetry == "skew-symmetric" else 1
-            weights = np.r_[weights, sign * weights[off]]
+        n_listed = len(rows)
+        rows, columns, weights = both_ways(rows, columns, weights, undirected=True)
+        if weights is not None and header.symmetry == "skew-symmetric":
+            weights[n_listed:] *= -1
 
     first = header.first_label
     rows += first
@@ -162,7 +192,7 @@ def read_entries(source: Source, header: MatrixHeader, request: Request) -> Read
 
 
 def _entries(
-    source: Source, header: MatrixHeader, request: Request, with_values: bool
+    source: Source, header: _Header, request: Request, with_values: bool
 ) -> tuple[HostArray, HostArray, HostArray]:
     """The row, column and value of each entry, counted from 0. A dense matrix's zeros are none."""
     options = replace(request.table, delimiter=" ", header=False, skip_rows=header.line)
@@ -198,7 +228,7 @@ def _entries(
     return np.concatenate(rows), np.concatenate(columns), np.concatenate(values)
 
 
-def _indices(batch: Batch, position: int, header: MatrixHeader) -> HostArray:
+def _indices(batch: Batch, position: int, header: _Header) -> HostArray:
     indices = batch.numbers(position) - header.first_index
     is_right = (indices >= 0) & (indices < header.n_nodes) & (indices == np.floor(indices))
     if not is_right.all():
@@ -210,7 +240,7 @@ def _indices(batch: Batch, position: int, header: MatrixHeader) -> HostArray:
     return np.asarray(indices, np.int32)
 
 
-def _nonzeros(values: HostArray, header: MatrixHeader) -> tuple[HostArray, HostArray, HostArray]:
+def _nonzeros(values: HostArray, header: _Header) -> tuple[HostArray, HostArray, HostArray]:
     """A dense matrix comes column by column, and only its lower triangle if it has a symmetry."""
     kept = np.flatnonzero(values)
     if header.symmetry == "general":

@@ -41,10 +41,11 @@ class Reading:
     n_repeats: int = 0  # rows that were merged into an earlier edge
 
 
-def top_lines(source: Source, request: Request) -> Iterator[tuple[int, str]]:
-    """The first lines that are not blank, with their numbers."""
+def top_lines(source: Source, request: Request, comments: str = "") -> Iterator[tuple[int, str]]:
+    """The first lines with their numbers, except those that are blank or start with `comments`."""
     lines = read_lines(source, request.table.encoding, 1 + (request.table.skip_rows or 0))
-    return ((at, line.strip()) for at, line in islice(lines, MAX_LEADING_LINES) if line.strip())
+    stripped = ((number, line.strip()) for number, line in islice(lines, MAX_LEADING_LINES))
+    return ((number, text) for number, text in stripped if text and text[0] not in comments)
 
 
 def text_lines(source: Source, request: Request) -> Iterator[str]:

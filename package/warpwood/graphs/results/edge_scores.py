@@ -11,8 +11,8 @@ from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.device import Engine
 from warpwood.errors import InputError
-from warpwood.graphs import exports
 from warpwood.graphs.adjacency import Adjacency
+from warpwood.graphs.csr import Csr
 from warpwood.graphs.labels import Labels, UnknownNodeError
 from warpwood.graphs.results.node_scores import highest
 from warpwood.graphs.results.tables import ROWS_SHOWN, LabelledResult, Preview
@@ -110,10 +110,8 @@ class EdgeScores(LabelledResult):
         >>> ww.edge_betweenness_centrality(ww.Graph.from_edges(["a"], ["b"])).to_arrow().to_pydict()
         {'source': ['a'], 'target': ['b'], 'score': [0.5]}
         """
-        from warpwood.io.columns import from_numpy
-
-        ends = exports.to_arrow(self._adjacency, self._labels).select(["source", "target"])
-        return ends.append_column("score", from_numpy(arrays.to_host(self.scores)))
+        scores = arrays.to_host(self.scores)
+        return edge_table(self._adjacency.edges_once(), self._labels, "score", scores)
 
     def to_pandas(self) -> Any:
         """Make a Series of the scores, ready to join to a data frame of edges.
@@ -147,3 +145,15 @@ class EdgeScores(LabelledResult):
         title = f"{counted(len(self), 'edge')}, highest first, on {self.engine}"
         rows = [(*edge, score) for edge, score in self.top(ROWS_SHOWN)]
         return Preview(title, ["source", "target", "score"], rows, len(self))
+
+
+def edge_table(edges: Csr, labels: Labels, column: str, values: HostArray | None) -> Any:
+    """An Arrow table of each edge's source and target, with any `values` as a third column."""
+    import pyarrow as pa
+
+    from warpwood.io.columns import from_numpy
+
+    names = labels.to_arrow()
+    ends = [names.take(from_numpy(end)) for end in (edges.edge_rows(), edges.indices)]
+    table = pa.table(ends, names=["source", "target"])
+    return table if values is None else table.append_column(column, from_numpy(values))

@@ -84,9 +84,8 @@ class NodeValues(LabelledResult):
         from warpwood.io.columns import from_numpy
 
         positions, values = self._listed()
-        return pa.table(
-            {"node": self._labels.to_arrow(positions), self._COLUMN: from_numpy(values)}
-        )
+        nodes = self._labels.to_arrow(positions)
+        return pa.table({"node": nodes, self._COLUMN: from_numpy(values)})
 
     def to_pandas(self) -> Any:
         """Make a Series of the values in `to_dict`, ready to join to a data frame.

@@ -40,9 +40,8 @@ class Tabular(ABC):
         head = _html_row("th", headers)
         body = "".join(_html_row("td", row) for row in rows)
         table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
-        return (
-            f"<div><p>{escape(title)}</p>{table}{''.join(f'<p>{line}</p>' for line in rest)}</div>"
-        )
+        footer = "".join(f"<p>{line}</p>" for line in rest)
+        return f"<div><p>{escape(title)}</p>{table}{footer}</div>"
 
     def _cells(self) -> tuple[str, list[list[str]], list[str]]:
         title, headers, rows, n_rows = self._preview()

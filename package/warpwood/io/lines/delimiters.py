@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import dropwhile
+from typing import NamedTuple
 
 from warpwood.io.lines.numbers import is_number
 from warpwood.io.lines.splitting import Row, UnclosedQuoteError, split_line, split_rows
@@ -16,8 +16,7 @@ _DECIMAL_COMMA = re.compile(r'"?[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+)?"?')
 _CELLS_JUDGED = 20_000
 
 
-@dataclass(frozen=True)
-class _Fit:
+class _Fit(NamedTuple):
     """How well one delimiter explains the sample."""
 
     delimiter: str
@@ -32,15 +31,14 @@ class _Fit:
 
 def find_delimiter(text: str, comments: str) -> str:
     """The delimiter that gives the most rows one width. Spaces count last, as names hold them."""
-    marks = [_fit(text, mark, comments) for mark in NAMES if mark != " " and mark in text]
-    best = max(
-        (fit for fit in marks if fit is not None),
-        key=lambda fit: (fit.n_fitting, fit.numeric_share),
-        default=None,
-    )
+    marks = [mark for mark in NAMES if mark != " " and mark in text]
+    fits = [fit for mark in marks if (fit := _fit(text, mark, comments))]
+    best = max(fits, key=lambda fit: (fit.n_fitting, fit.numeric_share), default=None)
     spaces = _fit(text, " ", comments)
-    if best is None or spaces is None:
-        return best.delimiter if best else " " if spaces else ","
+    if best is None:
+        return " " if spaces else ","
+    if spaces is None:
+        return best.delimiter
     if best.delimiter != "\t" and spaces.starts_with_two_numbers:  # the mark is in a later cell
         return " "
     if best.delimiter == "\t" and not spaces.n_astray:  # are tabs mixed with spaces?
