@@ -103,10 +103,8 @@ def test_a_weight_that_vanishes_on_a_shortest_path_is_refused(engine):
 @pytest.mark.parametrize(("kind", "pull_ratio"), [("tied", 2), (None, 0), (None, 2), (None, 10**6)])
 def test_threads_do_not_change_the_bits(directed, kind, pull_ratio, monkeypatch):
     pytest.importorskip("numba")
-    monkeypatch.setattr(
-        "warpwood.graphs.centrality.betweenness._numba_levels.PULL_RATIO", pull_ratio
-    )
-    monkeypatch.setattr("warpwood.graphs.primitives.multi_source._numba_batches.FEWEST_TASKS", 5)
+    monkeypatch.setattr("warpwood.graphs.centrality.betweenness._numba.PULL_RATIO", pull_ratio)
+    monkeypatch.setattr("warpwood.graphs.primitives.multi_source._numba.FEWEST_TASKS", 5)
     monkeypatch.setattr("warpwood.runtime.cpu.workers_for", lambda _: ww.runtime.cpu.n_threads())
     G = with_lengths(ww.generators.rmat(7, 4, directed=directed).to_networkx(), "tied")
     assert_nodes(G, "numba", kind)

@@ -9,7 +9,7 @@ import pytest
 import warpwood as ww
 from tests import emulator
 from tests.graphs.samples import weighted
-from warpwood.graphs.communities import search
+from warpwood.graphs.communities import detection
 from warpwood.graphs.communities.steps import _cuda, _numpy
 
 
@@ -32,8 +32,8 @@ GRAPHS = {
 @pytest.fixture
 def every_variant(monkeypatch):
     """Few turns, so that neighbours often move together; every size of node and level."""
-    monkeypatch.setattr(search, "N_TURNS", 3)
-    monkeypatch.setattr(search, "MAX_SWEEPS", 3)
+    monkeypatch.setattr(detection, "N_TURNS", 3)
+    monkeypatch.setattr(detection, "MAX_SWEEPS", 3)
     monkeypatch.setattr(_cuda, "WIDEST_ROWS", (4, 8))
     monkeypatch.setattr(_cuda, "THREADS", (32, 32, 64))
     monkeypatch.setattr(_cuda, "BLOCK", 32)

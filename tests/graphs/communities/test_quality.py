@@ -10,7 +10,7 @@ import pytest
 import warpwood as ww
 from tests.graphs.samples import to_networkx
 from warpwood import device
-from warpwood.graphs.communities import search
+from warpwood.graphs.communities import detection
 
 compiled = pytest.mark.parametrize("engine", ["numba"], indirect=True)
 both_methods = pytest.mark.parametrize("detect", [ww.leiden, ww.louvain])
@@ -57,7 +57,7 @@ def test_leiden_recovers_a_planted_partition(directed):
 
 
 @both_methods
-@pytest.mark.parametrize("n_turns", [search.N_TURNS, 4])
+@pytest.mark.parametrize("n_turns", [detection.N_TURNS, 4])
 @pytest.mark.parametrize(
     "G",
     [
@@ -70,13 +70,13 @@ def test_leiden_recovers_a_planted_partition(directed):
     ids=["star", "complete bipartite", "bipartite", "grid", "pairs"],
 )
 def test_moving_together_does_as_well_as_moving_in_sequence(detect, G, n_turns, monkeypatch):
-    monkeypatch.setattr(search, "N_TURNS", n_turns)
+    monkeypatch.setattr(detection, "N_TURNS", n_turns)
     in_sequence = nx.community.modularity(G, nx.community.louvain_communities(G, seed=0))
     assert detect(G).modularity >= 0.97 * in_sequence - 1e-12
 
 
 def test_refining_connects_groups_even_if_all_nodes_move_at_once(monkeypatch):
-    monkeypatch.setattr(search, "N_TURNS", 1)
+    monkeypatch.setattr(detection, "N_TURNS", 1)
     graph = ww.generators.barabasi_albert(500, 2)
     assert_connected(graph, ww.leiden(graph))
 

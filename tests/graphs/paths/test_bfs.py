@@ -38,7 +38,7 @@ def strategy(request, engine, monkeypatch):
     if engine == "cuda":
         settings |= {"PLANNER_BLOCK": 96, "BLOCK": 64, "FEWEST_STEPS": 2}
     elif engine == "numba":
-        monkeypatch.setattr("warpwood.graphs.paths.bfs._numba_bitmaps.WORDS_PER_TASK", 2)
+        monkeypatch.setattr("warpwood.graphs.paths.bfs._numba.WORDS_PER_TASK", 2)
     else:
         monkeypatch.setattr("warpwood.graphs.paths.bfs._numpy.EDGES_PER_PIECE", narrow + 1)
     for name, value in settings.items():
@@ -82,7 +82,7 @@ def test_64_bit_offsets(engine, strategy, monkeypatch):
 @pytest.mark.parametrize("n_threads", [1, 3, 8])
 def test_thread_count_changes_nothing(n_threads, monkeypatch):
     pytest.importorskip("numba")
-    monkeypatch.setattr("warpwood.graphs.paths.bfs._numba_bitmaps.WORDS_PER_TASK", 1)
+    monkeypatch.setattr("warpwood.graphs.paths.bfs._numba.WORDS_PER_TASK", 1)
     graph = ww.generators.rmat(11, directed=True)
     with ww.threads(n_threads):
         assert_search(to_networkx(graph), "numba", [int(np.diff(graph.indptr).argmax())])

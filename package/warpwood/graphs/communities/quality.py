@@ -10,11 +10,11 @@ from warpwood.arrays import Array, HostArray
 from warpwood.device import Engine
 from warpwood.errors import InputError
 from warpwood.graphs.communities import steps
-from warpwood.graphs.communities.levels import first_level, modularity_of_nodes
+from warpwood.graphs.communities.levels import modularity_of_nodes
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import as_flow_graph, check_weights_not_negative
 from warpwood.graphs.labels import as_list
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.graphs.results.node_values import NodeValues
 
 
@@ -60,15 +60,12 @@ def modularity(
     distinct, numbers = arrays.namespace(ids).unique(ids, return_inverse=True)
 
     def compute(chosen: Engine) -> float:
-        level = first_level(adjacency, weighted, device=chosen == "cuda")
+        level = steps.first_level(adjacency, weighted, device=chosen == "cuda")
         placed = arrays.placed(numbers.astype(np.int32), device=chosen == "cuda")
         top = steps.contracted(steps.OPERATION.module(chosen), level, placed, len(distinct))
         return modularity_of_nodes(top, resolution)
 
-    work = adjacency.n_nodes + adjacency.n_entries
-    return steps.OPERATION.run(
-        engine, work, compute, call=graph_call(adjacency, 4), **adjacency.placement
-    )
+    return run_on_graph(steps.OPERATION, adjacency, engine, compute, graph_call(adjacency, 4))
 
 
 def checked_inputs(

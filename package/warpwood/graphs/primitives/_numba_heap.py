@@ -23,10 +23,9 @@ def new_heap(n_nodes: int) -> Heap:
 
 
 @inlined
-def offer(
-    keys: HostArray, nodes: HostArray, places: HostArray, size: uint64, node: uint64, key: float
-) -> uint64:
+def offer(heap: Heap, size: uint64, node: uint64, key: float) -> uint64:
     """Add a node, or lower its key if that is higher. Gives the new size."""
+    keys, nodes, places = heap
     is_new = places[node] == 0
     place = size if is_new else uint64(places[node]) - _ONE
     if key < keys[place]:
@@ -40,8 +39,9 @@ def offer(
 
 
 @inlined
-def drop_first(keys: HostArray, nodes: HostArray, places: HostArray, size: uint64) -> uint64:
+def drop_first(heap: Heap, size: uint64) -> uint64:
     """Remove `nodes[0]`, which has the least key. Gives the new size."""
+    keys, nodes, places = heap
     first, last = nodes[0], size - _ONE
     key, node = keys[last], nodes[last]
     place, child = uint64(0), _ONE

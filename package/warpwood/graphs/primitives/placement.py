@@ -1,10 +1,13 @@
-"""What a call on a graph would ask of the GPU: its copies, and how deep its searches go."""
+"""Choose where a call on a graph runs, from its work, its copies and the depth of its searches."""
 
 import math
+from collections.abc import Callable
 from itertools import count
+from typing import Any, TypeVar
 
 import numpy as np
 
+from warpwood.device import Engine, Operation
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
 from warpwood.runtime.costs import Call
@@ -14,15 +17,30 @@ FEW_SOURCES = 32  # searches from fewer leave most of a card idle
 SOURCES_AT_ONCE = 256  # about, in a block each
 
 
+_Result = TypeVar("_Result")
+
+
+def run_on_graph(
+    operation: Operation[Any],
+    graph: Adjacency,
+    engine: str | None,
+    compute: Callable[[Engine], _Result],
+    call: Call,
+    passes: int = 1,
+) -> _Result:
+    """`operation.run`, where the work is the nodes plus the edges, times the passes over them."""
+    work = (graph.n_nodes + graph.n_entries) * passes
+    return operation.run(engine, work, compute, call=call, **graph.placement)
+
+
 def graph_call(graph: Adjacency, bytes_per_node: float = 8, rounds_per_level: float = 0) -> Call:
     """A call whose answer has `bytes_per_node`.
 
     The graph keeps its upload, so each call is charged a share: the n-th call one n-th.
     """
     csr = graph.csr
-    n_bytes = sum(
-        part.nbytes for part in (csr.indptr, csr.indices, csr.weights) if part is not None
-    )
+    parts = csr.indptr, csr.indices, csr.weights
+    n_bytes = sum(part.nbytes for part in parts if part is not None)
     return Call(
         n_bytes / next(graph.kept("calls", lambda: count(1))),
         bytes_per_node * graph.n_nodes,
@@ -48,9 +66,8 @@ def _depth_from(rows: Csr, start: int) -> float:
     while frontier and len(seen) < PROBED_NODES:
         found: set[int] = set()
         for node in frontier:
-            found.update(
-                rows.indices[rows.indptr[node] : rows.indptr[node + 1]][:PROBED_NODES].tolist()
-            )
+            row = rows.indices[rows.indptr[node] : rows.indptr[node + 1]]
+            found.update(row[:PROBED_NODES].tolist())
             if len(found) > 2 * PROBED_NODES:
                 break
         frontier = list(found - seen)

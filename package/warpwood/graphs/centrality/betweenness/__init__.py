@@ -17,12 +17,12 @@ from warpwood.arrays import Array, HostArray
 from warpwood.device import Engine, Operation
 from warpwood.errors import InputError
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.centrality.betweenness.problem import Counting, check_counts
+from warpwood.graphs.centrality.betweenness.problem import Counting
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import check_weights, source_positions
 from warpwood.graphs.paths.lengths import as_length_graph
-from warpwood.graphs.primitives.multi_source import Advance
-from warpwood.graphs.primitives.placement import searches_call
+from warpwood.graphs.primitives.multi_source import Searches
+from warpwood.graphs.primitives.placement import run_on_graph, searches_call
 from warpwood.graphs.results.edge_scores import EdgeScores
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.runtime.costs import Cost
@@ -30,13 +30,10 @@ from warpwood.support.progress import progress_bar
 
 
 class Engines(Protocol):
-    def dependencies(
-        self, graph: Adjacency, sources: HostArray, counting: Counting, advance: Advance
-    ) -> tuple[Array, Array]:
-        """The sums over distinct sources, for each node and for each edge if those are wanted."""
+    def dependencies(self, searches: Searches, counting: Counting) -> tuple[Array, Array]:
+        """The sums over the sources, for each node and for each edge if those are wanted."""
 
 
-# Work is nodes plus edges, times sources.
 OPERATION: Operation[Engines] = Operation(
     __name__,
     small=20_000,
@@ -195,15 +192,18 @@ def total_dependencies(
 
     def compute(chosen: Engine) -> tuple[Array, Engine]:
         with progress_bar("Betweenness", len(sources), enabled=progress) as advance:
-            module = OPERATION.module(chosen)
-            of_nodes, of_edges = module.dependencies(graph, sources, counting, advance)
-        check_counts(of_nodes)
+            searches = Searches(graph, counting.weighted, sources, advance)
+            of_nodes, of_edges = OPERATION.module(chosen).dependencies(searches, counting)
+        if not bool(arrays.namespace(of_nodes).isfinite(of_nodes).all()):  # a count overflowed
+            raise InputError(
+                "two nodes are joined by over 1e605 shortest paths, which is more than betweenness "
+                "can count; weights that break the ties would make them fewer"
+            )
         wanted = of_nodes if counting.n_edges is None else of_edges
         return arrays.placed(wanted, device=graph.on_device), chosen
 
-    work = (graph.n_nodes + graph.n_entries) * len(sources)
     call = searches_call(graph, len(sources), rounds_per_level=7 if counting.weighted else 4)
-    return OPERATION.run(engine, work, compute, call=call, **graph.placement)
+    return run_on_graph(OPERATION, graph, engine, compute, call, passes=len(sources))
 
 
 def _choose_sources(

@@ -36,12 +36,3 @@ def weight_vanishes() -> InputError:
         "and betweenness cannot count the shortest paths; raise the smallest weights to at least "
         "1e-15 of the longest distance"
     )
-
-
-def check_counts(node_totals: Array) -> None:
-    """A count that overflowed leaves a total that is not finite."""
-    if not bool(arrays.namespace(node_totals).isfinite(node_totals).all()):
-        raise InputError(
-            "two nodes are joined by over 1e605 shortest paths, which is more than betweenness "
-            "can count; weights that break the ties would make them fewer"
-        )

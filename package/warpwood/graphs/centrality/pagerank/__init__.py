@@ -5,27 +5,21 @@ One step is  x <- alpha * (P'x + dangling * (mass of x on nodes with no way out)
 which is NetworkX's equation. Every engine pulls over the transpose and sums in a fixed order.
 """
 
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from warpwood import arrays, scalars
 from warpwood.arrays import Array
 from warpwood.device import Engine, Operation
 from warpwood.errors import InputError
-from warpwood.graphs.centrality.pagerank.problem import (
-    Problem,
-    check_weights,
-    converge,
-    steps_that_suffice,
-)
-from warpwood.graphs.centrality.pagerank.result import PageRankResult
+from warpwood.graphs.centrality.pagerank.problem import Problem, check_weights, steps_that_suffice
 from warpwood.graphs.inputs import as_flow_graph
-from warpwood.graphs.primitives.iteration import not_converged
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.primitives.iteration import ROUND_STEPS, Acceleration, not_converged
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.graphs.primitives.spmv import TYPICAL_STEPS
 from warpwood.graphs.primitives.vectors import distribution
+from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.runtime.costs import Cost
-
-__all__ = ["PageRankResult", "pagerank"]
 
 
 class Engines(Protocol):
@@ -33,13 +27,33 @@ class Engines(Protocol):
         """The scores, the steps taken and the last residual."""
 
 
-# Work is nodes plus edges, times steps.
 OPERATION: Operation[Engines] = Operation(
     __name__,
     small=400_000,
     cost=Cost(cpu_ns=2, gpu_ns=0.007, launches=50, waits=4, modules=30),
     same_bits=False,
 )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PageRankResult(NodeScores):
+    """`NodeScores` that sum to 1, and how the iteration ended.
+
+    Attributes
+    ----------
+    iterations : int
+        The steps taken.
+    residual : float
+        How far the last step moved the scores, in L1; infinite if none ran.
+
+    Examples
+    --------
+    >>> ww.pagerank(ww.generators.grid(3, 3), iterations=5).iterations
+    5
+    """
+
+    iterations: int
+    residual: float
 
 
 def pagerank(
@@ -111,17 +125,15 @@ def pagerank(
         if graph.n_nodes == 0:
             scores, steps, residual = arrays.namespace(graph.indptr).zeros(0), 0, 0.0
         else:
-            iterate = OPERATION.module(chosen).iterate
-            scores, steps, residual = converge(problem, iterate, device=chosen == "cuda")
+            scores, steps, residual = _converge(problem, chosen)
             if iterations is None and not residual < tol:
                 raise not_converged("PageRank", residual, steps, tol)
         scores = arrays.placed(scores, device=graph.on_device)
         return PageRankResult(scores, chosen, graph._labels, steps, residual)
 
-    expected_steps = min(max_steps, TYPICAL_STEPS) if iterations is None else max_steps
-    work = (graph.n_nodes + problem.graph.n_entries) * expected_steps
+    passes = min(max_steps, TYPICAL_STEPS) if iterations is None else max_steps
     call = graph_call(graph._adjacency)
-    return OPERATION.run(engine, work, compute, call=call, **graph._adjacency.placement)
+    return run_on_graph(OPERATION, graph._adjacency, engine, compute, call, passes)
 
 
 def _step_limit(alpha: float, tol: float, max_iter: int | None, iterations: int | None) -> int:
@@ -132,3 +144,31 @@ def _step_limit(alpha: float, tol: float, max_iter: int | None, iterations: int 
     if max_iter is not None:
         return scalars.integer(max_iter, "max_iter")
     return steps_that_suffice(alpha, tol)
+
+
+def _converge(problem: Problem, engine: Engine) -> tuple[Array, int, float]:
+    """What an engine's `iterate` gives, but with extrapolations between rounds of its steps."""
+    iterate, n_nodes = OPERATION.module(engine).iterate, problem.graph.n_nodes
+    acceleration = Acceleration(n_nodes, problem.tol)
+    # With no restarts there may be many answers, of which plain steps lead to the right one.
+    if not acceleration.active or problem.tol == 0 or problem.alpha == 1:
+        return iterate(problem)
+    teleport, dangling, start = (
+        None if vector is None else arrays.placed(vector, device=engine == "cuda")
+        for vector in (problem.teleport, problem.dangling, problem.start)
+    )
+    problem, total = replace(problem, teleport=teleport, dangling=dangling), 0
+    while True:
+        trail: list[Array] | None = [] if acceleration.active else None
+        left = problem.max_steps - total
+        count = left if trail is None else min(left, ROUND_STEPS)
+        this_round = replace(problem, start=start, max_steps=count, trail=trail)
+        scores, steps, residual = iterate(this_round)
+        total += steps
+        if trail is None or residual < problem.tol or total == problem.max_steps:
+            return scores, total, residual
+        if start is None:
+            start = arrays.namespace(scores).full(n_nodes, 1 / n_nodes)
+        start = acceleration.next_start([start, *trail], residual)
+        if start is not trail[-1]:
+            start /= start.sum()

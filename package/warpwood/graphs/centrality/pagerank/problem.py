@@ -1,8 +1,7 @@
 """A checked PageRank problem, as the engines take it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from warpwood.errors import InputError
 from warpwood.graphs import inputs
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.graph import Graph
-from warpwood.graphs.primitives.acceleration import MAX_ROUNDS, ROUND_STEPS, Acceleration
+from warpwood.graphs.primitives.iteration import MAX_ROUNDS, ROUND_STEPS
 
 
 @dataclass(frozen=True)
@@ -38,37 +37,6 @@ class Problem:
         return np.broadcast_to(self.host_vector(self.start), self.graph.n_nodes).copy()
 
 
-def converge(
-    problem: Problem, iterate: Callable[[Problem], tuple[Array, int, float]], *, device: bool
-) -> tuple[Array, int, float]:
-    """What an engine's `iterate` gives, but with extrapolations between rounds of its steps."""
-    n_nodes = problem.graph.n_nodes
-    acceleration = Acceleration(n_nodes, problem.tol)
-    # With no restarts there may be many answers, of which plain steps lead to the right one.
-    if not acceleration.active or problem.tol == 0 or problem.alpha == 1:
-        return iterate(problem)
-    teleport, dangling, start = (
-        None if vector is None else arrays.placed(vector, device=device)
-        for vector in (problem.teleport, problem.dangling, problem.start)
-    )
-    problem, total = replace(problem, teleport=teleport, dangling=dangling), 0
-    while True:
-        trail: list[Array] | None = [] if acceleration.active else None
-        left = problem.max_steps - total
-        count = left if trail is None else min(left, ROUND_STEPS)
-        scores, steps, residual = iterate(
-            replace(problem, start=start, max_steps=count, trail=trail)
-        )
-        total += steps
-        if trail is None or residual < problem.tol or total == problem.max_steps:
-            return scores, total, residual
-        if start is None:
-            start = arrays.namespace(scores).full(n_nodes, 1 / n_nodes)
-        start = acceleration.next_start([start, *trail], residual)
-        if start is not trail[-1]:
-            start /= start.sum()
-
-
 def check_weights(graph: Graph) -> None:
     inputs.check_weights_not_negative(graph, "PageRank")
     # Within these, a node's total weight and its score divided by that total are normal doubles.
@@ -92,9 +60,7 @@ def host_share_per_weight(graph: Adjacency, weighted: bool) -> HostArray:
 
     def build() -> HostArray:
         edges = graph.successors()
-        totals: HostArray = (
-            edges.total_weights() if weighted else edges.degrees().astype(np.float64)
-        )
+        totals: HostArray = edges.total_weights() if weighted else edges.degrees().astype(float)
         np.divide(1, totals, out=totals, where=totals > 0)
         return totals
 

@@ -5,10 +5,12 @@ them. A lane takes the next seed as soon as its own has converged, so no seed wa
 and none's scores depend on its company.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
@@ -16,21 +18,67 @@ from warpwood.device import Engine, Operation
 from warpwood.errors import InputError
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.centrality.pagerank.problem import check_weights, steps_that_suffice
-from warpwood.graphs.centrality.personalized.result import PersonalizedPageRank
-from warpwood.graphs.centrality.personalized.walks import Seed, Walks
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import as_flow_graph, refuse_empty
-from warpwood.graphs.labels import as_list
+from warpwood.graphs.labels import Labels, as_list
 from warpwood.graphs.primitives.iteration import not_converged
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.graphs.primitives.spmv import TYPICAL_STEPS
 from warpwood.graphs.primitives.vectors import entries_by_label, summing_to_one
-from warpwood.graphs.results.node_scores import highest
+from warpwood.graphs.results.node_scores import NodeScores, highest
+from warpwood.graphs.results.tables import ROWS_SHOWN, Preview, Tabular
 from warpwood.runtime.costs import Cost
 from warpwood.support.memory import check_fits
 from warpwood.support.progress import progress_bar
+from warpwood.support.wording import counted
 
-__all__ = ["PersonalizedPageRank", "personalized_pagerank"]
+_NODES_SHOWN = 3
+
+
+class Seed(NamedTuple):
+    nodes: HostArray  # distinct positions
+    weights: HostArray  # which sum to 1
+
+
+class Walks:
+    """Arrays of (nodes, lanes) in one engine's memory. `slots` gives each node's row of shares."""
+
+    def __init__(
+        self,
+        graph: Adjacency,
+        weighted: bool,
+        share_per_weight: Array,
+        slots: Array,
+        new_zeros: Callable[[], Array],
+    ) -> None:
+        self.graph, self.weighted = graph, weighted
+        self.share_per_weight, self.slots = share_per_weight, slots
+        self.scores, self.restarts, self.shares, self.next_shares = (new_zeros() for _ in range(4))
+        self.n_lanes: int = self.scores.shape[1]
+        self._seeds: dict[int, Array] = {}
+
+    def start(self, lane: int, seed: Seed) -> float:
+        """Put all of an empty lane's score on `seed`, and return how much of it is dangling."""
+        nodes, weights = (arrays.placed(part, device=arrays.on_device(self.slots)) for part in seed)
+        self._seeds[lane] = nodes
+        self.scores[nodes, lane] = self.restarts[nodes, lane] = weights
+        per_weight = self.share_per_weight[nodes]
+        self.shares[self.slots[nodes], lane] = weights * per_weight
+        return float((weights * (per_weight == 0)).sum())
+
+    def finish(self, lanes: list[int], out: Array, rows: list[int]) -> None:
+        """Move the scores of `lanes` to those `rows` of `out`, which leaves the lanes empty."""
+        for lane in lanes:
+            self.restarts[self._seeds.pop(lane), lane] = 0
+        self._move_out(lanes, out, rows)
+
+    def _move_out(self, lanes: list[int], out: Array, rows: list[int]) -> None:
+        for lane, row in zip(lanes, rows, strict=True):
+            out[row] = arrays.placed(self.scores[:, lane], device=arrays.on_device(out))
+            self.scores[:, lane] = self.shares[:, lane] = 0
+
+    def swap_shares(self) -> None:
+        self.shares, self.next_shares = self.next_shares, self.shares
 
 
 class Engines(Protocol):
@@ -43,7 +91,6 @@ class Engines(Protocol):
         """
 
 
-# Work is nodes plus edges, times steps, times seeds.
 OPERATION: Operation[Engines] = Operation(
     __name__,
     small=400_000,
@@ -51,6 +98,103 @@ OPERATION: Operation[Engines] = Operation(
     checks=["personalized_pagerank"],
     same_bits=False,
 )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PersonalizedPageRank(Tabular):
+    """A ranking for each seed. `r[i]` is the `NodeScores` of seed i: with `top_k`, of those nodes.
+
+    Attributes
+    ----------
+    engine : str
+        The engine that ran.
+
+    Examples
+    --------
+    >>> ranks = ww.personalized_pagerank(ww.generators.grid(2, 2), [0, 3])
+    >>> len(ranks), ranks.scores.shape, ranks[1].top(1)[0][0]
+    (2, (2, 4), 3)
+    """
+
+    engine: Engine
+    _scores: Array
+    _nodes: HostArray | None  # with top_k, the position that each score belongs to
+    _labels: Labels
+
+    @property
+    def scores(self) -> Array | None:
+        """float64, shaped (seeds, nodes), where the graph lives. It is None with `top_k`."""
+        return self._scores if self._nodes is None else None
+
+    @property
+    def labels(self) -> HostArray:
+        """The graph's label for each column of `scores`."""
+        return self._labels.array
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    def __getitem__(self, seed: int) -> NodeScores:
+        seed = scalars.integer(seed, "the seed's number", low=-len(self), high=len(self) - 1)
+        labels = self._labels if self._nodes is None else self._labels.taken(self._nodes[seed])
+        return NodeScores(self._scores[seed], self.engine, labels)
+
+    def __iter__(self) -> Iterator[NodeScores]:
+        return (self[seed] for seed in range(len(self)))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
+        if self.scores is None:
+            raise InputError("with top_k there is no array by position; call to_arrow()")
+        return np.array(arrays.to_host(self.scores), dtype=dtype, copy=copy)
+
+    def to_arrow(self) -> Any:
+        """Make a table with a row for each score that was kept.
+
+        Returns
+        -------
+        pyarrow.Table
+            Its columns are `seed`, the seed's number from 0, `node` and `score`.
+
+        Examples
+        --------
+        >>> ranks = ww.personalized_pagerank(ww.generators.grid(2, 2), [3, 1], top_k=1)
+        >>> ranks.to_arrow().select(["seed", "node"]).to_pydict()
+        {'seed': [0, 1], 'node': [3, 1]}
+        """
+        import pyarrow as pa
+
+        from warpwood.io.columns import from_numpy
+
+        seeds, nodes = np.indices(self._scores.shape, dtype=np.int32)
+        nodes = nodes if self._nodes is None else self._nodes
+        columns = {
+            "seed": from_numpy(seeds.ravel()),
+            "node": self._labels.to_arrow().take(from_numpy(nodes.ravel())),
+            "score": from_numpy(arrays.to_host(self._scores).ravel()),
+        }
+        return pa.table(columns)
+
+    def to_pandas(self) -> Any:
+        """Make a data frame with the columns of `to_arrow`.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> ww.personalized_pagerank(ww.generators.grid(2, 2), [3, 1], top_k=3).to_pandas().shape
+        (6, 3)
+        """
+        return self.to_arrow().to_pandas()
+
+    def _preview(self) -> Preview:
+        rows = []
+        for seed in range(min(len(self), ROWS_SHOWN)):
+            best = (f"{node} ({score:.3g})" for node, score in self[seed].top(_NODES_SHOWN))
+            rows.append((seed, ", ".join(best)))
+        title = f"{counted(len(self), 'seed')}, on {self.engine}"
+        return Preview(title, ["seed", "highest nodes"], rows, len(self))
 
 
 def personalized_pagerank(
@@ -127,10 +271,10 @@ def personalized_pagerank(
         scores = arrays.placed(scores, device=graph.on_device)
         return PersonalizedPageRank(chosen, scores, nodes, graph._labels)
 
-    work = (graph.n_nodes + graph._adjacency.n_entries) * TYPICAL_STEPS * len(starts)
+    passes = TYPICAL_STEPS * len(starts)
     call = graph_call(graph._adjacency, 8 * len(starts) if top_k is None else 0)
     with bar as advance:
-        return OPERATION.run(engine, work, compute, call=call, **graph._adjacency.placement)
+        return run_on_graph(OPERATION, graph._adjacency, engine, compute, call, passes)
 
 
 def _top(scores: Array, k: int) -> tuple[HostArray, HostArray]:
@@ -145,9 +289,8 @@ def _top(scores: Array, k: int) -> tuple[HostArray, HostArray]:
 def _read_seeds(graph: Graph, seeds: Iterable[Any]) -> list[Seed]:
     if hasattr(seeds, "items") and not hasattr(seeds, "dtype"):  # a Series is a column of labels
         raise InputError("seeds must be a collection of seeds; put one mapping in a list")
-    return [
-        _read_seed(graph, seed, f"seeds[{i}]") for i, seed in enumerate(as_list(seeds, "seeds"))
-    ]
+    listed = as_list(seeds, "seeds")
+    return [_read_seed(graph, seed, f"seeds[{i}]") for i, seed in enumerate(listed)]
 
 
 def _read_seed(graph: Graph, seed: Any, name: str) -> Seed:

@@ -5,7 +5,7 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.centrality.pagerank._cuda import device_share_per_weight
-from warpwood.graphs.centrality.personalized.walks import Walks
+from warpwood.graphs.centrality.personalized import Walks
 from warpwood.graphs.primitives.spmv._cuda import plan_of
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for

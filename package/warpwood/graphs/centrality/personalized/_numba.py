@@ -1,6 +1,6 @@
 """Personalised PageRank on the CPU: one fused pass per step, with a vector add for each edge."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy import uint64
@@ -8,16 +8,18 @@ from numpy import uint64
 from warpwood.arrays import Array, HostArray, on_device
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.centrality.pagerank.problem import host_share_per_weight
-from warpwood.graphs.centrality.personalized.walks import Seed, Walks
+from warpwood.graphs.centrality.personalized import Seed, Walks
+from warpwood.graphs.primitives._numba_csr import Rows
 from warpwood.graphs.primitives._numba_lanes import LANES, aligned_zeros, load, spread, store
 from warpwood.graphs.primitives.spmv._numba import plan_of
-from warpwood.graphs.primitives.spmv._numba_many import row_sums
 from warpwood.runtime import cpu
-from warpwood.runtime.jit import prefetch, uncounted_kernel
+from warpwood.runtime.jit import inlined, kernel, prefetch, prefetch_far, uncounted_kernel
 from warpwood.runtime.simd import absolute
 
 NODES_PER_TASK = 1 << 14
+LOOK_AHEAD = 96  # edges between prefetching a line and adding it; within the plan's padding
 
+_ONE, _TWO = uint64(1), uint64(2)
 _ROWS_AHEAD = 16
 
 
@@ -66,6 +68,34 @@ def step(walks: Walks, alpha: float, jumps: HostArray) -> HostArray:
     return totals
 
 
+@kernel
+def _terms(
+    vectors: HostArray, source_slots: HostArray, weights: HostArray | None, entry: uint64
+) -> Any:
+    prefetch_far(vectors, source_slots[entry + uint64(LOOK_AHEAD)] * LANES)
+    terms = load(vectors, source_slots[entry])
+    if weights is not None:  # settled at compile time
+        terms = terms * spread(weights[entry])
+    return terms
+
+
+@inlined
+def _row_sums(
+    edges: Rows, weights: HostArray | None, vectors: HostArray, node: uint64, first: uint64
+) -> tuple[Any, uint64]:
+    """SpMV's `row_sum` for every lane at once."""
+    indptr, source_slots = edges
+    entry, end = first, first + uint64(indptr[node + _ONE] - indptr[node])
+    even = odd = spread(0.0)
+    while entry + _TWO <= end:
+        even = even + _terms(vectors, source_slots, weights, entry)
+        odd = odd + _terms(vectors, source_slots, weights, entry + _ONE)
+        entry += _TWO
+    if entry < end:
+        even = even + _terms(vectors, source_slots, weights, entry)
+    return even + odd, end
+
+
 @uncounted_kernel
 def _step(
     indptr: HostArray,
@@ -92,12 +122,12 @@ def _step(
         entry = uint64(indptr[chunk_starts[chunk]])
         for place in range(chunk_starts[chunk], chunk_starts[chunk + 1]):
             node = uint64(rows[place])
-            if indptr[node] == indptr[node + uint64(1)] and not was_seed[node]:
+            if indptr[node] == indptr[node + _ONE] and not was_seed[node]:
                 continue  # no score has ever reached it
             ahead = rows[min(place + _ROWS_AHEAD, len(rows) - 1)]
             prefetch(scores, ahead * LANES)
             prefetch(next_shares, slots[ahead] * LANES)
-            inflow, entry = row_sums(indptr, source_slots, weights, shares, node, entry)
+            inflow, entry = _row_sums((indptr, source_slots), weights, shares, node, entry)
             score = spread(alpha) * inflow
             if was_seed[node]:
                 score = score + jump * load(restarts, node)

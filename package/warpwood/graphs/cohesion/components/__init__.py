@@ -10,14 +10,15 @@ from warpwood import scalars
 from warpwood.arrays import Array
 from warpwood.device import Engine, Operation, named_engine
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.cohesion.components._numpy import strong_component_ids
+from warpwood.graphs.cohesion.components._numpy import component_ids
 from warpwood.graphs.inputs import as_graph
 from warpwood.graphs.primitives.groups import largest_first
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.graphs.results.node_groups import NodeGroups
 from warpwood.runtime.costs import Cost
 
-__all__ = ["connected_components"]
+SAMPLED_EDGES = 2  # of each node
+NO_HUB = -1
 
 
 class Engines(Protocol):
@@ -25,7 +26,6 @@ class Engines(Protocol):
         """For each node, an int32 below the number of nodes that its weak component alone has."""
 
 
-# Work is nodes plus edges.
 OPERATION: Operation[Engines] = Operation(
     __name__,
     small=60_000,
@@ -71,8 +71,16 @@ def connected_components(g: Any, *, strong: bool = False, engine: str | None = N
 
     if scalars.flag(strong, "strong") and graph.directed:
         named_engine(engine)
-        return grouped(strong_component_ids(adjacency), "numpy")
-    work = adjacency.n_nodes + adjacency.n_entries
-    return OPERATION.run(
-        engine, work, compute, call=graph_call(adjacency, 4), **adjacency.placement
-    )
+        return grouped(component_ids(adjacency, strong=True), "numpy")
+    return run_on_graph(OPERATION, adjacency, engine, compute, graph_call(adjacency, 4))
+
+
+def hub_of(graph: Adjacency) -> int:
+    """A node that is likely to be in the giant component, whose rows need not be read.
+
+    An edge that leaves that component is then linked from its other end. A directed edge is in
+    one row only, so a directed graph has nothing to skip.
+    """
+    if not (graph.symmetric and graph.n_entries):
+        return NO_HUB
+    return graph.kept("hub", lambda: int(graph.csr.degrees().argmax()))

@@ -4,7 +4,7 @@ import numpy as np
 
 from warpwood.arrays import Array
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.cohesion.components.sampling import SAMPLED_EDGES, hub_of
+from warpwood.graphs.cohesion.components import SAMPLED_EDGES, hub_of
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 

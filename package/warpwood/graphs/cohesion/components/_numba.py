@@ -5,7 +5,7 @@ from numpy import int64, uint32
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.cohesion.components.sampling import NO_HUB, SAMPLED_EDGES, hub_of
+from warpwood.graphs.cohesion.components import NO_HUB, SAMPLED_EDGES, hub_of
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import inlined, kernel, prefetch
 

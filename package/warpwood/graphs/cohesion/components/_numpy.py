@@ -7,18 +7,11 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.runtime import cpu
 
 
-def component_ids(graph: Adjacency) -> HostArray:
-    # In a symmetric matrix the strong components are the components, and need no transpose.
-    return _label(graph, "strong" if graph.symmetric else "weak")
-
-
-def strong_component_ids(graph: Adjacency) -> HostArray:
-    return _label(graph, "strong")
-
-
-def _label(graph: Adjacency, connection: str) -> HostArray:
+def component_ids(graph: Adjacency, strong: bool = False) -> HostArray:
     from scipy.sparse.csgraph import connected_components
 
+    # In a symmetric matrix the strong components are the components, and need no transpose.
+    connection = "strong" if strong or graph.symmetric else "weak"
     matrix = graph.successors().to_scipy(np.ones(graph.n_entries))
     ids: HostArray = cpu.interruptibly(
         lambda: connected_components(matrix, connection=connection)[1], graph.n_entries

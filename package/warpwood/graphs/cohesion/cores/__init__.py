@@ -12,11 +12,9 @@ from warpwood.arrays import Array
 from warpwood.device import Engine, Operation
 from warpwood.graphs.inputs import as_graph
 from warpwood.graphs.primitives.both_ways import both_ways
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.runtime.costs import Cost
-
-__all__ = ["core_number"]
 
 
 class Engines(Protocol):
@@ -24,7 +22,6 @@ class Engines(Protocol):
         """The int64 core numbers of symmetric rows, which may hold repeats and self-loops."""
 
 
-# Work is nodes plus edges.
 OPERATION: Operation[Engines] = Operation(
     __name__,
     small=20_000,
@@ -64,6 +61,5 @@ def core_number(g: Any, *, engine: str | None = None) -> NodeScores:
         cores = OPERATION.module(chosen).peel(*rows)
         return NodeScores(arrays.placed(cores, device=graph.on_device), chosen, graph._labels)
 
-    work = adjacency.n_nodes + adjacency.n_entries
     call = graph_call(adjacency, rounds_per_level=1)  # peeling eats inwards from the ends
-    return OPERATION.run(engine, work, compute, call=call, **adjacency.placement)
+    return run_on_graph(OPERATION, adjacency, engine, compute, call)

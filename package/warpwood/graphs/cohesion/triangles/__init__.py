@@ -19,12 +19,10 @@ from warpwood.graphs.csr import Csr, from_undirected_edge_list
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.inputs import as_graph, check_weights
 from warpwood.graphs.primitives.occurrences import occurrences
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.runtime.costs import Cost
 from warpwood.support.progress import progress_bar
-
-__all__ = ["clustering", "triangles"]
 
 Advance = Callable[[int], None]
 
@@ -39,7 +37,8 @@ class Engines(Protocol):
         """For each node, the sum over its triangles of the product of their three weights."""
 
 
-# Work is nodes plus edges.
+_Measure = Callable[[Engines, Csr, Advance], Array]
+
 OPERATION: Operation[Engines] = Operation(
     __name__,
     small=4_000,
@@ -130,12 +129,7 @@ def clustering(
     return _scores(graph, coefficients, progress, engine)
 
 
-def _scores(
-    graph: Graph,
-    measure: Callable[[Engines, Csr, Advance], Array],
-    progress: bool,
-    engine: str | None,
-) -> NodeScores:
+def _scores(graph: Graph, measure: _Measure, progress: bool, engine: str | None) -> NodeScores:
     adjacency, shown = graph._adjacency, scalars.flag(progress, "progress")
 
     def compute(chosen: Engine) -> NodeScores:
@@ -144,8 +138,14 @@ def _scores(
             scores = measure(OPERATION.module(chosen), edges, advance)
         return NodeScores(arrays.placed(scores, device=graph.on_device), chosen, graph._labels)
 
-    work = adjacency.n_nodes + adjacency.n_entries
-    return OPERATION.run(engine, work, compute, call=graph_call(adjacency), **adjacency.placement)
+    return run_on_graph(OPERATION, adjacency, engine, compute, graph_call(adjacency))
+
+
+def upward(edges: Csr) -> Csr:
+    """The edges to a node of higher degree, or of the same degree and a later position."""
+    xp = arrays.namespace(edges.indptr)
+    heights = edges.degrees().astype(np.int64) << 32 | xp.arange(edges.n_nodes)
+    return edges.filtered(heights[edges.indices] > heights[edges.edge_rows()])
 
 
 def _undirected(edges: Csr, values: Array | None) -> Csr:

@@ -1,13 +1,12 @@
 """Launch triangles.cu."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from warpwood.arrays import Array
-from warpwood.graphs.cohesion.triangles.orientation import upward
+from warpwood.graphs.cohesion.triangles import Advance, upward
 from warpwood.graphs.csr import Csr
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
@@ -21,7 +20,7 @@ BLOCKS_PER_MULTIPROCESSOR = 256
 PROBES_PER_LAUNCH = 1 << 32  # at worst; each is one lane's search of a row
 
 
-def count(edges: Csr, advance: Callable[[int], None]) -> Array:
+def count(edges: Csr, advance: Advance) -> Array:
     cp, up = cuda.cupy(), upward(replace(edges, weights=None))
     counts, step = cp.zeros(edges.n_nodes, dtype=np.int64), _entries_per_launch(up)
     cuts = []
@@ -38,7 +37,7 @@ def count(edges: Csr, advance: Callable[[int], None]) -> Array:
     return counts
 
 
-def weigh(edges: Csr, advance: Callable[[int], None]) -> Array:
+def weigh(edges: Csr, advance: Advance) -> Array:
     up, owners = upward(edges), edges.edge_rows()
     sums, step = cuda.cupy().empty(edges.n_entries, dtype=np.float64), _entries_per_launch(up)
     for first in range(0, edges.n_entries, step):

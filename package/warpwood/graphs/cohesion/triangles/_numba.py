@@ -12,7 +12,9 @@ import numpy as np
 from numpy import int64, uint64
 
 from warpwood.arrays import HostArray
+from warpwood.graphs.cohesion.triangles import Advance
 from warpwood.graphs.csr import Csr, running_totals
+from warpwood.graphs.primitives._numba_csr import Rows
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import inlined, kernel, prefetch, uncounted_kernel
 
@@ -37,7 +39,7 @@ class Upward(NamedTuple):
     weights: HostArray
 
 
-def count(edges: Csr, advance: Callable[[int], None]) -> HostArray:
+def count(edges: Csr, advance: Advance) -> HostArray:
     if edges.degrees().max(initial=0) <= SHORT_ROW:
         return _count_unranked(edges, advance)
     graph, up, bounds, workers = _prepare(edges, np.empty(0))
@@ -48,16 +50,16 @@ def count(edges: Csr, advance: Callable[[int], None]) -> HostArray:
     return by_node
 
 
-def _count_unranked(edges: Csr, advance: Callable[[int], None]) -> HostArray:
+def _count_unranked(edges: Csr, advance: Advance) -> HostArray:
     rows, n_nodes = edges.unsigned(), edges.n_nodes
     bounds = [*range(0, n_nodes, EDGES_PER_TASK), n_nodes]
     workers = cpu.workers_for(len(bounds) - 1)
     marks, counts = np.zeros((workers, n_nodes), np.uint8), np.empty(n_nodes, np.int64)
-    _run(lambda span, w: _count_own(*rows, *span, marks[w], counts), bounds, workers, advance)
+    _run(lambda span, w: _count_own(rows, *span, marks[w], counts), bounds, workers, advance)
     return counts
 
 
-def weigh(edges: Csr, advance: Callable[[int], None]) -> HostArray:
+def weigh(edges: Csr, advance: Advance) -> HostArray:
     assert edges.weights is not None
     graph, up, bounds, workers = _prepare(edges, edges.weights)
     marks, sums = np.zeros((workers, edges.n_nodes)), np.empty(edges.n_nodes)
@@ -90,7 +92,7 @@ def _run(
     work: Callable[[tuple[int, int], int], None],
     bounds: list[int],
     workers: int,
-    advance: Callable[[int], None] = lambda _: None,
+    advance: Advance = lambda _: None,
 ) -> None:
     def task(index: int, worker: int) -> None:
         work((bounds[index], bounds[index + 1]), worker)
@@ -151,15 +153,9 @@ def _count(up: Upward, start: int, stop: int, marks: HostArray, counts: HostArra
 
 
 @uncounted_kernel
-def _count_own(
-    indptr: HostArray,
-    indices: HostArray,
-    start: int,
-    stop: int,
-    marks: HostArray,
-    counts: HostArray,
-) -> None:
+def _count_own(rows: Rows, start: int, stop: int, marks: HostArray, counts: HostArray) -> None:
     """Each neighbour is looked for in the rows of those that come after it."""
+    indptr, indices = rows
     for place in range(start, stop):
         node, found = uint64(place), 0
         for entry in _row(indptr, node):

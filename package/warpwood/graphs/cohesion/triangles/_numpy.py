@@ -1,23 +1,22 @@
 """Triangles by sparse products, a block of rows at a time."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.graphs.cohesion.triangles.orientation import upward
+from warpwood.graphs.cohesion.triangles import Advance, upward
 from warpwood.graphs.csr import Csr, running_totals
 
 PATHS_PER_BLOCK = 1 << 22
 
 
-def count(edges: Csr, advance: Callable[[int], None]) -> HostArray:
+def count(edges: Csr, advance: Advance) -> HostArray:
     return weigh(replace(edges, weights=np.ones(edges.n_entries)), advance).astype(np.int64)
 
 
-def weigh(edges: Csr, advance: Callable[[int], None]) -> HostArray:
+def weigh(edges: Csr, advance: Advance) -> HostArray:
     """A triangle at u is a step to v, a step upward to w, and an edge from u to w."""
     edges = edges.filtered(edges.edge_rows() != edges.indices)
     up = upward(edges)

@@ -72,10 +72,8 @@ def edges_between(level: Level, groups: HostArray, n_groups: int) -> tuple[HostA
 
     def task(first: int, index: int, worker: int) -> None:
         start, stop = bounds[first + index : first + index + 2]
-        room = min(
-            cost_before[first + index + 1] - cost_before[first + index],
-            int(stop - start) * n_groups,
-        )
+        cost = cost_before[first + index + 1] - cost_before[first + index]
+        room = min(cost, int(stop - start) * n_groups)
         rows = [np.empty(room, dtype) for dtype in dtypes]
         size = _contract(
             level, groups, members, offsets, start, stop, links[worker], lengths, *rows
@@ -135,11 +133,6 @@ def _sorted_by(
 
 
 @inlined
-def _row(level: Level, node: uint32) -> range:
-    return range(uint64(level.indptr[node]), uint64(level.indptr[uint64(node) + _ONE]))
-
-
-@inlined
 def _prefetch_row(level: Level, nodes: HostArray, place: int) -> None:
     last = len(nodes) - 1
     prefetch(level.indptr, int64(nodes[min(place + 2 * ROWS_AHEAD, last)]))
@@ -194,7 +187,7 @@ def _choose(
     woken: HostArray,
     turn: int,
 ) -> None:
-    _, indices, _, strengths = level
+    indptr, indices, _, strengths = level
     groups, group_totals, scale, walls = partition
     last = strengths.shape[1] - 1
     for place in range(len(nodes)):
@@ -232,7 +225,8 @@ def _choose(
 
         if choice != own and not len(walls):
             woken[node] = turn + 1
-            for entry in _row(level, node):  # threads that meet here all write the same value
+            # Threads that meet here all write the same value.
+            for entry in range(uint64(indptr[node]), uint64(indptr[uint64(node) + _ONE])):
                 other = uint32(indices[entry])
                 woken[other if uint32(groups[other]) != choice else node] = turn + 1
 

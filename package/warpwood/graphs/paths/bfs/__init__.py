@@ -5,6 +5,7 @@ unvisited nodes (Beamer, Asanovic and Patterson, "Direction-Optimizing Breadth-F
 """
 
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from warpwood import arrays, scalars
@@ -12,12 +13,9 @@ from warpwood.arrays import Array, HostArray
 from warpwood.device import Engine, Operation
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.inputs import as_graph, source_positions
-from warpwood.graphs.paths.bfs.result import BfsResult
-from warpwood.graphs.paths.reached import NO_TARGET, Reached
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.paths.search_result import NO_TARGET, Reached, SearchResult
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.runtime.costs import Cost
-
-__all__ = ["BfsResult", "bfs"]
 
 
 class Engines(Protocol):
@@ -29,10 +27,55 @@ class Engines(Protocol):
     def parents(self, graph: Adjacency, distance: Array, reverse: bool) -> Array: ...
 
 
-# Work is nodes plus edges.
 OPERATION: Operation[Engines] = Operation(
     __name__, small=150_000, cost=Cost(cpu_ns=1.5, gpu_ns=0.002, launches=20, waits=4, modules=6)
 )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BfsResult(SearchResult):
+    """What `bfs` found. Index it by label for the distance of a reached node.
+
+    Attributes
+    ----------
+    distances : array of int32
+        By position in `labels`, on the host or the GPU as the graph is; -1 where unreached.
+    parents : array of int32, or None
+        The lowest position among the neighbours one level closer; -1 at sources and unreached
+        nodes.
+    engine : str
+        The engine that ran.
+
+    Examples
+    --------
+    >>> search = ww.bfs(ww.Graph.from_edges(["a", "b"], ["b", "c"]), "b")
+    >>> search.distances, search["c"], "a" in search
+    (array([-1,  0,  1], dtype=int32), 1, False)
+    """
+
+    parents: Array | None
+
+    def to_arrow(self) -> Any:
+        """Make a table of the reached nodes.
+
+        Returns
+        -------
+        pyarrow.Table
+            Its columns are `node`, `distance` and, if the search was asked for it, `parent`.
+
+        Examples
+        --------
+        >>> ww.bfs(ww.Graph.from_edges(["a"], ["b"]), "a", parents=True).to_arrow().to_pydict()
+        {'node': ['a', 'b'], 'distance': [0, 1], 'parent': [None, 'a']}
+        """
+        from warpwood.io.columns import from_numpy
+
+        table = super().to_arrow()
+        if self.parents is None:
+            return table
+        parents = arrays.to_host(self.parents)[self._listed()[0]]
+        column = self._labels.to_arrow().take(from_numpy(parents, parents >= 0))
+        return table.append_column("parent", column)
 
 
 def bfs(
@@ -87,18 +130,13 @@ def bfs(
     def compute(chosen: Engine) -> BfsResult:
         module = OPERATION.module(chosen)
         reached = module.distances(adjacency, starts, limit, goal, reverse)
-        tree = module.parents(adjacency, reached.everywhere, reverse) if parents else None
-        return BfsResult(
-            chosen,
-            reached.placed(device=graph.on_device),
-            starts,
-            graph._labels,
-            adjacency,
-            reverse,
-            None if tree is None else arrays.placed(tree, device=graph.on_device),
-        )
+        tree = None
+        if parents:
+            tree = module.parents(adjacency, reached.everywhere, reverse)
+            tree = arrays.placed(tree, device=graph.on_device)
+        reached = reached.placed(device=graph.on_device)
+        return BfsResult(chosen, reached, starts, graph._labels, adjacency, reverse, tree)
 
-    work = adjacency.n_nodes + adjacency.n_entries
     call = graph_call(adjacency, 8 if parents else 4, rounds_per_level=1)
     call = call._replace(stays_on_host=goal != NO_TARGET or limit < graph.n_nodes)
-    return OPERATION.run(engine, work, compute, call=call, **graph._adjacency.placement)
+    return run_on_graph(OPERATION, adjacency, engine, compute, call)

@@ -4,7 +4,7 @@ import numpy as np
 
 from warpwood.arrays import Array, HostArray
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.paths.reached import NO_TARGET, Reached
+from warpwood.graphs.paths.search_result import NO_TARGET, Reached
 from warpwood.graphs.primitives.multi_source._cuda import node_bits
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
@@ -46,27 +46,13 @@ def search(
     state = cp.empty(STATE_WORDS, dtype=np.int64)
     visited = cp.empty(2 * -(-n_nodes // 32), dtype=np.uint32)
     queues = cp.empty(4 * n_nodes, dtype=outgoing.indptr.dtype)
-    shared = (
-        outgoing.indptr,
-        outgoing.indices,
-        n_nodes,
-        node_bits(outgoing),
-        state,
-        visited,
-        queues,
-        distance,
-    )
+    rows = outgoing.indptr, outgoing.indices, n_nodes, node_bits(outgoing)
+    shared = (*rows, state, visited, queues, distance)
 
     node_blocks = blocks_for(n_nodes, BLOCK)
     KERNELS.launch("bfs_clear", node_blocks, BLOCK, n_nodes, state, visited, distance)
-    KERNELS.launch(
-        "bfs_seed",
-        blocks_for(len(sources), BLOCK),
-        BLOCK,
-        *shared,
-        cp.asarray(sources),
-        len(sources),
-    )
+    source_blocks = blocks_for(len(sources), BLOCK)
+    KERNELS.launch("bfs_seed", source_blocks, BLOCK, *shared, cp.asarray(sources), len(sources))
     KERNELS.launch(
         "bfs_plan", 1, PLANNER_BLOCK, *shared,
         depth_limit, NARROW_EDGES, NARROW_LEVELS_PER_LAUNCH, PULL_RATIO,

@@ -7,8 +7,7 @@ import numpy as np
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
-from warpwood.graphs.paths.reached import NO_TARGET, Reached
-from warpwood.graphs.primitives.serial_search import serial_search
+from warpwood.graphs.paths.search_result import NO_TARGET, Reached
 
 # Up to this depth limit, stopping early is worth a round of NumPy calls per level.
 SHALLOW_LEVELS = 16
@@ -28,7 +27,7 @@ def distances(
         distance = _level_by_level(rows, sources, SHALLOW_LEVELS, target)
         if distance[target] >= 0:
             return Reached(rows.n_nodes, distance)
-    order, _, depths = serial_search(rows.indptr, rows.indices, sources)
+    order, depths = _in_scipy(rows, sources)
     within = depths.searchsorted(depths[order == target].min(initial=depth_limit), side="right")
     distance = np.full(rows.n_nodes, -1, dtype=np.int32)
     distance[order[:within]] = depths[:within]
@@ -80,3 +79,31 @@ def _edges_of(rows: Csr, nodes: HostArray) -> Iterator[tuple[HostArray, HostArra
         entries = shifts + np.arange(done, done + len(shifts))
         yield nodes[piece], degrees[piece], rows.indices[entries]
         first = piece.stop
+
+
+def _in_scipy(rows: Csr, sources: HostArray) -> tuple[HostArray, HostArray]:
+    """Every node that distinct `sources` reach, in queue order, and its depth."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order
+
+    indptr, indices, n_nodes, root = rows.indptr, rows.indices, rows.n_nodes, int(sources[0])
+    if len(sources) > 1:  # start from an extra node, whose row lists the sources
+        indices, root = np.append(indices, sources.astype(np.int32)), n_nodes
+        indptr = np.append(indptr, len(indices))
+    # SciPy searches these dtypes as they are, with no copy and no sorting.
+    parts = np.broadcast_to(1.0, len(indices)), indices, indptr.astype(np.int32, copy=False)
+    order, parent_of = breadth_first_order(csr_array(parts, shape=(len(indptr) - 1,) * 2), root)
+    order = order[1:] if root == n_nodes else order
+    n_children = np.bincount(parent_of[order[len(sources) :]], minlength=n_nodes)[order]
+    return order, _depths(len(sources), n_children)
+
+
+def _depths(n_sources: int, n_children: HostArray) -> HostArray:
+    """The depth of each node in a queue, given how many nodes each one added to it."""
+    # `reach[k]` is the length of the queue once its first k nodes are done.
+    reach = n_sources + np.append(0, n_children.cumsum()).astype(np.int32)
+    level_ends = np.zeros(1, dtype=np.int32)
+    while level_ends[-1] < len(n_children):  # doubling: a million levels take twenty rounds
+        level_ends = np.append(level_ends, reach.take(level_ends))
+        reach = reach.take(reach)
+    return np.repeat(np.arange(len(level_ends) - 1, dtype=np.int32), np.diff(level_ends))

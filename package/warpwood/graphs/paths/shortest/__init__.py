@@ -16,9 +16,8 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.inputs import source_positions
 from warpwood.graphs.paths import bfs
 from warpwood.graphs.paths.lengths import as_length_graph
-from warpwood.graphs.paths.reached import NO_TARGET, Reached
-from warpwood.graphs.paths.search_result import SearchResult
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.paths.search_result import NO_TARGET, Reached, SearchResult
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.runtime.costs import Cost
 
 
@@ -31,7 +30,6 @@ class Engines(Protocol):
 
 ROUNDS_PER_LEVEL = 4  # on the GPU: a round selects and then relaxes, and some nodes take two
 
-# Work is nodes plus edges.
 OPERATION: Operation[Engines] = Operation(
     __name__,
     small=50_000,
@@ -131,5 +129,4 @@ def search(
     operation = OPERATION if weighted else bfs.OPERATION
     call = graph_call(graph, rounds_per_level=ROUNDS_PER_LEVEL if weighted else 1)
     call = call._replace(stays_on_host=target != NO_TARGET or cutoff < math.inf)
-    work = graph.n_nodes + graph.n_entries
-    return operation.run(engine, work, compute, call=call, **graph.placement)
+    return run_on_graph(operation, graph, engine, compute, call)

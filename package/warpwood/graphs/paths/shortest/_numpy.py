@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
-from warpwood.graphs.paths.reached import NO_TARGET, Reached
+from warpwood.graphs.paths.search_result import NO_TARGET, Reached
 from warpwood.runtime import cpu
 
 # A search that may stop early first tries this share of the nodes and edges in Python.
@@ -49,9 +49,8 @@ def _nearby(
         row = slice(*rows.indptr[node : node + 2].tolist())
         if (budget := budget - 1 - (row.stop - row.start)) < 0:
             return None
-        for other, weight in zip(
-            rows.indices[row].tolist(), rows.weights[row].tolist(), strict=True
-        ):
+        others, weights = rows.indices[row].tolist(), rows.weights[row].tolist()
+        for other, weight in zip(others, weights, strict=True):
             if other not in settled:
                 heapq.heappush(heap, (distance + weight, other))
     nodes = sorted(settled)

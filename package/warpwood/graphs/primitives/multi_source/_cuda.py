@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
-from warpwood.graphs.primitives.multi_source import Advance
+from warpwood.graphs.primitives.multi_source import Searches, add_up
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -26,6 +27,18 @@ SOURCES_PER_PASS = 1024  # as in the kernel
 PASS_WORDS = 8 + SOURCES_PER_PASS
 TOUCHED, FRONTIER = 1, slice(2, 4)  # among the 32-bit words of the kernels' Pass
 FEWEST_LEVELS, MOST_LEVELS = 4, 32  # queued between two looks at a pass
+
+
+def totals(searches: Searches) -> Array:
+    if not searches.weighted:
+        return _totals_by_level(searches)
+    return add_up(_distance_rows(searches), cuda.cupy().empty((4, len(searches.sources))))
+
+
+def fill_matrix(searches: Searches, targets: HostArray, matrix: Array) -> None:
+    columns = cuda.cupy().asarray(targets)
+    for batch, distances in _distance_rows(searches):
+        matrix[batch] = arrays.placed(distances[:, columns], device=arrays.on_device(matrix))
 
 
 def node_bits(successors: Csr) -> int:
@@ -59,10 +72,9 @@ def first_width(graph: Adjacency) -> float:
     return graph.kept("first width", lambda: float(weights.max()) * FIRST_WIDTH)
 
 
-def distance_rows(
-    graph: Adjacency, weighted: bool, sources: HostArray, reverse: bool
-) -> Iterator[tuple[slice, Array]]:
+def _distance_rows(searches: Searches) -> Iterator[tuple[slice, Array]]:
     """Each batch of the sources, and its distances to every node, which the next one overwrites."""
+    graph, weighted, sources, advance, reverse = searches
     cp, rows = cuda.cupy(), graph.successors(reverse=reverse, device=True)
     step = searches_at_once(len(sources), 64 * rows.n_nodes)  # with its reader's temporaries
     scratch = cp.empty((step, 4 * rows.n_nodes), dtype=np.int32)
@@ -76,9 +88,11 @@ def distance_rows(
         )  # fmt: skip
         finish_searches(len(batch), launch)
         yield slice(start, start + step), distances[: len(batch)]
+        advance(len(batch))
 
 
-def totals_by_level(graph: Adjacency, sources: HostArray, reverse: bool, advance: Advance) -> Array:
+def _totals_by_level(searches: Searches) -> Array:
+    graph, _, sources, advance, reverse = searches
     cp, n_nodes = cuda.cupy(), graph.n_nodes
     rows = graph.successors(reverse=reverse, device=True)
     seen, arriving = (cp.zeros((n_nodes, 32), dtype=np.uint32) for _ in range(2))

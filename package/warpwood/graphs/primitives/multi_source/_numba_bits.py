@@ -11,7 +11,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from warpwood.arrays import HostArray
-from warpwood.graphs.primitives._numba_csr import degree
+from warpwood.graphs.primitives._numba_csr import Rows, TwoWayRows, degree
 from warpwood.graphs.primitives._numba_lanes import LANES, aligned_zeros, load, spread, store
 from warpwood.graphs.primitives.multi_source import GREATEST, REACHED, RECIPROCALS, SUM
 from warpwood.runtime import simd
@@ -25,6 +25,15 @@ _ONE, _TWO, _THREE, _FOUR = uint64(1), uint64(2), uint64(3), uint64(4)
 _LOW_BITS = uint64(0x0101010101010101)
 _BYTE_MAX = 255
 _LOOK_AHEAD = uint64(16)
+
+
+class Answers(NamedTuple):
+    """Where some sources' searches write. A matrix with no cells is not wanted."""
+
+    totals: HostArray
+    matrix: HostArray  # gets source k's distance to a node at `rows[k], columns[node]`
+    rows: HostArray
+    columns: HostArray  # -1 for a node that is not a target
 
 
 class BitSearchScratch(NamedTuple):
@@ -51,22 +60,11 @@ def new_scratch(n_nodes: int) -> BitSearchScratch:
 
 @uncounted_kernel
 def search(
-    outgoing: tuple[HostArray, HostArray],
-    incoming: tuple[HostArray, HostArray],
-    sources: HostArray,
-    scratch: BitSearchScratch,
-    pull_ratio: int,
-    totals: HostArray,
-    matrix: HostArray,
-    rows: HostArray,
-    columns: HostArray,
+    edges: TwoWayRows, sources: HostArray, scratch: BitSearchScratch, answers: Answers
 ) -> None:
-    """Add up the totals of up to SOURCES_PER_PASS distinct sources.
-
-    If `matrix` has cells, source k's distance to a node is also put at `rows[k], columns[node]`,
-    unless that column is -1.
-    """
-    indptr, indices = outgoing
+    """Search from up to SOURCES_PER_PASS distinct sources, whose totals must start at zero."""
+    indptr, indices = edges.outgoing
+    totals, matrix, _, columns = answers
     seen, arriving, is_touched, touched, frontier, visited, byte_counts, counts = scratch
     for k, source in enumerate(sources):
         arriving[source, k % 64 // 8] = _ONE << uint64(k % 8 * 8 + k // 64)
@@ -88,16 +86,14 @@ def search(
                 n_edges += int(degree(indptr, node))
                 _count(byte_counts, new)
                 if matrix.size and columns[node] >= 0:
-                    _write_distances(matrix, rows, columns[node], arriving, node, new, level)
+                    _write_distances(answers, arriving, node, new, level)
             _empty_into(counts, byte_counts.view(np.uint8))
         _add_level(totals, counts, level)
         level += 1
-        if n_edges * pull_ratio > len(seen) + len(indices):
-            n_touched = _pull(incoming[0], incoming[1], seen, arriving, moving, touched)
+        if n_edges * edges.pull_ratio > len(seen) + len(indices):
+            n_touched = _pull(edges.incoming, scratch, moving)
         else:
-            n_touched = _push(
-                indptr, indices, frontier[:n_frontier], seen, arriving, is_touched, touched
-            )
+            n_touched = _push(edges.outgoing, scratch, frontier[:n_frontier])
     for node in visited[:n_visited]:
         store(seen, node, nothing)
 
@@ -131,14 +127,9 @@ def _add_level(totals: HostArray, counts: HostArray, level: int) -> None:
 
 @inlined
 def _write_distances(
-    matrix: HostArray,
-    rows: HostArray,
-    column: int,
-    spare: HostArray,
-    node: uint64,
-    new: Any,
-    level: int,
+    answers: Answers, spare: HostArray, node: uint64, new: Any, level: int
 ) -> None:
+    matrix, rows, column = answers.matrix, answers.rows, answers.columns[node]
     store(spare, node, new)
     for word in range(LANES):
         while spare[node, word]:
@@ -148,15 +139,9 @@ def _write_distances(
 
 
 @uncounted_kernel
-def _push(
-    indptr: HostArray,
-    indices: HostArray,
-    frontier: HostArray,
-    seen: HostArray,
-    arriving: HostArray,
-    is_touched: HostArray,
-    touched: HostArray,
-) -> int:
+def _push(outgoing: Rows, scratch: BitSearchScratch, frontier: HostArray) -> int:
+    indptr, indices = outgoing
+    seen, arriving, is_touched, touched = scratch[:4]
     n_touched = uint64(0)
     for node in frontier:
         sources = load(seen, node)
@@ -170,15 +155,10 @@ def _push(
 
 
 @uncounted_kernel
-def _pull(
-    indptr: HostArray,
-    indices: HostArray,
-    seen: HostArray,
-    arriving: HostArray,
-    moving: Any,
-    touched: HostArray,
-) -> int:
+def _pull(incoming: Rows, scratch: BitSearchScratch, moving: Any) -> int:
     """A node stops looking once every search that is still `moving` has reached it."""
+    indptr, indices = incoming
+    seen, arriving, _, touched = scratch[:4]
     nothing, n_touched, last = spread(0), uint64(0), uint64(len(indices) - 1)
     for node in range(uint64(len(seen))):
         before = found = load(seen, node)

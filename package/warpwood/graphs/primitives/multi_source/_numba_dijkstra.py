@@ -13,6 +13,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from warpwood.arrays import HostArray
+from warpwood.graphs.primitives._numba_csr import WeightedRows
 from warpwood.graphs.primitives._numba_heap import Heap, drop_first, new_heap, offer
 from warpwood.graphs.primitives._numba_lanes import LANES, aligned_zeros, load, spread, store
 from warpwood.runtime import simd
@@ -51,27 +52,23 @@ def new_scratch(n_nodes: int) -> DijkstraScratch:
 
 @uncounted_kernel
 def search(
-    indptr: HostArray,
-    indices: HostArray,
-    weights: HostArray,
-    sources: HostArray,
-    scratch: DijkstraScratch,
-    rescan_ties: bool,
+    edges: WeightedRows, sources: HostArray, scratch: DijkstraScratch, rescan_ties: bool
 ) -> tuple[int, int]:
     """Search from up to LANES distinct sources. Gives the numbers of nodes reached and of scans.
 
     With `rescan_ties`, a node's last scan in a lane follows those of all that precede it on any
     shortest path.
     """
-    distance, changed, (keys, nodes, places), reached, scanned, scanned_lanes = scratch
+    indptr, indices, weights = edges
+    distance, changed, heap, reached, scanned, scanned_lanes = scratch
     far, size = spread(np.inf), uint64(0)
     for lane, source in enumerate(sources):
         distance[source, lane], changed[source], reached[lane] = 0, 1 << lane, source
-        size = offer(keys, nodes, places, size, uint64(source), 0.0)
+        size = offer(heap, size, uint64(source), 0.0)
     n_reached, n_scans, sharing = size, uint64(0), -1
     while size:
-        node = uint64(nodes[0])
-        size = drop_first(keys, nodes, places, size)
+        node = uint64(heap.nodes[0])
+        size = drop_first(heap, size)
         here, moved = load(distance, node), int64(changed[node])
         scanned[n_scans], scanned_lanes[n_scans], changed[node] = node, moved, 0
         n_scans += _ONE
@@ -90,5 +87,5 @@ def search(
                 store(distance, target, there)
                 changed[target] |= better
                 key = simd.least(simd.select(better | sharing, there, far))
-                size = offer(keys, nodes, places, size, target, key)
+                size = offer(heap, size, target, key)
     return int(int64(n_reached)), int(int64(n_scans))

@@ -17,7 +17,7 @@ from warpwood.device import Engine, Operation
 from warpwood.graphs import inputs
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.graph import Graph
-from warpwood.graphs.primitives.placement import graph_call
+from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.runtime import cuda
 from warpwood.runtime.costs import Cost
@@ -32,7 +32,6 @@ class Engines(Protocol):
     def multiply(self, graph: Adjacency, vector: Array, weighted: bool, reverse: bool) -> Array: ...
 
 
-# Work is nodes plus edges, times steps.
 OPERATION: Operation[Engines] = Operation(
     __name__,
     small=400_000,
@@ -100,11 +99,23 @@ def solve(
     inputs.refuse_empty(graph, measure)
     if weighted:
         inputs.check_weights(graph, measure, "finite", arrays.namespace(graph.weights).isfinite)
-    work = (graph.n_nodes + graph._adjacency.n_entries) * TYPICAL_STEPS
-    return OPERATION.run(
-        engine,
-        work,
-        lambda chosen: method(Matrix(graph, weighted, chosen)),
-        call=graph_call(graph._adjacency),
-        **graph._adjacency.placement,
-    )
+
+    def compute(chosen: Engine) -> _Result:
+        return method(Matrix(graph, weighted, chosen))
+
+    call = graph_call(graph._adjacency)
+    return run_on_graph(OPERATION, graph._adjacency, engine, compute, call, TYPICAL_STEPS)
+
+
+def hot_first_slots(out_degrees: Array) -> Array:
+    """Each node's place in a compiled engine's vector: by falling degree class, then position.
+
+    An entry is read once per outgoing edge, so this packs the most read ones into the fewest cache
+    lines, while a pass over the nodes still writes each class in order.
+    """
+    xp = arrays.namespace(out_degrees)
+    exponents = (out_degrees.astype(np.float32).view(np.int32) >> 23).astype(np.uint8)
+    order = xp.argsort(~exponents, kind="stable")
+    slots = xp.empty(len(order), dtype=np.int32)
+    slots[order] = xp.arange(len(order), dtype=np.int32)
+    return slots

@@ -6,7 +6,7 @@ import numpy as np
 
 from warpwood.arrays import Array
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.primitives.spmv.slots import hot_first_slots
+from warpwood.graphs.primitives.spmv import hot_first_slots
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -94,9 +94,8 @@ def _make_plan(graph: Adjacency, reverse: bool) -> DeviceSpmvPlan:
     )  # fmt: skip
     binned_pieces = cp.argsort(bins, kind="stable")
     bin_starts = cp.searchsorted(bins[binned_pieces], cp.arange(_N_BINS + 1, dtype=np.uint8))
-    offsets = [
-        part.astype(offset_dtype) for part in (first_piece, piece_starts, binned_pieces, bin_starts)
-    ]
+    parts = first_piece, piece_starts, binned_pieces, bin_starts
+    offsets = [part.astype(offset_dtype) for part in parts]
     out_degrees = graph.successors(reverse=reverse, device=True).degrees()
     slots = hot_first_slots(out_degrees)
     room = int(HOT_ROOM * cuda.card().shared_bytes_per_block) // 8

@@ -12,7 +12,7 @@ from numpy import uint64
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.primitives.spmv.slots import hot_first_slots
+from warpwood.graphs.primitives.spmv import hot_first_slots
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import inlined, kernel, prefetch
 
@@ -80,7 +80,7 @@ def _make_plan(graph: Adjacency, reverse: bool) -> SpmvPlan:
     # Weighted rows count as equally long: to reorder them would take a copy of the weights.
     long_row = _LONG_ROW if incoming.weights is None else 0
     cpu.run_ranges(
-        lambda start, stop, _: _lay_out(*plan, sources, long_row, start, stop),
+        lambda start, stop, _: _lay_out(plan, sources, long_row, start, stop),
         plan.n_chunks,
         _CHUNKS_PER_LAYOUT_TASK,
     )
@@ -88,18 +88,9 @@ def _make_plan(graph: Adjacency, reverse: bool) -> SpmvPlan:
 
 
 @kernel
-def _lay_out(
-    indptr: HostArray,
-    rows: HostArray,
-    source_slots: HostArray,
-    slots: HostArray,
-    chunk_starts: HostArray,
-    sources: HostArray,
-    long_row: int,
-    start: int,
-    stop: int,
-) -> None:
+def _lay_out(plan: SpmvPlan, sources: HostArray, long_row: int, start: int, stop: int) -> None:
     """Fill in `rows` and `source_slots` for some chunks, by a counting sort of each."""
+    indptr, rows, source_slots, slots, chunk_starts = plan
     places = np.empty(long_row + 2, np.int64)
     for chunk in range(start, stop):
         first, last = chunk_starts[chunk], chunk_starts[chunk + 1]

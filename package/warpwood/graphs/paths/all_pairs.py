@@ -1,52 +1,23 @@
 """A search from each of many sources, kept as a matrix of distances or as each source's totals."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
-from warpwood.device import Engine, Operation
+from warpwood.device import Engine
 from warpwood.errors import InputError
-from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.graph import Graph
 from warpwood.graphs.paths.lengths import as_length_graph
-from warpwood.graphs.primitives.multi_source import Advance
-from warpwood.graphs.primitives.placement import searches_call
+from warpwood.graphs.primitives.multi_source import OPERATION, Searches
+from warpwood.graphs.primitives.placement import run_on_graph, searches_call
 from warpwood.runtime import cuda
 from warpwood.runtime.costs import Cost
 from warpwood.support.memory import check_fits
 from warpwood.support.progress import progress_bar
 
-
-class Engines(Protocol):
-    """Sources are distinct, and so are targets."""
-
-    def totals(
-        self, graph: Adjacency, weighted: bool, sources: HostArray, reverse: bool, advance: Advance
-    ) -> Array:
-        """Float64, with a row for each array of `Totals` and a column for each source."""
-
-    def fill_matrix(
-        self,
-        graph: Adjacency,
-        weighted: bool,
-        sources: HostArray,
-        targets: HostArray,
-        matrix: Array,
-        advance: Advance,
-    ) -> None: ...
-
-
-# Work is nodes plus edges, times sources.
-OPERATION: Operation[Engines] = Operation(
-    __name__,
-    small=25_000,
-    cost=Cost(cpu_ns=2, gpu_ns=0.05, launches=30, waits=5, modules=25),
-    checks=["distance_matrix", "closeness_centrality", "harmonic_centrality", "eccentricity"],
-    same_bits=False,
-)
 # Totals without weights, where one bit stands for a source.
 BY_LEVEL_COST = Cost(cpu_ns=0.02, gpu_ns=0.0005, launches=40, waits=6, modules=25)
 
@@ -76,15 +47,15 @@ def source_totals(
 
     def compute(chosen: Engine) -> Totals:
         with progress_bar("Distances", len(starts), enabled=progress) as advance:
-            found = OPERATION.module(chosen).totals(adjacency, weighted, starts, reverse, advance)
+            searches = Searches(adjacency, weighted, starts, advance, reverse)
+            found = OPERATION.module(chosen).totals(searches)
         reached, total, reciprocals, greatest = arrays.placed(found, device=graph.on_device)
         return Totals(reached, total, reciprocals, greatest, chosen)
 
     progress = scalars.flag(progress, "progress")
-    work = (graph.n_nodes + adjacency.n_entries) * len(starts)
     call = searches_call(adjacency, len(starts), rounds_per_level=3 if weighted else 0.5)
     call = call._replace(cost=None if weighted else BY_LEVEL_COST)
-    return OPERATION.run(engine, work, compute, call=call, **adjacency.placement)
+    return run_on_graph(OPERATION, adjacency, engine, compute, call, passes=len(starts))
 
 
 def distance_matrix(
@@ -141,15 +112,13 @@ def distance_matrix(
         matrix = (xp if on_device else np).empty((len(starts), len(ends)), dtype=np.float64)
         if matrix.size:
             with progress_bar("Distances", len(starts), enabled=progress) as advance:
-                module = OPERATION.module(chosen)
-                module.fill_matrix(adjacency, weighted, starts, ends, matrix, advance)
+                searches = Searches(adjacency, weighted, starts, advance)
+                OPERATION.module(chosen).fill_matrix(searches, ends, matrix)
         return arrays.placed(matrix, device=graph.on_device)
 
-    work = (graph.n_nodes + adjacency.n_entries) * len(starts)
-    call = searches_call(adjacency, len(starts), rounds_per_level=3)._replace(
-        download_bytes=n_bytes
-    )
-    matrix = OPERATION.run(engine, work, compute, call=call, **adjacency.placement)
+    call = searches_call(adjacency, len(starts), rounds_per_level=3)
+    call = call._replace(download_bytes=n_bytes)
+    matrix = run_on_graph(OPERATION, adjacency, engine, compute, call, passes=len(starts))
     return matrix[xp.asarray(row_of[:, None]), xp.asarray(column_of)] if has_repeats else matrix
 
 
