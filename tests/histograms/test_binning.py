@@ -8,7 +8,7 @@ import pytest
 import warpwood as ww
 from tests import emulator
 from tests.histograms.samples import california
-from warpwood.histograms.binning import thresholds
+from warpwood.histograms import binning
 from warpwood.runtime import cpu
 
 
@@ -133,7 +133,7 @@ def test_device_input(cp, order):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("max_bins", "sample_size"), [(255, None), (2, 500), (17, 340), (9, 1)])
 def test_the_card_fits_the_same_bits(cp, monkeypatch, dtype, max_bins, sample_size):
-    monkeypatch.setattr(thresholds, "VALUES_PER_DEVICE_SORT", 2100)
+    monkeypatch.setattr(binning, "VALUES_PER_DEVICE_SORT", 2100)
     X, tiny = columns(1020, dtype), np.finfo(dtype).smallest_subnormal
     odd = [
         np.resize([-np.inf, -tiny, -0.0, 0, 2 * tiny, np.inf, np.nan, -np.nan], len(X)),

@@ -1,21 +1,18 @@
 """Newton boosting: each tree is grown on the derivatives of the loss so far."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import numpy as np
 
 from warpwood import arrays, device, scalars
-from warpwood.arrays import Array
+from warpwood.arrays import Array, HostArray
 from warpwood.boosting import growth, losses
-from warpwood.boosting.splits.records import Limits, missing_goes_left, steps_of
+from warpwood.boosting.growth import Limits, missing_goes_left, steps_of
 from warpwood.boosting.trees import BinnedTree, add_up_covers, assemble
 from warpwood.forests.forest import Forest
 from warpwood.forests.outputs import Outputs
 from warpwood.histograms import fixed_point
-from warpwood.histograms.bin_matrix import BinMatrix
 from warpwood.histograms.binning import fit_bins, read_matrix
-from warpwood.histograms.layout import BinLayout
+from warpwood.histograms.fixed_point import Scale
+from warpwood.histograms.layout import BinLayout, BinMatrix
 from warpwood.histograms.scatter_add import sum_by_slot
 from warpwood.runtime.costs import Call, Cost
 
@@ -30,15 +27,6 @@ OPERATION = device.Operation[growth.Engines](
 )
 # Whether the GPU pays depends on the size of one tree's work, however many trees there are.
 GPU_FROM_CELLS = 2_000_000
-
-
-class _Settings(NamedTuple):
-    loss: str
-    base: float
-    learning_rate: float
-    min_leaf_rows: int
-    min_leaf_hessian: float
-    l2: float
 
 
 def boost(
@@ -106,17 +94,33 @@ def boost(
     bins = fit_bins(matrix, max_bins=max_bins, seed=seed)
     layout = BinLayout.read(bins.n_bins, bins.n_features)
     base = losses.best_constant(targets, weights, loss)
-    min_leaf_hessian = MIN_LEAF_HESSIAN * (1 if weights is None else float(weights.mean()))
-    settings = _Settings(loss, base, learning_rate, min_leaf_rows, min_leaf_hessian, l2)
+    min_hessian = MIN_LEAF_HESSIAN * (1 if weights is None else float(weights.mean()))
     n_lanes = 2 if loss == "squared" and weights is None else 4
     max_splits = max(min(max_leaves, n_rows // min_leaf_rows) - 1, 1)
 
+    @np.errstate(under="ignore")
     def train(chosen: device.Engine) -> list[BinnedTree]:
-        binned = BinMatrix(bins.transform(matrix, engine=chosen), layout, device=chosen == "cuda")
+        on_gpu, per_row = chosen == "cuda", losses.OPERATION.module(chosen)
+        binned = BinMatrix(bins.transform(matrix, engine=chosen), layout, device=on_gpu)
         grower = OPERATION.module(chosen).Grower(binned, layout, n_lanes, max_splits)
-        trees = _trees(grower, chosen, targets, weights, bins.missing_bin, settings)
-        with np.errstate(under="ignore"):
-            return [next(trees) for _ in range(n_trees)]
+        own_targets = arrays.placed(targets, device=on_gpu)
+        own_weights = None if weights is None else arrays.placed(weights, device=on_gpu)
+        margins, trees = arrays.namespace(own_targets).full(n_rows, base), []
+        for _ in range(n_trees):
+            columns = _weighted(*per_row.derivatives(loss, own_targets, margins), own_weights)
+            quantised = fixed_point.quantise(columns, None, chosen)
+            limits = Limits.in_steps(
+                quantised.scale, bins.missing_bin, min_leaf_rows, min_hessian, l2
+            )
+            splits, leaves = grower.grow(quantised, limits)
+            tree = _tree_of(splits, quantised.scale, l2, learning_rate, n_rows)
+            per_row.add_to_margins(margins, leaves, tree.value)
+            if own_weights is not None:
+                leaf_weights = sum_by_slot(leaves, own_weights, len(tree.cover), chosen)
+                tree.cover[:] = arrays.to_host(leaf_weights)
+                add_up_covers(tree.node, tree.cover)
+            trees.append(tree)
+        return trees
 
     work = n_trees * (matrix.size * PASSES_PER_TREE + max_splits * WORK_PER_LEAF)
     cost = Cost(0.5, 0.01, launches=n_trees * (10 + max_splits), waits=3 * n_trees, modules=25)
@@ -126,41 +130,21 @@ def boost(
     return assemble(trees, bins, names, Outputs(base=(base,), link=link))
 
 
-def _trees(
-    grower: growth.Grower,
-    engine: device.Engine,
-    targets: Array,
-    weights: Array | None,
-    missing_bin: int,
-    settings: _Settings,
-) -> Iterator[BinnedTree]:
-    loss, base, learning_rate, min_rows, min_hessian, l2 = settings
-    per_row = losses.OPERATION.module(engine)
-    targets = arrays.placed(targets, device=engine == "cuda")
-    if weights is not None:
-        weights = arrays.placed(weights, device=engine == "cuda")
-    margins = arrays.namespace(targets).full(len(targets), base)
-    while True:
-        gradients, hessians = per_row.derivatives(loss, targets, margins)
-        if weights is not None:
-            gradients *= weights
-            hessians = weights if hessians is None else hessians * weights
-        columns = [gradients] if hessians is None else [gradients, hessians]
-        quantised = fixed_point.quantise(columns, None, engine)
-        limits = Limits.in_steps(quantised.scale, missing_bin, min_rows, min_hessian, l2)
-        splits, leaves = grower.grow(quantised, limits)
+def _weighted(gradients: Array, hessians: Array | None, weights: Array | None) -> list[Array]:
+    """The gradients, and the hessians unless all are 1."""
+    if weights is None:
+        return [gradients] if hessians is None else [gradients, hessians]
+    gradients *= weights
+    return [gradients, weights if hessians is None else hessians * weights]
 
-        values, covers = np.zeros((2, 2 * len(splits) + 1))  # a root takes no step
-        sums = np.stack([splits["left"], splits["total"] - splits["left"]], axis=1).reshape(-1, 3)
-        gradient_step, hessian_step = steps_of(quantised.scale)
-        steps = -(sums[:, 0] * gradient_step) / (sums[:, 1] * hessian_step + l2)
-        values[1:] = learning_rate * steps
-        per_row.add_to_margins(margins, leaves, values)
-        if weights is None:
-            covers[0], covers[1:] = len(targets), sums[:, 2]
-        else:
-            covers = arrays.to_host(sum_by_slot(leaves, weights, len(covers), engine))
-            add_up_covers(splits["node"], covers)
-        sizes = splits["n_missing"], splits["left"][:, 2], splits["total"][:, 2]
-        tests = splits["feature"], splits["bin"], missing_goes_left(splits["missing_left"], *sizes)
-        yield BinnedTree(splits["node"], *tests, values, covers)
+
+def _tree_of(splits: HostArray, scale: Scale, l2: float, rate: float, n_rows: int) -> BinnedTree:
+    """Each node's value is its Newton step times `rate`, and its cover is its number of rows."""
+    values, covers = np.zeros((2, 2 * len(splits) + 1))  # a root takes no step
+    sums = np.stack([splits["left"], splits["total"] - splits["left"]], axis=1).reshape(-1, 3)
+    gradient_step, hessian_step = steps_of(scale)
+    values[1:] = rate * (-(sums[:, 0] * gradient_step) / (sums[:, 1] * hessian_step + l2))
+    covers[0], covers[1:] = n_rows, sums[:, 2]
+    sizes = splits["n_missing"], splits["left"][:, 2], splits["total"][:, 2]
+    tests = splits["feature"], splits["bin"], missing_goes_left(splits["missing_left"], *sizes)
+    return BinnedTree(splits["node"], *tests, values, covers)

@@ -15,7 +15,7 @@ from warpwood.forests.inputs import Inputs
 from warpwood.forests.nodes import Kind, Nodes, offsets_of
 from warpwood.forests.outputs import Outputs
 from warpwood.histograms.binning import Bins
-from warpwood.histograms.partition.rules import read_split
+from warpwood.histograms.partition import read_split
 
 LINKS = ("identity", "sigmoid", "softmax", "exp")
 

@@ -31,6 +31,10 @@ class Lineage:
 
 ALL_ROWS = Lineage(object())
 
+# Checked rows are int32 on the engine's side, or None for all rows.
+NodeRows = tuple[Array | None, Lineage]
+RowLists = Sequence[Array | None]
+
 
 class RowSet(NDArrayOperatorsMixin):
     """Row numbers from `partition`: read-only, and otherwise like an int32 array.
@@ -88,9 +92,7 @@ class RowSet(NDArrayOperatorsMixin):
         return f"<RowSet of {len(self):,} of {self._n_rows:,} rows>"
 
 
-def read_rows(
-    rows: object, name: str, n_rows: int, *, device: bool
-) -> tuple[Array | None, Lineage]:
+def read_rows(rows: object, name: str, n_rows: int, *, device: bool) -> NodeRows:
     """`rows` as checked, read-only int32 on the engine's side, or None for all rows."""
     if rows is None:
         return None, ALL_ROWS
@@ -112,11 +114,11 @@ def read_rows(
     return arrays.frozen(arrays.placed(checked, device=device)), Lineage(object())
 
 
-def sizes_of(row_sets: Sequence[Array | None], n_rows: int) -> list[int]:
+def sizes_of(row_sets: RowLists, n_rows: int) -> list[int]:
     return [n_rows if rows is None else len(rows) for rows in row_sets]
 
 
-def joined(row_sets: Sequence[Array | None], n_rows: int, *, device: bool) -> Array:
+def joined(row_sets: RowLists, n_rows: int, *, device: bool) -> Array:
     """The rows of every set, one set after another, and read-only like each of them."""
     xp = cuda.cupy() if device else np
     listed = [xp.arange(n_rows, dtype=np.int32) if rows is None else rows for rows in row_sets]

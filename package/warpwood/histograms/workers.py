@@ -1,4 +1,4 @@
-"""Spread a reduction over CPU threads, each with a private accumulator."""
+"""Spread rows over CPU threads. In a reduction, each thread has a private accumulator."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -13,6 +13,9 @@ MAX_TASK_ROWS = 1 << 18
 
 # Kernels take this for "all rows". None would have another type, and be compiled separately.
 NO_ROW_LIST = frozen(np.empty(0, np.int32))
+
+Add = Callable[[int, int, HostArray], object]  # adds the rows from start to stop to an accumulator
+Allocate = Callable[[], HostArray]
 
 
 def plan(n_rows: int, rows_per_worker: int) -> tuple[int, int]:
@@ -33,20 +36,15 @@ def pieces(sizes: Sequence[int], step: int) -> list[tuple[int, int, int]]:
 
 
 def accumulate(
-    add: Callable[[int, int, HostArray], object],
-    allocate: Callable[[], HostArray],
-    n_rows: int,
-    rows_per_worker: int,
-    *,
-    merge: np.ufunc = np.add,
+    add: Add, allocate: Allocate, n_rows: int, rows_per_worker: int, *, merge: np.ufunc = np.add
 ) -> HostArray:
     """Call `add(start, stop, accumulator)` over all rows, and merge the workers' accumulators."""
     return accumulate_each([add], allocate, [n_rows], *plan(n_rows, rows_per_worker), merge)[0]
 
 
 def accumulate_each(
-    adds: Sequence[Callable[[int, int, HostArray], object]],
-    allocate: Callable[[], HostArray],
+    adds: Sequence[Add],
+    allocate: Allocate,
     sizes: Sequence[int],
     step: int,
     workers: int,

@@ -1,27 +1,42 @@
-"""Launch the kernels of growth.cu. The node table stays on the card while a tree grows."""
+"""Launch splits.cu and growth.cu. The node table stays on the card while a tree grows."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from warpwood.arrays import Array, HostArray, to_host
-from warpwood.boosting.splits._cuda import WARP, offsets_of
-from warpwood.boosting.splits.records import NOISE, SPLIT, SPLIT_WORDS, Limits, gain_factors
-from warpwood.histograms.bin_matrix import BinMatrix
+from warpwood.boosting.growth import NOISE, SPLIT, SPLIT_WORDS, Limits, gain_factors
 from warpwood.histograms.builder import _cuda as histograms
 from warpwood.histograms.fixed_point import Quantised
-from warpwood.histograms.layout import BinLayout
+from warpwood.histograms.layout import BinLayout, BinMatrix
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile
 
 KERNELS = KernelFile("growth.cu", Bin=(np.uint8, np.uint16), Hessians=(False, True))
+SEARCH_KERNELS = KernelFile("splits.cu")
 
+WARP = 32
 # This many splits are queued before the host looks whether the tree has ended. Each later batch
 # doubles the tree, up to what the card gets through well within a second.
 FIRST_BATCH = 32
 LARGEST_BATCH = 512
 
 _PROGRESS_WORDS = 11  # the size of the kernels' `Progress`
+
+
+def search(nodes: list[Array], layout: BinLayout, limits: Limits) -> HostArray:
+    cp, n_features = cuda.cupy(), layout.n_features
+    cells = nodes[0] if len(nodes) == 1 else cp.concatenate(nodes)
+    records = cp.empty((len(nodes), n_features * SPLIT_WORDS), np.int64)
+    arguments = (cells, cells.shape[2], _offsets_of(layout), n_features, *limits, NOISE, records)
+    SEARCH_KERNELS.launch("best_splits", len(nodes) * n_features, WARP, *arguments)
+    by_feature = to_host(records).view(SPLIT)
+    best: HostArray = by_feature[np.arange(len(nodes)), by_feature["gain"].argmax(axis=1)]
+    return best
+
+
+def _offsets_of(layout: BinLayout) -> Array:
+    return layout.device_cache.get("offsets", lambda: cuda.cupy().asarray(layout.offsets))
 
 
 class Grower:
@@ -81,6 +96,6 @@ class Grower:
         return KERNELS.bind("route_rows", grid, block, *arguments, **options)
 
     def _bind_choose_split(self, gradients: Quantised, limits: Limits) -> Callable[[], None]:
-        search = (self._cells, self._cells.shape[2], offsets_of(self._layout), *limits, NOISE)
+        search = (self._cells, self._cells.shape[2], _offsets_of(self._layout), *limits, NOISE)
         table = (*gain_factors(gradients.scale), self._progress, *self._node_table, self._chosen)
         return KERNELS.bind("choose_split", (self._layout.n_features, 2), WARP, *search, *table)

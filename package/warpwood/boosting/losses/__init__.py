@@ -6,16 +6,14 @@ fixes. They are right to 1e-13, and have the same bits on every engine.
 """
 
 import math
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from warpwood import arrays, device
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
-
-_Result = TypeVar("_Result")
 
 
 class Engines(Protocol):
@@ -26,6 +24,8 @@ class Engines(Protocol):
     def add_to_margins(self, margins: Array, leaves: Array, values: HostArray) -> None:
         """Add `values[leaves[row]]` to each row's margin."""
 
+
+_Step = Callable[[Engines, list[Array]], Sequence[Array | None]]
 
 OPERATION = device.Operation[Engines](__name__, small=100_000, gpu_from=1 << 62, checks=["boost"])
 
@@ -67,16 +67,8 @@ def derivatives(
     >>> derivatives([0, 1], [0.0, 0.0], loss="logistic")
     (array([ 0.5, -0.5]), array([0.25, 0.25]))
     """
-
-    def compute(
-        module: Engines, columns: list[Array], on_device: bool
-    ) -> tuple[Array, Array | None]:
-        gradients, hessians = module.derivatives(loss, *columns)
-        if hessians is not None:
-            hessians = arrays.placed(hessians, device=on_device)
-        return arrays.placed(gradients, device=on_device), hessians
-
-    return _run(compute, engine, y, loss, margins=margins)
+    columns = _read_columns(y, loss, margins=margins)
+    return _run(lambda module, moved: module.derivatives(loss, *moved), columns, engine)
 
 
 def loss_decrease(
@@ -104,11 +96,8 @@ def loss_decrease(
     >>> loss_decrease([3.0, 3.0], [1.0, 1.0], [2.0, -1.0])
     array([ 2. , -2.5])
     """
-
-    def compute(module: Engines, columns: list[Array], on_device: bool) -> Array:
-        return arrays.placed(module.loss_decrease(loss, *columns), device=on_device)
-
-    return _run(compute, engine, y, loss, margins=margins, steps=steps)
+    columns = _read_columns(y, loss, margins=margins, steps=steps)
+    return _run(lambda module, moved: [module.loss_decrease(loss, *moved)], columns, engine)[0]
 
 
 def read_targets(y: object, loss: object) -> Array:
@@ -145,22 +134,22 @@ def best_constant(targets: HostArray, weights: HostArray | None, loss: str) -> f
     return math.log(mean / (1 - mean))
 
 
-def _run(
-    compute: Callable[[Engines, list[Array], bool], _Result],
-    engine: str | None,
-    y: object,
-    loss: str,
-    **per_row: object,
-) -> _Result:
+def _read_columns(y: object, loss: str, **per_row: object) -> list[Array]:
     columns = [read_targets(y, loss)]
     for name, given in per_row.items():
         columns.append(arrays.contiguous(arrays.real_array(given, name), np.float64))
         arrays.check_length(columns[-1], name, len(columns[0]), "entry of y")
         arrays.check_finite(columns[-1], name)
+    return columns
+
+
+def _run(step: _Step, columns: list[Array], engine: str | None) -> tuple[Array, ...]:
+    """What `step` gives on the chosen engine, put on the GPU if any of `columns` is there."""
     on_device = any(map(arrays.on_device, columns))
 
-    def on_engine(chosen: device.Engine) -> _Result:
+    def compute(chosen: device.Engine) -> tuple[Array, ...]:
         moved = [arrays.placed(column, device=chosen == "cuda") for column in columns]
-        return compute(OPERATION.module(chosen), moved, on_device)
+        found = step(OPERATION.module(chosen), moved)
+        return tuple(None if a is None else arrays.placed(a, device=on_device) for a in found)
 
-    return OPERATION.run(engine, len(columns[0]), on_engine, on_device=on_device)
+    return OPERATION.run(engine, len(columns[0]), compute, on_device=on_device)

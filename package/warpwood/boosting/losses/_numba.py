@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.boosting.losses import formulas
+from warpwood.boosting.losses import _numpy as formulas
 from warpwood.histograms import workers
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import inlined, kernel
@@ -30,9 +30,7 @@ def derivatives(loss: str, y: HostArray, margins: HostArray) -> tuple[HostArray,
 
 def loss_decrease(loss: str, y: HostArray, margins: HostArray, steps: HostArray) -> HostArray:
     decrease = np.empty_like(y)
-    _in_chunks(
-        lambda *chunks: _fill_decrease(loss == "squared", *chunks), y, margins, steps, decrease
-    )
+    _in_chunks(partial(_fill_decrease, loss == "squared"), y, margins, steps, decrease)
     return decrease
 
 

@@ -1,6 +1,5 @@
 """Launch the kernels of histogram.cu."""
 
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -8,9 +7,8 @@ import numpy as np
 
 from warpwood.arrays import Array
 from warpwood.histograms import workers
-from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.layout import QUAD, BinLayout
-from warpwood.histograms.row_lists import joined, sizes_of
+from warpwood.histograms.layout import QUAD, BinLayout, BinMatrix
+from warpwood.histograms.row_lists import RowLists, joined, sizes_of
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -58,11 +56,7 @@ def plan(matrix: BinMatrix, values: Array, layout: BinLayout, n_folds: int) -> H
 
 
 def build(
-    matrix: BinMatrix,
-    values: Array,
-    row_sets: Sequence[Array | None],
-    layout: BinLayout,
-    n_folds: int,
+    matrix: BinMatrix, values: Array, row_sets: RowLists, layout: BinLayout, n_folds: int
 ) -> list[Array]:
     sizes, planned = sizes_of(row_sets, matrix.n_rows), plan(matrix, values, layout, n_folds)
     shape = (len(sizes), layout.total_bins, n_folds, 2 * values.shape[1])

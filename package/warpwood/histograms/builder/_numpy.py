@@ -1,22 +1,16 @@
 """Histograms in NumPy: for each feature, an integer scatter-add of each lane."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.layout import BinLayout
+from warpwood.histograms.layout import BinLayout, BinMatrix
+from warpwood.histograms.row_lists import RowLists
 
 CHUNK_ROWS = 1 << 14  # every feature reads the chunk again, so it should stay in cache
 
 
 def build(
-    matrix: BinMatrix,
-    values: HostArray,
-    row_sets: Sequence[HostArray | None],
-    layout: BinLayout,
-    n_folds: int,
+    matrix: BinMatrix, values: HostArray, row_sets: RowLists, layout: BinLayout, n_folds: int
 ) -> list[HostArray]:
     return [_add_up(matrix, values, rows, layout, n_folds) for rows in row_sets]
 

@@ -16,6 +16,8 @@ ROWS_PER_WORKER = 1 << 16
 # does not wait for the one before it.
 _TABLES = 4
 
+Columns = tuple[HostArray, ...]
+
 
 def count_exponents(columns: list[HostArray]) -> HostArray:
     alike = _alike(columns)
@@ -38,7 +40,7 @@ def quantise(columns: list[HostArray], steps: list[float]) -> HostArray:
     return values
 
 
-def _alike(columns: list[HostArray]) -> tuple[HostArray, ...]:
+def _alike(columns: list[HostArray]) -> Columns:
     """Numba indexes only tuples of one type, and being read-only is part of an array's type."""
     return tuple(frozen(column.view()) for column in columns)
 
@@ -50,7 +52,7 @@ def exponent_field(value: float) -> Any:
 
 
 @kernel
-def _count(columns: tuple[HostArray, ...], start: int, stop: int, counts: HostArray) -> None:
+def _count(columns: Columns, start: int, stop: int, counts: HostArray) -> None:
     for lane in range(len(columns)):
         chunk = columns[lane][start:stop]
         tables = np.zeros(N_EXPONENTS * _TABLES, np.int32)
@@ -63,11 +65,7 @@ def _count(columns: tuple[HostArray, ...], start: int, stop: int, counts: HostAr
 
 @kernel
 def _quantise(
-    columns: tuple[HostArray, ...],
-    steps: tuple[float, ...],
-    start: int,
-    stop: int,
-    values: HostArray,
+    columns: Columns, steps: tuple[float, ...], start: int, stop: int, values: HostArray
 ) -> None:
     for row in range(start, stop):
         for lane in range(len(columns)):

@@ -1,13 +1,11 @@
 """Launch the kernels of partition.cu."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from warpwood.arrays import Array
-from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.partition.rules import Rule
-from warpwood.histograms.row_lists import joined, sizes_of
+from warpwood.histograms.layout import BinMatrix
+from warpwood.histograms.partition import Rule
+from warpwood.histograms.row_lists import RowLists, joined, sizes_of
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -22,9 +20,7 @@ SMALL_NODE_ROWS = 16 * SMALL_NODE_BLOCK
 _WARP = 32
 
 
-def partition(
-    bins: BinMatrix, row_sets: Sequence[Array | None], rules: Sequence[Rule]
-) -> tuple[Array, list[int]]:
+def partition(bins: BinMatrix, row_sets: RowLists, rules: list[Rule]) -> tuple[Array, list[int]]:
     cp = cuda.cupy()
     sizes = sizes_of(row_sets, bins.n_rows)
     n_rows, matrix = sum(sizes), (bins.by_row, bins.by_row.shape[1])
@@ -55,9 +51,7 @@ def partition(
     return ordered, totals.tolist()
 
 
-def _node_of_each_block(
-    sizes: Array, rules: Sequence[Rule], warp_rows: int, block_warps: int
-) -> Array:
+def _node_of_each_block(sizes: Array, rules: list[Rule], warp_rows: int, block_warps: int) -> Array:
     """A row for each block, with the fields of the kernels' `Node`."""
     blocks = -(-sizes // (warp_rows * block_warps))
     warps = blocks * block_warps

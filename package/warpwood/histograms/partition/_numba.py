@@ -4,24 +4,26 @@ The nodes' rows lie one after another, and a task takes a range of them. A chunk
 has of one node, so the sum of their two numbers is the chunk's own.
 """
 
-from collections.abc import Sequence
 from itertools import accumulate, chain
 
 import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.histograms import workers
-from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.partition.rules import Rule
-from warpwood.histograms.row_lists import joined, sizes_of
+from warpwood.histograms.layout import BinMatrix
+from warpwood.histograms.partition import Rule
+from warpwood.histograms.row_lists import RowLists, joined, sizes_of
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import inlined, kernel
 
 ROWS_PER_WORKER = 1 << 16
 
+# Where each node's rows start, the rows of a task, the split chunks, and each chunk's left rows.
+Chunks = tuple[HostArray, int, HostArray, HostArray]
+
 
 def partition(
-    bins: BinMatrix, row_sets: Sequence[HostArray | None], rules: Sequence[Rule]
+    bins: BinMatrix, row_sets: RowLists, rules: list[Rule]
 ) -> tuple[HostArray, list[int]]:
     offsets = np.array([0, *accumulate(sizes_of(row_sets, bins.n_rows))])
     n_rows, table = int(offsets[-1]), np.array(list(chain.from_iterable(rules))).reshape(-1, 3)
@@ -31,9 +33,10 @@ def partition(
     step, n_workers = workers.plan(n_rows, ROWS_PER_WORKER)
     scratch, ordered = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
     lefts, totals = np.empty(n_rows // step + len(rules), np.int64), np.zeros(len(rules), np.int64)
+    chunks = offsets, step, scratch, lefts
     for run in (
-        lambda task, _: _split(columns, listed, table, offsets, step, task, scratch, lefts),
-        lambda task, _: _join(scratch, lefts, offsets, step, task, ordered, totals),
+        lambda task, _: _split(columns, listed, table, chunks, task),
+        lambda task, _: _join(chunks, task, ordered, totals),
     ):
         cpu.run_tasks(run, -(-n_rows // step), n_workers)
     return ordered, totals.tolist()
@@ -46,15 +49,9 @@ def _chunk(offsets: HostArray, node: int, step: int, task: int) -> tuple[int, in
 
 @kernel
 def _split(
-    columns: HostArray,
-    rows: HostArray,
-    rules: HostArray,
-    offsets: HostArray,
-    step: int,
-    task: int,
-    scratch: HostArray,
-    lefts: HostArray,
+    columns: HostArray, rows: HostArray, rules: HostArray, chunks: Chunks, task: int
 ) -> None:
+    offsets, step, scratch, lefts = chunks
     for node in range(len(rules)):
         start, stop = _chunk(offsets, node, step, task)
         if start < stop:
@@ -65,15 +62,8 @@ def _split(
 
 
 @kernel
-def _join(
-    scratch: HostArray,
-    lefts: HostArray,
-    offsets: HostArray,
-    step: int,
-    task: int,
-    ordered: HostArray,
-    totals: HostArray,
-) -> None:
+def _join(chunks: Chunks, task: int, ordered: HostArray, totals: HostArray) -> None:
+    offsets, step, scratch, lefts = chunks
     for node in range(len(totals)):
         start, stop = _chunk(offsets, node, step, task)
         if start < stop:
@@ -88,12 +78,7 @@ def _join(
 
 @kernel
 def split_chunk(
-    column: HostArray,
-    rows: HostArray,
-    start: int,
-    last_left: int,
-    exception: int,
-    chunk: HostArray,
+    column: HostArray, rows: HostArray, start: int, last_left: int, exception: int, chunk: HostArray
 ) -> int:
     """Fill `chunk` with left rows from the front and right rows from the back; count the left."""
     n_left = 0

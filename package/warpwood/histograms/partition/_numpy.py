@@ -1,16 +1,15 @@
 """A stable partition in NumPy."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.histograms.bin_matrix import BinMatrix
-from warpwood.histograms.partition.rules import Rule
+from warpwood.histograms.layout import BinMatrix
+from warpwood.histograms.partition import Rule
+from warpwood.histograms.row_lists import RowLists
 
 
 def partition(
-    bins: BinMatrix, row_sets: Sequence[HostArray | None], rules: Sequence[Rule]
+    bins: BinMatrix, row_sets: RowLists, rules: list[Rule]
 ) -> tuple[HostArray, list[int]]:
     pairs = [sides(bins, rows, rule) for rows, rule in zip(row_sets, rules, strict=True)]
     ordered = np.concatenate([side for pair in pairs for side in pair])

@@ -1,30 +1,26 @@
 """The best split of each node, from its histogram."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from warpwood import arrays, device, scalars
-from warpwood.arrays import Array, HostArray
-from warpwood.boosting.splits.records import Limits, gain_factors, missing_goes_left, steps_of
+from warpwood.arrays import HostArray
+from warpwood.boosting import growth
+from warpwood.boosting.growth import Limits, gain_factors, missing_goes_left, steps_of
 from warpwood.errors import InputError
-from warpwood.histograms.builder.core import one_per_node
+from warpwood.histograms.builder import one_per_node
 from warpwood.histograms.fixed_point import Scale
 from warpwood.histograms.histogram import Histogram
-from warpwood.histograms.layout import BinLayout
-from warpwood.histograms.partition.rules import read_missing_bin
-
-
-class Engines(Protocol):
-    def search(self, nodes: Sequence[Array], layout: BinLayout, limits: Limits) -> HostArray:
-        """A `SPLIT` record for each node's cells."""
-
+from warpwood.histograms.partition import read_missing_bin
 
 # It runs where the histograms are, so it never chooses an engine.
-OPERATION = device.Operation[Engines](__name__, small=0, checks=["histograms", "build_many"])
+OPERATION = device.Operation[growth.Engines](
+    growth.__name__, small=0, checks=["histograms", "build_many"]
+)
 
 
 class Sums(NamedTuple):
@@ -133,11 +129,7 @@ def _check(histogram: object, name: str) -> None:
 
 
 def _search(
-    histograms: list[Histogram],
-    missing_bin: int | None,
-    min_rows: int,
-    min_hessian: float,
-    l2: float,
+    nodes: list[Histogram], missing_bin: int | None, min_rows: int, min_hessian: float, l2: float
 ) -> list[Split | None]:
     wanted = (
         read_missing_bin(missing_bin),
@@ -146,7 +138,7 @@ def _search(
         scalars.real(l2, "l2", low=0),
     )
     found = []
-    for _, run in groupby(histograms, _what_one_search_shares):
+    for _, run in groupby(nodes, _what_one_search_shares):
         alike = list(run)
         engine, scale = OPERATION.module(_engine_for(alike[0])), alike[0].scale
         cells, layout = [each._cells for each in alike], alike[0]._contents.layout
@@ -156,13 +148,8 @@ def _search(
 
 
 def _what_one_search_shares(histogram: Histogram) -> tuple[object, ...]:
-    contents = histogram._contents
-    return (
-        isinstance(histogram._stored, np.ndarray),
-        histogram.engine,
-        contents.scale,
-        contents.layout.bin_counts,
-    )
+    contents, on_host = histogram._contents, isinstance(histogram._stored, np.ndarray)
+    return on_host, histogram.engine, contents.scale, contents.layout.bin_counts
 
 
 def _engine_for(histogram: Histogram) -> device.Engine:
