@@ -19,12 +19,12 @@ from tests.graphs.features.definition import (
     rows_of,
     sample,
 )
-from warpwood.graphs.features.events import batch
 
 
 @pytest.fixture
 def small_tasks(monkeypatch):
-    monkeypatch.setattr(batch, "QUESTIONS_PER_TASK", {"numpy": 30, "numba": 7, "cuda": 60})
+    sizes = {"numpy": 30, "numba": 7, "cuda": 60}
+    monkeypatch.setattr("warpwood.graphs.features.events.QUESTIONS_PER_TASK", sizes)
 
 
 @cache

@@ -18,7 +18,7 @@ from tests.graphs.features.definition import (
     rows_of,
     sample,
 )
-from warpwood.graphs.features.stream import history
+from warpwood.graphs.features.stream import ledger
 
 FINITE = OPTIONS | {"windows": [4, 9]}
 
@@ -44,7 +44,7 @@ def test_one_record_at_a_time_equals_the_batch(engine):
 @pytest.mark.parametrize("seed", range(6))
 def test_any_pieces_in_any_allowed_order_equal_the_batch(seed, monkeypatch, tmp_path):
     """Events come late, labels come later still, and questions jump back and forth."""
-    monkeypatch.setattr(history, "SHORT", seed % 3)
+    monkeypatch.setattr(ledger, "SHORT", seed % 3)
     random, options = np.random.default_rng(seed), OPTIONS if seed == 5 else FINITE
     events = sample(240, seed, nodes=4 + 3 * (seed % 2), span=60)
     events["t"] = events["t"] / (4 if seed == 4 else 1)

@@ -21,10 +21,9 @@ def search(ascending: Array, wanted: Array) -> Array:
 
 def count_distinct(previous: Array, starts: Array, stops: Array) -> Array:
     """An event is a repeat from the question that it enters until its like has left."""
-    enters = search(stops, arrays.namespace(previous).arange(1, len(previous) + 1))
-    leaves = arrays.namespace(previous).maximum(
-        search(starts, previous.astype(np.int64) + 1), enters
-    )
+    xp = arrays.namespace(previous)
+    enters = search(stops, xp.arange(1, len(previous) + 1))
+    leaves = xp.maximum(search(starts, previous.astype(np.int64) + 1), enters)
     changes = occurrences(enters, len(starts) + 1) - occurrences(leaves, len(starts) + 1)
     return stops - starts - changes[:-1].cumsum()
 

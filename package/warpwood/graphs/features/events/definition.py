@@ -29,16 +29,9 @@ SECOND = 10**9
 LONGEST = 2**62  # so that a window and a delay add up within 64 bits
 _UNITS = {"d": 86_400 * SECOND, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND}
 _UNITS |= {"ms": 10**6, "us": 1000, "ns": 1, "w": 604_800 * SECOND}
+_WORDS = {"week": "w", "day": "d", "hour": "h", "minute": "min", "second": "s"}
+_WORDS |= {"min": "min", "sec": "s"}
 _DTYPES = ("float32", "float64", np.float32, np.float64, float)
-_WORDS = {
-    "week": "w",
-    "day": "d",
-    "hour": "h",
-    "minute": "min",
-    "min": "min",
-    "second": "s",
-    "sec": "s",
-}
 
 
 class Duration(NamedTuple):
@@ -95,9 +88,8 @@ class Definition:
         self.time = _name(time, "time")
         if len({source, target, time}) < 3:
             raise InputError("source, target and time must name three different columns")
-        self.values = [
-            _name(name, "each of values") for name in _several(() if values is None else values)
-        ]
+        values = () if values is None else values
+        self.values = [_name(name, "each of values") for name in _several(values)]
         self.windows = list(map(_window, _several(windows)))  # None is all the past
         self.delays = self._delays({} if delays is None else delays)
         self.bipartite = scalars.flag(bipartite, "bipartite")
@@ -138,13 +130,8 @@ class Definition:
 
     def names_of(self, event_set: str) -> list[str]:
         """In the order in which the batch and the stream fill them in."""
-        counts = ["count"] * ("count" in self.stats) + ["distinct"] * self.counts_distinct(
-            event_set
-        )
-        stats = [
-            *counts,
-            *(f"{value}_{stat}" for value in self.values for stat in self.value_stats),
-        ]
+        stats = ["count"] * ("count" in self.stats) + ["distinct"] * self.counts_distinct(event_set)
+        stats += [f"{value}_{stat}" for value in self.values for stat in self.value_stats]
         names = [f"{stat}_{w.name if w else 'all'}" for w in self.windows for stat in stats]
         return [f"{event_set}_{name}" for name in names + ["since"] * ("since" in self.stats)]
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -74,9 +74,8 @@ def _codes(columns: list[Any]) -> list[Array]:
         if high - low <= arrays.INT32_MAX:
             return [(end - low).astype(np.int32) for end in ids]
     if on_host:
-        codes = to_numpy(
-            cpu.interruptibly(pa.concat_arrays(columns).dictionary_encode, 8 * n_events).indices
-        )
+        encoded = cpu.interruptibly(pa.concat_arrays(columns).dictionary_encode, 8 * n_events)
+        codes = to_numpy(encoded.indices)
     else:
         cp = arrays.namespace(columns[0])
         codes = cp.unique(cp.concatenate(columns), return_inverse=True)[1].astype(np.int32)
@@ -121,7 +120,7 @@ def _from_frame(given: Any, wanted: Definition, optional: Collection[ColumnName]
             raise InputError("times on the GPU are plain numbers, so they take no date_format")
         return _from_device(native, names, where)
     columns = [pa.nulls(n_rows) if at is None else _arrow(frame, at, where) for at in places]
-    events = _joined(iter([(columns, where)]), wanted, "events", is_text_file=False)
+    events = _joined([(columns, where)], wanted, "events", is_text_file=False)
     index = frame.original.index if hasattr(frame.original, "iloc") else None
     return replace(events, index=index)
 
@@ -177,12 +176,10 @@ def _file_batches(
 ) -> Iterator[tuple[list[Column], Where]]:
     ends = [table.position(wanted.source, "source"), table.position(wanted.target, "target")]
     time = table.position(wanted.time, "time")
-    values = [
-        None
-        if name in optional and table.find(str(name)) is None
-        else table.position(name, "values")
-        for name in wanted.values
-    ]
+    values = []
+    for name in wanted.values:
+        is_absent = name in optional and table.find(str(name)) is None
+        values.append(None if is_absent else table.position(name, "values"))
     kinds = {at: Kind.NUMBER for at in values if at is not None}
     kinds |= dict.fromkeys([*ends, time], Kind.ID if table.is_text else Kind.TEXT)
     numeric = [at for at in (*ends, time) if table.is_text and not table.holds_text(at)]
@@ -209,7 +206,7 @@ def _numbered_ids(cells: Column, name: ColumnName, where: Where) -> Column:
 
 
 def _joined(
-    batches: Iterator[tuple[list[Column], Where]], wanted: Definition, name: str, is_text_file: bool
+    batches: Iterable[tuple[list[Column], Where]], wanted: Definition, name: str, is_text_file: bool
 ) -> Events:
     parts = [
         (
@@ -227,9 +224,7 @@ def _joined(
     sources, targets, times, *values = zip(*parts, strict=True)
     ends = {wanted.source: sources, wanted.target: targets}
     groups = [{end: ids} for end, ids in ends.items()] if wanted.bipartite else [ends]
-    source, target = [
-        column for group in groups for column in _of_one_type(group, name, is_text_file)
-    ]
+    source, target = [ids for group in groups for ids in _of_one_type(group, name, is_text_file)]
     clock, *others = sorted({_clock(part, wanted.date_format) for part in times})
     if others:
         raise InputError(f"{name}: column {wanted.time!r} holds both {clock} and {others[0]}")

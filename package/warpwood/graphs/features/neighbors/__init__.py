@@ -24,8 +24,6 @@ from warpwood.support.memory import check_fits
 from warpwood.support.progress import progress_bar
 from warpwood.support.wording import listed
 
-__all__ = ["neighbor_features"]
-
 STATS = ("mean", "sum", "min", "max")
 
 

@@ -17,14 +17,12 @@ from warpwood.device import Engine, Operation
 from warpwood.errors import InputError
 from warpwood.graphs.csr import Csr
 from warpwood.graphs.features.similarity import measures
-from warpwood.graphs.features.similarity.measures import COSINE, JACCARD, MEASURES, Neighborhoods
+from warpwood.graphs.features.similarity.measures import COSINE, JACCARD, MEASURES, Query
 from warpwood.graphs.inputs import as_graph
 from warpwood.graphs.labels import Labels
 from warpwood.graphs.results.tables import ROWS_SHOWN, Preview, Tabular
 from warpwood.support.progress import progress_bar
 from warpwood.support.wording import counted, listed
-
-__all__ = ["SimilarNodes", "most_similar", "similarity"]
 
 PLACES_PER_BATCH = 1 << 22  # nodes times k, of which those that stay empty are dropped
 
@@ -34,14 +32,7 @@ class Engines(Protocol):
         """For each pair of int32 positions, the sum of `terms` over the nodes in both rows."""
 
     def best(
-        self,
-        graph: Neighborhoods,
-        terms: Array,
-        kind: int,
-        sources: Array,
-        k: int,
-        linked: bool,
-        advance: Callable[[int], None],
+        self, query: Query, sources: Array, advance: Callable[[int], None]
     ) -> tuple[Array, Array]:
         """Each source's k best nodes and their ratios, in any order; 0 where it has fewer."""
 
@@ -236,13 +227,14 @@ def most_similar(
 
     def compute(chosen: Engine) -> SimilarNodes:
         near = measures.neighborhoods(adjacency, device=chosen == "cuda")
-        terms, step = measures.terms_of(near, measure), max(1, PLACES_PER_BATCH // k)
+        query = Query(near, measures.terms_of(near, measure), kind, k, linked)
+        step = max(1, PLACES_PER_BATCH // k)
         parts = [(np.zeros(0), everyone[:0], everyone[:0])]
         with progress_bar("Finding similar nodes", len(sources), enabled=shown) as advance:
             for start in range(0, len(sources), step):
                 batch = sources[start : start + step]
                 placed = arrays.placed(batch, device=chosen == "cuda")
-                best = OPERATION.module(chosen).best(near, terms, kind, placed, k, linked, advance)
+                best = OPERATION.module(chosen).best(query, placed, advance)
                 parts.append(_ranked(batch, *map(arrays.to_host, best)))
         scores, owners, others = map(np.concatenate, zip(*parts, strict=True))
         scores = np.sqrt(scores) if kind == COSINE else scores

@@ -6,7 +6,7 @@ import numpy as np
 
 from warpwood.arrays import Array
 from warpwood.graphs.csr import Csr
-from warpwood.graphs.features.similarity.measures import TIE_BITS, Neighborhoods
+from warpwood.graphs.features.similarity.measures import TIE_BITS, Query
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -26,15 +26,8 @@ def shared_sums(rows: Csr, terms: Array, sources: Array, targets: Array) -> Arra
     return sums
 
 
-def best(
-    graph: Neighborhoods,
-    terms: Array,
-    kind: int,
-    sources: Array,
-    k: int,
-    linked: bool,
-    advance: Callable[[int], None],
-) -> tuple[Array, Array]:
+def best(query: Query, sources: Array, advance: Callable[[int], None]) -> tuple[Array, Array]:
+    graph, terms, kind, k, linked = query
     cp, rows = cuda.cupy(), graph.rows
     room = cuda.card().memory // SCRATCH_SHARE // (12 * rows.n_nodes)
     blocks = max(1, min(blocks_for(len(sources), 1), room))

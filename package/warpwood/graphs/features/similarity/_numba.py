@@ -6,8 +6,8 @@ import numpy as np
 from numpy import uint64
 
 from warpwood.arrays import HostArray
-from warpwood.graphs.csr import Csr, running_totals
-from warpwood.graphs.features.similarity.measures import COSINE, JACCARD, TIE_BITS, Neighborhoods
+from warpwood.graphs.csr import Csr
+from warpwood.graphs.features.similarity.measures import COSINE, JACCARD, TIE_BITS, Query, blocks
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import inlined, uncounted_kernel
 
@@ -17,11 +17,17 @@ _SEARCH_FROM = 8  # how many times as long one row must be for a search to beat 
 _BELOW_ANY_TIE = 1 - 2.0 ** (TIE_BITS - 50)
 _ONE = uint64(1)
 
+Rows = tuple[HostArray, HostArray]  # from `Csr.unsigned`
+# The rows, and each node's term, size and loop.
+Nodes = tuple[Rows, HostArray, HostArray, HostArray]
+# A worker's sums and touched nodes, and each source's best nodes and their ratios.
+Buffers = tuple[HostArray, HostArray, HostArray, HostArray]
+
 
 def shared_sums(rows: Csr, terms: HostArray, sources: HostArray, targets: HostArray) -> HostArray:
     sums, csr = np.empty(len(sources)), rows.unsigned()
     cpu.run_ranges(
-        lambda a, b, _: _shared_sums(*csr, terms, sources[a:b], targets[a:b], sums[a:b]),
+        lambda a, b, _: _shared_sums(csr, terms, sources[a:b], targets[a:b], sums[a:b]),
         len(sources),
         PAIRS_PER_TASK,
     )
@@ -29,45 +35,35 @@ def shared_sums(rows: Csr, terms: HostArray, sources: HostArray, targets: HostAr
 
 
 def best(
-    graph: Neighborhoods,
-    terms: HostArray,
-    kind: int,
-    sources: HostArray,
-    k: int,
-    linked: bool,
-    advance: Callable[[int], None],
+    query: Query, sources: HostArray, advance: Callable[[int], None]
 ) -> tuple[HostArray, HostArray]:
+    graph, terms, kind, k, linked = query
     rows = graph.rows
     degrees = rows.degrees().astype(np.int64)
     # Taking each neighbour to have the degree that an edge's end has on average.
-    paths = running_totals(degrees[sources] * (1 + degrees @ degrees // max(rows.n_entries, 1)))
-    starts = np.flatnonzero(np.diff(paths[:-1] // PATHS_PER_TASK, prepend=-1))
-    bounds, workers = [*starts.tolist(), len(sources)], cpu.workers_for(len(starts))
+    paths = degrees[sources] * (1 + degrees @ degrees // max(rows.n_entries, 1))
+    parts = blocks(paths, PATHS_PER_TASK)
+    workers = cpu.workers_for(len(parts))
     sums = np.zeros((workers, rows.n_nodes))
     touched = np.empty((workers, rows.n_nodes + 1), np.uint32)
     others, found = np.zeros((len(sources), k), np.int32), np.zeros((len(sources), k))
+    nodes = rows.unsigned(), terms, graph.sizes, graph.loops
 
     def task(index: int, worker: int) -> None:
-        part = slice(*bounds[index : index + 2])
-        _best(
-            *rows.unsigned(), terms, graph.sizes, graph.loops, kind, linked, sources[part],
-            sums[worker], touched[worker], others[part], found[part],
-        )  # fmt: skip
+        part = parts[index]
+        buffers = sums[worker], touched[worker], others[part], found[part]
+        _best(nodes, kind, linked, sources[part], buffers)
         advance(part.stop - part.start)
 
-    cpu.run_tasks(task, len(starts), workers)
+    cpu.run_tasks(task, len(parts), workers)
     return others, found
 
 
 @uncounted_kernel
 def _shared_sums(
-    indptr: HostArray,
-    indices: HostArray,
-    terms: HostArray,
-    sources: HostArray,
-    targets: HostArray,
-    sums: HostArray,
+    rows: Rows, terms: HostArray, sources: HostArray, targets: HostArray, sums: HostArray
 ) -> None:
+    indptr, indices = rows
     for pair in range(len(sources)):
         short, short_end = uint64(indptr[sources[pair]]), uint64(indptr[sources[pair] + 1])
         long, long_end = uint64(indptr[targets[pair]]), uint64(indptr[targets[pair] + 1])
@@ -89,20 +85,9 @@ def _shared_sums(
 
 
 @uncounted_kernel
-def _best(
-    indptr: HostArray,
-    indices: HostArray,
-    terms: HostArray,
-    sizes: HostArray,
-    loops: HostArray,
-    kind: int,
-    linked: bool,
-    sources: HostArray,
-    sums: HostArray,
-    touched: HostArray,
-    others: HostArray,
-    found: HostArray,
-) -> None:
+def _best(nodes: Nodes, kind: int, linked: bool, sources: HostArray, buffers: Buffers) -> None:
+    (indptr, indices), terms, sizes, loops = nodes
+    sums, touched, others, found = buffers
     for slot in range(len(sources)):
         node, n_touched, paths = sources[slot], uint64(0), 0.0
         for entry in range(uint64(indptr[node]), uint64(indptr[node + 1])):

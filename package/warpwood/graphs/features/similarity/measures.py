@@ -1,6 +1,7 @@
 """What every engine is given: the undirected rows, and what a shared neighbour is worth."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.csr import Csr, from_undirected_edge_list
+from warpwood.graphs.csr import Csr, from_undirected_edge_list, running_totals
 
 # How the sum over shared neighbours becomes a ratio. A cosine's ratio is its square, which is
 # rational, so that equal cosines have equal bits.
@@ -29,6 +30,16 @@ class Neighborhoods(NamedTuple):
     rows_with_loops: Csr
     sizes: Array  # float64: each node's neighbours, itself among them if it has a loop
     loops: Array  # uint8
+
+
+class Query(NamedTuple):
+    """Which matches are wanted, whatever the source."""
+
+    graph: Neighborhoods
+    terms: Array
+    kind: int
+    k: int
+    linked: bool
 
 
 def neighborhoods(graph: Adjacency, *, device: bool) -> Neighborhoods:
@@ -70,3 +81,9 @@ def tie_keys(values: HostArray) -> HostArray:
     """Integers in the order of ratios, and equal where those tie."""
     keys: HostArray = (values.view(np.int64) + (1 << TIE_BITS - 1)) >> TIE_BITS
     return keys
+
+
+def blocks(costs: HostArray, per_block: int) -> list[slice]:
+    """Consecutive runs of items, each of which costs about `per_block`."""
+    starts = np.flatnonzero(np.diff(running_totals(costs)[:-1] // per_block, prepend=-1))
+    return [slice(*bounds) for bounds in pairwise([*starts.tolist(), len(costs)])]

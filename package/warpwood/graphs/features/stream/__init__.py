@@ -1,35 +1,54 @@
 """The features of `event_features`, one request at a time."""
 
 import math
+import re
 import struct
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from warpwood import arrays
 from warpwood.errors import InputError
 from warpwood.graphs.features.events.definition import (
+    DATES,
     NUMBERS,
     SECOND,
+    ZONED_DATES,
     ColumnName,
     Definition,
     duration,
 )
-from warpwood.graphs.features.stream.history import Time
-from warpwood.graphs.features.stream.ledger import PAIR, Event, Ledger
-from warpwood.graphs.features.stream.records import Arrivals, read_arrivals
+from warpwood.graphs.features.events.reading import LARGEST_VALUE, read_events
+from warpwood.graphs.features.stream.ledger import PAIR, Event, Ledger, Time
 from warpwood.graphs.features.table import Features
 from warpwood.io.archive import Archive, load_archive, save_archive
 from warpwood.io.files import PathLike
+from warpwood.io.frames import as_record
+from warpwood.support.dates import NUMBERED
 from warpwood.support.wording import counted, listed
-
-__all__ = ["EventStream", "load_stream"]
 
 KIND, VERSION = "stream", 1
 _FORGOTTEN = ("sources", "targets", "pairs")  # the names of `Ledger.forgotten` in a file
 _ID_KINDS = {int: "integers", str: "text"}
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?")
+_EPOCH, _ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_TICKS = {name: unit for name, (zero, unit) in NUMBERED.items() if zero == "1970-01-01"}
+
+
+class Arrivals(NamedTuple):
+    events: list[Event]
+    values: list[list[float]]
+    clock: str
+    is_record: bool = True
+    is_text_file: bool = False
+    index: Any = None
 
 
 class EventStream:
@@ -105,7 +124,7 @@ class EventStream:
         >>> stream
         <EventStream: 16 features, 2 events kept>
         """
-        arrivals = read_arrivals(events, self._wanted, self._delayed)
+        arrivals = _read_arrivals(events, self._wanted, self._delayed)
         with self._lock:
             if checked := self._checked(arrivals):
                 self._kinds = type(checked[0][1]), type(checked[0][2]), arrivals.clock
@@ -135,7 +154,7 @@ class EventStream:
             raise InputError("only a value that has a delay can be revealed, and none has")
         names = self._wanted.values
         optional = [name for name in names if [name] != self._delayed]
-        arrivals = read_arrivals(events, self._wanted, optional)
+        arrivals = _read_arrivals(events, self._wanted, optional)
         columns = list(map(names.index, self._delayed))
         if len(columns) > 1 and arrivals.events and np.isnan(arrivals.values)[:, columns].all():
             raise InputError(f"the events hold none of {listed(list(map(str, self._delayed)))}")
@@ -184,7 +203,7 @@ class EventStream:
         >>> stream.features({"a": 2, "b": 1, "t": 15}).to_dict()["reverse_since"]
         5.0
         """
-        arrivals, names = read_arrivals(events, self._asked), self._wanted.names
+        arrivals, names = _read_arrivals(events, self._asked), self._wanted.names
         rows = np.empty((len(arrivals.events), len(names)))
         memory: Any = rows  # NumPy declares its arrays to be buffers only from Python 3.12
         second = 1 if arrivals.clock == NUMBERS else SECOND
@@ -193,13 +212,8 @@ class EventStream:
             for place in _by_time(checked):
                 row = self._ledger.row(checked[place], second)
                 self._row_format.pack_into(memory, place * self._row_format.size, *row)
-        return Features(
-            rows.astype(self._wanted.dtype, copy=False),
-            names,
-            "numpy",
-            arrivals.index,
-            arrivals.is_record,
-        )
+        values = rows.astype(self._wanted.dtype, copy=False)
+        return Features(values, names, "numpy", arrivals.index, arrivals.is_record)
 
     def _matched(self, arrivals: Arrivals) -> list[Event]:
         """The events, if their ids and times are of this stream's kinds."""
@@ -337,3 +351,74 @@ def _restored(archive: Archive) -> EventStream:
     for event, row in sorted(zip(events, values, strict=True)):
         ledger.add(event, row)
     return stream
+
+
+def _read_arrivals(
+    given: Any, wanted: Definition, optional: Collection[ColumnName] = ()
+) -> Arrivals:
+    """A record or a table as events. The usual kinds of record are read without Arrow."""
+    if type(given) is dict and (plain := _plain_record(given, wanted, optional)):
+        return plain
+    record = None if isinstance(given, str | list) else as_record(given)
+    if record is not None and (plain := _plain_record(record, wanted, optional)):
+        return plain
+    table = read_events(given if record is None else [record], wanted, optional=optional)
+    ends = (
+        ids.to_pylist() if hasattr(ids, "to_pylist") else ids.tolist()
+        for ids in (table.sources, table.targets)
+    )
+    events = list(zip(table.times.tolist(), *ends, strict=True))
+    columns = np.array(list(map(arrays.to_host, table.values)))
+    values = columns.reshape(len(table.values), len(table)).T.tolist()
+    is_record = record is not None
+    return Arrivals(events, values, table.clock, is_record, table.is_text_file, table.index)
+
+
+def _plain_record(
+    record: Mapping[Any, Any], wanted: Definition, optional: Collection[ColumnName]
+) -> Arrivals | None:
+    """None for anything unusual or wrong, which the reader of tables then settles."""
+    source, target = _plain_id(record.get(wanted.source)), _plain_id(record.get(wanted.target))
+    time, clock = _plain_time(record.get(wanted.time), wanted.date_format)
+    is_mixed = type(source) is not type(target) and not wanted.bipartite
+    if source is None or target is None or is_mixed:
+        return None
+    if not (type(time) in (int, float) and abs(time) < 2**63):
+        return None
+    values = []
+    for name in wanted.values:
+        value: Any = record.get(name)
+        if value is None and (name in optional or name in record):
+            value = math.nan
+        elif isinstance(value, np.generic) and value.dtype.kind in "biuf":
+            value = value.item()
+        if type(value) not in (float, int, bool) or abs(value) > LARGEST_VALUE:
+            return None
+        values.append(float(value))
+    return Arrivals([(time, source, target)], [values], clock)
+
+
+def _plain_time(time: Any, date_format: str | None) -> tuple[Any, str]:
+    """A date in nanoseconds, and anything else as it is or as None; and its kind."""
+    if type(time) is str and not date_format and _ISO.fullmatch(time):
+        with suppress(ValueError):
+            time = datetime.fromisoformat(time)
+    elif isinstance(time, np.number) and time.dtype.kind in "iuf":
+        time = time.item()
+    if isinstance(time, datetime) and 1678 <= time.year < 2262:  # which pandas' NaT is not
+        epoch, clock = (_EPOCH, DATES) if time.utcoffset() is None else (_ZONED_EPOCH, ZONED_DATES)
+        exact = getattr(time, "value", None)  # pandas keeps nanoseconds
+        return exact or (time - epoch) // _MICROSECOND * 1000, clock
+    if type(time) is int and date_format in _TICKS:
+        return time * _TICKS[date_format], ZONED_DATES
+    return None if date_format else time, NUMBERS
+
+
+def _plain_id(label: object) -> Any:
+    if type(label) is str:
+        return label or None
+    if type(label) is int or isinstance(label, np.integer):
+        return int(label)
+    if isinstance(label, float) and label.is_integer() and abs(label) < 2**53:
+        return int(label)
+    return None
