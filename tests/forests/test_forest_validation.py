@@ -13,8 +13,7 @@ from tests.forests.handmade import among, chain, forest_of, leaf, random_forest,
 from warpwood.forests import structure
 from warpwood.forests.cut_names import CutNames
 from warpwood.forests.forest import ARCHIVE_KIND, ARCHIVE_VERSION
-from warpwood.forests.nodes import Kind, Nodes
-from warpwood.forests.thresholds import through_float32
+from warpwood.forests.nodes import Kind, Nodes, through_float32
 from warpwood.io.archive import save_archive
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)

@@ -1,7 +1,9 @@
 """`Forest`: an immutable tree ensemble that has been checked, whichever library made it."""
 
+import hashlib
+import json
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -15,10 +17,9 @@ from warpwood.forests import structure
 from warpwood.forests.category_statistics import CategoryStatistics
 from warpwood.forests.cut_names import CutNames
 from warpwood.forests.final_steps import InverseTransform
-from warpwood.forests.fingerprint import fingerprint_of
 from warpwood.forests.inputs import Inputs, OwnStep, Preprocessing, checked_feature_names
 from warpwood.forests.nodes import ARRAY_NAMES, Nodes, owned
-from warpwood.forests.outputs import MeanOfMembers, Outputs
+from warpwood.forests.outputs import UNKNOWN_LINK, MeanOfMembers, Outputs
 from warpwood.io.archive import save_archive
 from warpwood.runtime import cuda
 
@@ -26,6 +27,7 @@ ARCHIVE_KIND = "forest"
 ARCHIVE_VERSION = 2
 
 _Value = TypeVar("_Value")
+_UNKNOWN_IN_FORMAT_1 = {"mean_and_log_variance": "reg:normal", "expm1": "reg:squaredlog1perror"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -86,14 +88,12 @@ class Forest:
     def __post_init__(self) -> None:
         offsets = owned(self.tree_offsets, "tree_offsets", np.int64)
         structure.check_offsets(offsets, len(self.nodes))
-        self._keep("tree_offsets", offsets)
         if (self.nodes.leaf_id == -1).all():
             numbered = replace(self.nodes, leaf_id=structure.node_numbers(offsets))
             object.__setattr__(self, "nodes", numbered)
-        derived = structure.check_trees(self.nodes, offsets, self.n_features)
-        for name, array in zip(("_node_tree", "parent", "depth"), derived, strict=True):
-            self._keep(name, array)
-        self._keep("tree_output", self._checked_tree_output())
+        tree, parent, depth = structure.check_trees(self.nodes, offsets, self.n_features)
+        self._keep(tree_offsets=offsets, _node_tree=tree, parent=parent, depth=depth)
+        self._keep(tree_output=self._checked_tree_output())
         if sum(member.n_trees for member in self.outputs.members) not in (0, self.n_trees):
             raise InputError(f"the members must have {self.n_trees:,} trees between them")
 
@@ -104,8 +104,9 @@ class Forest:
         vars(changed).update(_host_cache={}, _device_cache=cuda.DeviceCache())
         return changed
 
-    def _keep(self, name: str, array: HostArray) -> None:
-        object.__setattr__(self, name, arrays.frozen(array))
+    def _keep(self, **named: HostArray) -> None:
+        for name, array in named.items():
+            object.__setattr__(self, name, arrays.frozen(array))
 
     def _checked_tree_output(self) -> HostArray:
         given = np.zeros(self.n_trees, np.int32) if self.tree_output is None else self.tree_output
@@ -164,25 +165,6 @@ class Forest:
         """Whether the features are warpwood's own, so that only the inputs mean much to a user."""
         steps = self.preprocessing and self.preprocessing.steps
         return any(isinstance(step, OwnStep) for step in steps or ())
-
-    @property
-    def _members(self) -> tuple["Forest", ...]:
-        """Forests of these same features, the mean of whose predictions is this one's."""
-
-        def cut() -> Iterator["Forest"]:
-            stop = 0
-            for n_trees, outputs in self.outputs.members:
-                start, stop = stop, stop + n_trees
-                offsets = self.tree_offsets[start : stop + 1]
-                yield replace(
-                    self,
-                    nodes=self.nodes.between(offsets[0], offsets[-1]),
-                    tree_offsets=offsets - offsets[0],
-                    tree_output=self.tree_output[start:stop],
-                    outputs=outputs,
-                )
-
-        return self._cached("members", lambda: tuple(cut())) or (self,)
 
     @property
     def _for_predictions(self) -> "Forest":
@@ -275,7 +257,7 @@ class Forest:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for the same model, however it was loaded, and whatever `missing=` was."""
-        return fingerprint_of(*self._to_parts())
+        return _fingerprint_of(*self._to_parts())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the forest to a file that `load_forest` reads back.
@@ -375,3 +357,41 @@ class Forest:
 
 def _rebuild(arguments: dict[str, Any]) -> Forest:
     return Forest(**arguments)
+
+
+def _fingerprint_of(metadata: dict[str, Any], columns: dict[str, HostArray]) -> str:
+    """The digest of what `Forest._to_parts` returns. It changes both arguments.
+
+    Saved counts carry a forest of their own, which must match the same model as any later release
+    loads it. So whatever loaders have learnt to read since format 1 is left out here.
+    """
+    inputs, outputs = metadata["inputs"], metadata["outputs"]
+    del inputs["missing"], metadata["transformed_names"], metadata["classes"], columns["cover"]
+    if metadata["library"] == "xgboost":
+        _as_if_cut(inputs)
+    if outputs["link"] == "sorted":
+        outputs["link"] = "identity"
+    if outputs["link"] in _UNKNOWN_IN_FORMAT_1:
+        outputs["link"] = UNKNOWN_LINK + _UNKNOWN_IN_FORMAT_1[outputs["link"]]
+    if outputs["link"].startswith(UNKNOWN_LINK):
+        outputs["base"] = []  # a live model tells it, but its file may not
+    # Loaders take logarithms, whose last bit may differ between machines.
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        columns["value"] = columns["value"].astype(np.float32)
+        for own in (outputs, *(member for _, member in outputs.get("members", ()))):
+            for name in ("base", "link_scale"):
+                own[name] = np.float32(own[name]).tolist()
+    digest = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode())
+    for array in columns.values():
+        digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()
+
+
+def _as_if_cut(inputs: dict[str, Any]) -> None:
+    """Restate XGBoost's whole names as they read when they may have been cut."""
+    categories, cut_names = dict(inputs["categories"]), dict(inputs["cut_names"])
+    for feature, names in categories.items():
+        if feature not in cut_names and not all(str(name).isascii() for name in names):
+            text = CutNames.of(map(str, names))
+            categories[feature], cut_names[feature] = text.likeliest(), asdict(text)
+    inputs["categories"], inputs["cut_names"] = list(categories.items()), sorted(cut_names.items())

@@ -15,7 +15,7 @@ from warpwood import scalars
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.cut_names import CutNames
-from warpwood.forests.thresholds import through_float32
+from warpwood.forests.nodes import through_float32
 
 MAX_FEATURES = 2**28
 
@@ -59,20 +59,16 @@ class Inputs:
 
     def __post_init__(self) -> None:
         n_features = scalars.integer(self.n_features, "n_features", low=1, high=MAX_FEATURES)
-        checked = {
-            "n_features": n_features,
-            "feature_names": checked_feature_names(self.feature_names, n_features),
-            "categories": {
-                scalars.integer(feature, "a categorical feature", high=n_features - 1): _names(
-                    names
-                )
-                for feature, names in sorted(self.categories.items())
+        vars(self).update(
+            n_features=n_features,
+            feature_names=checked_feature_names(self.feature_names, n_features),
+            categories={
+                scalars.integer(key, "a categorical feature", high=n_features - 1): _names(names)
+                for key, names in sorted(self.categories.items())
             },
-            "unplaced_categories": tuple(map(_names, self.unplaced_categories)),
-            "missing": _checked_missing(self.missing),
-        }
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
+            unplaced_categories=tuple(map(_names, self.unplaced_categories)),
+            missing=_checked_missing(self.missing),
+        )
 
     @property
     def missing_range(self) -> tuple[float, float] | None:

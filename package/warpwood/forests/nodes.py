@@ -23,6 +23,7 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 
 ZERO_BAND = float(np.float32(1e-35))
+_FLOAT32_OVERFLOW = 2.0**128
 
 
 class Kind(IntEnum):
@@ -30,6 +31,9 @@ class Kind(IntEnum):
     THRESHOLD = 1
     SET = 2
     ABSENT = 3  # pruned away: it keeps its number, but is no part of the tree
+
+
+_SPLITS = (Kind.THRESHOLD, Kind.SET)
 
 
 class Rounding(IntEnum):
@@ -49,8 +53,31 @@ def rounded(x: HostArray, rounding: HostArray | int) -> HostArray:
     return np.asarray(np.choose(rounding, [x, np.trunc(x), np.floor(x), np.floor(narrow), narrow]))
 
 
-def _column(dtype: type, blank: float) -> Any:
-    return field(default=None, metadata={"dtype": dtype, "blank": blank})
+def below(values: HostArray) -> HostArray:
+    """The next number down in the same dtype: `x < t` is `x <= below(t)`, unless t is -inf."""
+    with np.errstate(over="ignore", under="ignore"):
+        return np.asarray(np.nextafter(values, values.dtype.type(-np.inf)))
+
+
+def through_float32(limits: HostArray) -> HostArray:
+    """The largest double x with `float32(x) <= limit`, for each limit."""
+    with np.errstate(over="ignore", under="ignore"):
+        nearest = limits.astype(np.float32)
+        last = np.where(nearest > limits, below(nearest), nearest)
+        following = np.nextafter(last, np.float32(np.inf))
+        # Rounding changes halfway between the two, and treats infinity as 2^128.
+        low, high = (
+            np.clip(end.astype(np.float64), -_FLOAT32_OVERFLOW, _FLOAT32_OVERFLOW)
+            for end in (last, following)
+        )
+        halfway = (low + high) / 2
+        largest = np.where(halfway.astype(np.float32) <= last, halfway, below(halfway))
+    return np.where(last == np.inf, np.inf, largest)
+
+
+def _column(dtype: type, blank: float, *used_at: Kind) -> Any:
+    """If `used_at` is given, the column is blank at every other kind of node."""
+    return field(default=None, metadata={"dtype": dtype, "blank": blank, "used_at": used_at})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -63,29 +90,28 @@ class Nodes:
 
     kind: HostArray = _column(np.uint8, Kind.LEAF)
     #: Children, numbered from their own tree's root, which is node 0. -1 unless a split.
-    left: HostArray = _column(np.int32, -1)
-    right: HostArray = _column(np.int32, -1)
-    feature: HostArray = _column(np.int32, -1)
+    left: HostArray = _column(np.int32, -1, *_SPLITS)
+    right: HostArray = _column(np.int32, -1, *_SPLITS)
+    feature: HostArray = _column(np.int32, -1, *_SPLITS)
     #: float64, never NaN, maybe infinite.
-    threshold: HostArray = _column(np.float64, 0)
-    missing_left: HostArray = _column(np.bool_, False)
-    #: Only ever set at `THRESHOLD` splits.
-    zero_missing: HostArray = _column(np.bool_, False)
+    threshold: HostArray = _column(np.float64, 0, Kind.THRESHOLD)
+    missing_left: HostArray = _column(np.bool_, False, *_SPLITS)
+    zero_missing: HostArray = _column(np.bool_, False, Kind.THRESHOLD)
     #: The library's own test for going left is `x < stated_threshold` where `strict`, else
     #: `x <= stated_threshold`. Rules show it, and `Forest._for_sparse_rows` routes by it. Left out,
     #: it is `threshold`.
-    stated_threshold: HostArray = _column(np.float64, 0)
-    strict: HostArray = _column(np.bool_, False)
-    rounding: HostArray = _column(np.uint8, Rounding.EXACT)
-    members_left: HostArray = _column(np.bool_, False)
+    stated_threshold: HostArray = _column(np.float64, 0, Kind.THRESHOLD)
+    strict: HostArray = _column(np.bool_, False, Kind.THRESHOLD)
+    rounding: HostArray = _column(np.uint8, Rounding.EXACT, Kind.SET)
+    members_left: HostArray = _column(np.bool_, False, Kind.SET)
     #: Node i's set is `members[set_offsets[i]:set_offsets[i + 1]]`; it may be empty.
     set_size: HostArray = _column(np.int32, 0)
     #: What the library calls this leaf: distinct within a tree, and below its node count. -1
     #: unless a leaf. Left out, it is the node's own number.
-    leaf_id: HostArray = _column(np.int32, -1)
+    leaf_id: HostArray = _column(np.int32, -1, Kind.LEAF)
     #: float64: how much of the training data reached the node, in the measure that the library's
     #: own SHAP values use. NaN where the model does not say. It is not checked, and routes no row.
-    cover: HostArray = _column(np.float64, np.nan)
+    cover: HostArray = _column(np.float64, np.nan, Kind.LEAF, *_SPLITS)
     #: float64 (n_nodes, width), read at leaves only. A flat array is taken as one column.
     value: HostArray
     #: float64, strictly rising within a set. Usually small whole numbers, but they may be huge,
@@ -107,8 +133,8 @@ class Nodes:
                 else:
                     array = owned(given, column.name, dtype)
                     arrays.check_length(array, column.name, n_nodes, "node")
-                    if column.name in _USED_AT:
-                        array[~self._of_kind(_USED_AT[column.name])] = blank
+                    if used_at := column.metadata["used_at"]:
+                        array[~self._of_kind(used_at)] = blank
                 self._keep(column.name, array)
         value = owned(self.value, "value", np.float64, ndim=2 if np.ndim(self.value) > 1 else 1)
         arrays.check_length(value, "value", n_nodes, "node")
@@ -157,14 +183,6 @@ class Nodes:
 
 
 ARRAY_NAMES = tuple(column.name for column in fields(Nodes) if column.init)
-_SPLITS = (Kind.THRESHOLD, Kind.SET)
-_USED_AT: dict[str, tuple[Kind, ...]] = {
-    **dict.fromkeys(("left", "right", "feature", "missing_left"), _SPLITS),
-    **dict.fromkeys(("threshold", "stated_threshold", "strict", "zero_missing"), (Kind.THRESHOLD,)),
-    **dict.fromkeys(("rounding", "members_left"), (Kind.SET,)),
-    "leaf_id": (Kind.LEAF,),
-    "cover": (Kind.LEAF, *_SPLITS),
-}
 
 
 def _from_arrays(columns: dict[str, HostArray]) -> Nodes:

@@ -14,7 +14,7 @@ from warpwood import device
 from warpwood.forests.category_statistics import LOOK_UP, warm_look_up
 from warpwood.forests.city_hash import category_hash, name_with_hash
 from warpwood.forests.lineage import sources_of
-from warpwood.forests.loaders.catboost import statistics
+from warpwood.forests.loaders import catboost as loader
 
 catboost, pd = pytest.importorskip("catboost"), pytest.importorskip("pandas")
 
@@ -163,11 +163,11 @@ def test_hashes_are_catboosts_for_names_of_every_length(tmp_path):
 
 
 def test_a_misread_statistic_is_noticed_as_the_model_loads(monkeypatch):
-    def with_keys_moved(*arguments, read=statistics.read):
+    def with_keys_moved(*arguments, read=loader._statistics):
         step = read(*arguments)
         return replace(step, keys=np.roll(step.keys, 1))
 
-    monkeypatch.setattr(statistics, "read", with_keys_moved)
+    monkeypatch.setattr(loader, "_statistics", with_keys_moved)
     with pytest.raises(ww.InputError, match="does not reproduce this CatBoostClassifier"):
         ww.load_forest(fitted("combinations"))
 

@@ -16,7 +16,7 @@ import warpwood as ww
 from tests.forests.loaders import zoo
 from tests.forests.loaders.make_fixtures import BY_VERSION, CURRENT, FOLDER
 from tests.forests.loaders.stumps import lightgbm_text, xgboost_json
-from warpwood.forests.loaders.xgboost import ubjson
+from warpwood.forests.loaders.parsing import parse_ubjson
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -204,7 +204,7 @@ def test_verify_must_be_a_boolean():
 
 def test_ubjson_in_the_forms_that_xgboost_does_not_write():
     content = b"{#i\x03i\x01a[ZTFCxI\x01\x00]U\x01b{$i#i\x01i\x01c\xffi\x01d[$S#i\x01i\x02hi"
-    assert ubjson.parse(content) == {
+    assert parse_ubjson(content) == {
         "a": [None, True, False, "x", 256],
         "b": {"c": -1},
         "d": ["hi"],

@@ -12,7 +12,7 @@ from tests.forests.loaders import zoo
 from tests.forests.loaders.make_fixtures import FOLDER, NAMED, NAMED_COLUMNS
 from tests.forests.loaders.stumps import lightgbm_text, xgboost_json
 from warpwood.forests.loaders import sklearn, treelite
-from warpwood.forests.loaders.xgboost import objectives as xgboost_objectives
+from warpwood.forests.loaders import xgboost as xgboost_loader
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -123,8 +123,8 @@ def test_an_unknown_objective_in_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("name", "loader", "objective"),
     [
-        ("xgboost count:poisson", xgboost_objectives, "count:poisson"),
-        ("xgboost parallel trees", xgboost_objectives, "multi:softprob"),
+        ("xgboost count:poisson", xgboost_loader, "count:poisson"),
+        ("xgboost parallel trees", xgboost_loader, "multi:softprob"),
         ("treelite sigmoid", treelite, "sigmoid"),
         ("sklearn boosted binary", sklearn, "LogitLink"),
     ],
@@ -135,7 +135,7 @@ def test_an_unknown_objective_in_a_live_model(name, loader, objective, monkeypat
     forest = ww.load_forest(case.model)
     X = np.ascontiguousarray(X[:, : forest.n_features])
     assert_only_predictions_are_refused(forest, X, case.margins(X), objective)
-    if loader is xgboost_objectives:
+    if loader is xgboost_loader:
         assert ww.load_forest(case.model.save_raw(), verify=False).fingerprint == forest.fingerprint
 
 

@@ -1,6 +1,7 @@
 """Calibrators, threshold classifiers and transformed targets, against their own predictions."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,6 +52,21 @@ def test_calibrated_members_are_averaged(name, method, n_classes):
     zoo.assert_close(ww.predict(forest, NEW, raw=True, engine="numpy"), np.mean(margins, axis=0))
 
 
+def members_of(forest):
+    """Each calibrated member's trees, as a forest of their own."""
+    stop = 0
+    for n_trees, outputs in forest.outputs.members:
+        start, stop = stop, stop + n_trees
+        offsets = forest.tree_offsets[start : stop + 1]
+        yield replace(
+            forest,
+            nodes=forest.nodes.between(offsets[0], offsets[-1]),
+            tree_offsets=offsets - offsets[0],
+            tree_output=forest.tree_output[start:stop],
+            outputs=outputs,
+        )
+
+
 def test_a_calibrated_forest_and_its_counts_are_saved_whole(engine, tmp_path):
     model = Calibrated(CLASSIFIERS["xgboost"](), method="isotonic", cv=3).fit(X, LABELS[2])
     forest = assert_same(model, NEW, engine=engine)
@@ -63,7 +79,7 @@ def test_a_calibrated_forest_and_its_counts_are_saved_whole(engine, tmp_path):
     ):
         assert (copy.fingerprint, copy.outputs) == (forest.fingerprint, forest.outputs)
         zoo.assert_close(ww.predict(copy, NEW, engine=engine), model.predict_proba(NEW))
-    each = [ww.predict(member, NEW, engine=engine) for member in forest._members]
+    each = [ww.predict(member, NEW, engine=engine) for member in members_of(forest)]
     zoo.assert_close(np.mean(each, axis=0), model.predict_proba(NEW))
 
 

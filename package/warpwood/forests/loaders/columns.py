@@ -6,8 +6,7 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.forests.nodes import Kind, offsets_of
-from warpwood.forests.thresholds import below, through_float32
+from warpwood.forests.nodes import Kind, below, offsets_of, through_float32
 
 Columns = dict[str, HostArray]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,6 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.rows import Batch, Request
 from warpwood.forests.traversal.dispatch import Engines, Stream
 from warpwood.runtime import cuda
-
-__all__ = ["apply", "checked_forest", "count_leaves", "predict"]
-
-_Filler: TypeAlias = Callable[[Forest, Array, Array], None]
 
 
 def apply(forest: Forest, X: Any, *, engine: str | None = None) -> Array:
@@ -166,7 +162,7 @@ def _rows_of_results(
     stream: Stream,
     width: int,
     dtype: type,
-    filler: Callable[[Engines], _Filler],
+    filler: Callable[[Engines], Callable[[Forest, Array, Array], None]],
     watch: Callable[[Batch], None] = lambda batch: None,
 ) -> Array:
     """All that `filler(module)(forest, rows, out)` writes, in place if the length is known."""

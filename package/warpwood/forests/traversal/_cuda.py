@@ -10,8 +10,7 @@ from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import ZERO_BAND, offsets_of
-from warpwood.forests.rows.columns import columns_of
-from warpwood.forests.traversal.packing import PackedForest, key_dtype, packed_forest
+from warpwood.forests.traversal.packing import PackedForest, key_dtype, packed_forest, slot_readings
 from warpwood.runtime import cuda, staging
 from warpwood.runtime.launcher import KernelFile, blocks_for
 
@@ -115,11 +114,8 @@ def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int
     plan = forest._device_cache.get(
         (_WalkVariant, rows.dtype), lambda: _choose_variant(packed, rows.dtype)
     )
-    sets, tree_start, tree_depth, origin = _resident(
-        forest,
-        "trees",
-        lambda: [packed.sets, packed.tree_start, packed.tree_depth, packed.forest_nodes],
-    )
+    trees = [packed.sets, packed.tree_start, packed.tree_depth, packed.forest_nodes]
+    sets, tree_start, tree_depth, origin = _resident(forest, "trees", lambda: trees)
     n_slots, n_groups = len(packed.slots), len(plan.group_start) - 1
     scratch = plan.tile_bytes + (4 * TILE_ROWS * forest.n_trees if visits is None else 0)
     steps = TILE_ROWS * (int(packed.tree_depth.sum()) + forest.n_trees)
@@ -156,14 +152,10 @@ def _walk(forest: Forest, rows: Array, visits: Array) -> Iterator[tuple[int, int
 def encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) -> None:
     """Fill `keys`, (tile, slot, row), from `n_rows` of `rows`."""
     slots, n_columns = packed_forest(forest).slots, rows.shape[1]
-    reading = _resident(
-        forest,
-        f"slots of {n_columns} columns",
-        lambda: [
-            columns_of(forest, slots.feature, n_columns),
-            *(slots.rule, slots.missing_left, slots.vocabulary_offsets, slots.vocabulary),
-        ],
+    *tables, low, high = forest._cached(
+        (slot_readings, n_columns), lambda: slot_readings(forest, n_columns)
     )
+    reading = _resident(forest, f"slots of {n_columns} columns", lambda: tables)
     if rows.flags.f_contiguous and not rows.flags.c_contiguous:
         values, place = rows.T, (start, 1, len(rows))
     else:
@@ -173,7 +165,7 @@ def encode(forest: Forest, rows: Array, start: int, n_rows: int, keys: Array) ->
         -(-n_rows // TILE_ROWS) * -(-len(slots) // WARP),
         THREADS,
         *(values.view(keys.dtype), *place, n_rows, len(slots), *reading),
-        *(ZERO_BAND, *(forest.inputs.missing_range or (np.inf, -np.inf)), keys),
+        *(ZERO_BAND, low, high, keys),
     )
 
 

@@ -175,3 +175,45 @@ def walk_trees(
                         output = _index(tree_output[tree]) + column
                         for row in range(_index(rows_here)):
                             sums[first_row + row, output] += value[reached[row], column]
+
+
+@kernel
+def sum_few_rows(
+    rows: HostArray, sums: HostArray, reading: Any, trees: Any, sets: HostArray | None, leaves: Any
+) -> None:
+    """`walk_trees` steps several rows through a tree together, so that their loads overlap.
+
+    With a single row, the trees must overlap instead: each pass takes one step in every unfinished
+    tree.
+    """
+    column, rule, missing_left, offsets, vocabulary, low, high = reading
+    child, slot, limit, first_set_slot, tree_start = trees
+    value, tree_output = leaves
+    n_slots, n_trees = _index(len(column)), _index(len(tree_output))
+    tiles = np.empty((len(rows), len(column), 1), dtype=np.uint64)  # of one row each
+    stacked = rows.reshape((1, *rows.shape))
+    slots = np.arange(len(column))
+    encode_rows(stacked, slots, column, rule, missing_left, offsets, vocabulary, low, high, tiles)
+    keys = tiles.ravel()
+    at, walking = np.empty((2, len(tree_output)), dtype=np.uint32)
+    for row in range(_index(len(rows))):
+        for tree in range(n_trees):
+            at[tree], walking[tree] = tree_start[tree], tree
+        n_walking = n_trees
+        while n_walking:
+            n_kept = _index(0)
+            for place in range(n_walking):
+                tree = walking[place]
+                node = at[tree]
+                key = keys[row * n_slots + slot[node]]
+                right = _index(key > limit[node])
+                if sets is not None:
+                    bit = choose(slot[node] >= first_set_slot, limit[node] + key, right)
+                    right = (_index(sets[bit >> _index(3)]) >> (bit & _index(7))) & _index(1)
+                following = _index(child[node]) + right
+                at[tree], walking[n_kept] = following, tree
+                n_kept += _index(child[following] != following)
+            n_walking = n_kept
+        for tree in range(n_trees):
+            for part in range(_index(value.shape[1])):
+                sums[row, _index(tree_output[tree]) + part] += value[at[tree], part]

@@ -71,10 +71,8 @@ class _Router:
         self._roots = forest.tree_offsets[:-1]
         self._is_split = nodes.is_split
         self._column = columns_of(forest, np.maximum(nodes.feature, 0), n_columns).astype(np.intp)
-        children = (
-            np.stack([nodes.right, nodes.left], axis=1) + self._roots[forest._node_tree, None]
-        )
-        self._children = children.ravel()
+        own_root = self._roots[forest._node_tree, None]
+        self._children = (np.stack([nodes.right, nodes.left], axis=1) + own_root).ravel()
         self._any_zero_missing = bool(nodes.zero_missing.any())
         self._any_sets = bool((nodes.kind == Kind.SET).any())
         # Every (node, member) as one number. They rise, and end with a number above them all.

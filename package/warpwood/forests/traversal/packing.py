@@ -22,9 +22,8 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.nodes import Kind, offsets_of
+from warpwood.forests.nodes import Kind, below, offsets_of
 from warpwood.forests.rows.columns import columns_of, used_features
-from warpwood.forests.thresholds import below
 
 MISSING_CATEGORY, UNLISTED_CATEGORY, FIRST_CATEGORY = range(3)
 MAX_SET_BITS = 2**32
