@@ -6,7 +6,7 @@ from scipy.stats import hypergeom
 
 import warpwood as ww
 from tests.forests.handmade import among, forest_of, leaf, split
-from warpwood.forests.drift import statistics
+from warpwood.forests.drift.comparison import SplitTables
 
 # Column 1 nearly copies column 0, and column 5 follows column 2. The last three matter little.
 WEIGHTS = np.array([3, 1, 1, 0.3, 0.1, 0.05])
@@ -167,7 +167,7 @@ def test_the_p_value_bounds_fishers_and_is_tight_in_the_tail():
     other_left = rng.binomial(other_rows.astype(int), share**0.7).astype(float)
     null = hypergeom(rows + other_rows, left + other_left, rows)
     exact = np.minimum(2 * np.minimum(null.cdf(left), null.sf(left - 1)), 1)
-    bound = statistics.fisher_p_value(left, rows, other_left, other_rows)
+    bound = SplitTables(left, rows, other_left, other_rows).fisher_p_value()
     assert (bound >= exact * (1 - 1e-9)).all()
     tail = exact < 0.01
     assert tail.sum() > 100

@@ -10,7 +10,6 @@ from tests.forests.report.pages import MARKUP, Page
 from warpwood.forests import report
 from warpwood.forests.inputs import Inputs
 from warpwood.forests.nodes import Kind, Nodes
-from warpwood.forests.report import trees
 
 
 def write(path, counts, reference=None):
@@ -145,7 +144,7 @@ def test_a_thousand_trees_take_under_five_megabytes(tmp_path, browse):
 
 def test_what_the_tables_link_to_survives_the_cut(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "MAX_BYTES", 130_000)
-    monkeypatch.setattr(trees, "MAX_TREES", 80)
+    monkeypatch.setattr(report, "MAX_TREES", 80)
     forest, rng = full_trees(200, 7), np.random.default_rng(2)
     now, before = (ww.branch_counts(forest, rng.normal(m, 1, (500, 40))) for m in (1, 0))
     page = write(tmp_path / "report.html", now, before)

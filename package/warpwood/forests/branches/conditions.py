@@ -24,13 +24,10 @@ class Condition:
         self._numerical = self._nodes.kind[self._splits] == Kind.THRESHOLD
         self._feature = int(self._nodes.feature[self._splits[0]])
         self._with_missing = self._nodes.missing_left[self._splits] == self._left
+        sets = self._splits[~self._numerical]
+        inside = self._nodes.members_left[sets] == self._left[~self._numerical]
         #: For each set split: the split, and whether the branch is the members' one.
-        self._sets = [
-            (split, self._nodes.members_left[split] == left)
-            for split, left in zip(
-                self._splits[~self._numerical], self._left[~self._numerical], strict=True
-            )
-        ]
+        self._sets = list(zip(sets, inside, strict=True))
 
     def is_possible(self) -> bool:
         return bool(self._with_missing.all() or self._admits(self._landmarks()).any())
@@ -56,11 +53,10 @@ class Condition:
         for group in (self._numerical & zero_missing, self._numerical & ~zero_missing):
             points.append(thresholds[group & self._left].min(initial=math.inf))
             points.append(thresholds[group & ~self._left].max(initial=-math.inf))
-        members = [
-            self._nodes.members_of(split) + step for split, _ in self._sets for step in (-1, 0, 1)
-        ]
+        members = [self._nodes.members_of(at) + step for at, _ in self._sets for step in (-1, 0, 1)]
         edges = np.unique(np.concatenate([points, *members]))
-        return np.concatenate([edges, _next(edges, -math.inf), _next(edges, math.inf)])
+        with np.errstate(over="ignore", under="ignore"):
+            return np.append(edges, np.nextafter(edges, [[-math.inf], [math.inf]]))
 
     def __str__(self) -> str:
         name = feature_name(self._forest, self._feature)
@@ -104,22 +100,20 @@ class Condition:
 
     def categories(self) -> tuple[bool, list[str]]:
         """Whether the value must be among some categories or outside them, and their names."""
-        wanted: list[set[float]] = []
-        barred: set[float] = set()
-        for split, inside in self._sets:
-            members = set(self._nodes.members_of(split).tolist())
-            if inside:
-                wanted.append(members)
-            else:
-                barred |= members
+        members = [(set(self._nodes.members_of(at).tolist()), inside) for at, inside in self._sets]
+        wanted = [each for each, inside in members if inside]
+        barred = {code for each, inside in members if not inside for code in each}
         listed = sorted(set.intersection(*wanted) - barred if wanted else barred)
-        words = [
-            category_name(self._forest, self._feature, member)
-            for member in listed[:MAX_CATEGORIES_NAMED]
-        ]
+        words = [self._category_name(code) for code in listed[:MAX_CATEGORIES_NAMED]]
         if len(listed) > len(words):
             words.append(f"and {len(listed) - len(words):,} more")
         return bool(wanted), words
+
+    def _category_name(self, code: float) -> str:
+        names = self._forest.inputs.categories.get(self._feature, ())
+        if code.is_integer() and 0 <= code < len(names) and names[int(code)] is not None:
+            return str(names[int(code)])
+        return f"#{number(code)}" if names else number(code)
 
 
 def stated_test(forest: Forest, split: int) -> tuple[float, bool]:
@@ -131,14 +125,6 @@ def stated_test(forest: Forest, split: int) -> tuple[float, bool]:
     if np.float32(min(abs(threshold), 1)) == np.float32(ZERO_BAND):
         return 0.0, threshold < 0
     return threshold, bool(forest.nodes.strict[split])
-
-
-def category_name(forest: Forest, feature: int, code: float) -> str:
-    names = forest.inputs.categories.get(feature, ())
-    if not (code.is_integer() and 0 <= code < len(names)):
-        return f"#{number(code)}" if names else number(code)
-    name = names[int(code)]
-    return f"#{number(code)}" if name is None else str(name)
 
 
 def categorical_features(forest: Forest) -> HostArray:
@@ -153,20 +139,6 @@ def categorical_features(forest: Forest) -> HostArray:
 
 def feature_name(forest: Forest, feature: int) -> str:
     return f"x[{feature}]" if forest.feature_names is None else forest.feature_names[feature]
-
-
-def conditions_to(forest: Forest, node: int) -> tuple[str, ...]:
-    """What a row must meet to reach `node`: one condition per feature, from the root down."""
-    by_feature: dict[int, list[int]] = {}
-    for branch in climb(forest.parent, node)[1:]:
-        by_feature.setdefault(forest.nodes.feature.item(forest.parent[branch]), []).append(branch)
-    return tuple(str(Condition(forest, branches)) for branches in by_feature.values())
-
-
-def rule_of(conditions: Sequence[str]) -> str:
-    if len(conditions) <= 1:
-        return conditions[0] if conditions else "always"
-    return " and ".join(f"({text})" if " or " in text else text for text in conditions)
 
 
 def can_be_taken(forest: Forest, branches: HostArray) -> HostArray:
@@ -187,11 +159,6 @@ def can_be_taken(forest: Forest, branches: HostArray) -> HostArray:
         run = climb(ancestry.earlier, int(branches[doubtful]))
         possible[doubtful] = Condition(forest, run).is_possible()
     return np.asarray(possible)
-
-
-def _next(values: HostArray, towards: float) -> HostArray:
-    with np.errstate(over="ignore", under="ignore"):
-        return np.asarray(np.nextafter(values, towards))
 
 
 def number(value: float) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.forests.branches.ancestry import ancestry_of, locate
-from warpwood.forests.branches.conditions import can_be_taken, conditions_to, rule_of
+from warpwood.forests.branches.ancestry import ancestry_of, climb, locate
+from warpwood.forests.branches.conditions import Condition, can_be_taken
 from warpwood.forests.branches.listing import Listing
 from warpwood.forests.forest import Forest
 
@@ -66,9 +66,13 @@ class UnvisitedBranch(Route):
 
 
 def route_to(forest: Forest, node: int) -> tuple[int, int, str, tuple[str, ...]]:
-    """The fields of a `Route`."""
-    conditions = conditions_to(forest, node)
-    return *locate(forest, node), rule_of(conditions), conditions
+    """The fields of a `Route`. Its conditions go from the root down."""
+    by_feature: dict[int, list[int]] = {}
+    for branch in climb(forest.parent, node)[1:]:
+        by_feature.setdefault(forest.nodes.feature.item(forest.parent[branch]), []).append(branch)
+    conditions = tuple(str(Condition(forest, branches)) for branches in by_feature.values())
+    parts = [f"({text})" if " or " in text and len(conditions) > 1 else text for text in conditions]
+    return *locate(forest, node), " and ".join(parts) or "always", conditions
 
 
 def hot_paths(forest: Forest, visits: HostArray, k: int) -> list[HotPath]:

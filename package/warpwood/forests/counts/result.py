@@ -1,5 +1,6 @@
 """`BranchCounts`: the visits to every node, and the questions that they answer."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,15 +13,20 @@ from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.forests.branches import routes
+from warpwood.forests.branches.ancestry import ancestry_of, locate
 from warpwood.forests.branches.conditions import feature_name
-from warpwood.forests.counts import storage
 from warpwood.forests.drift.comparison import ALPHA, Drift
-from warpwood.forests.drift.unseen import UnseenCategories, UnseenTally, unseen_categories
+from warpwood.forests.drift.entries import NOTABLE_EFFECT
+from warpwood.forests.drift.summary import summarise_drift
+from warpwood.forests.drift.unseen import UnseenCategories, UnseenTally
 from warpwood.forests.forest import Forest
 from warpwood.forests.nodes import Kind, owned
 from warpwood.forests.structure import node_numbers
+from warpwood.io.archive import save_archive
+from warpwood.io.files import write_whole
 from warpwood.runtime import cpu
 
+ARCHIVE_KIND = "counts"
 MAX_ROWS = 2**63 - 1
 
 
@@ -53,7 +59,7 @@ class BranchCounts:
         if not isinstance(self.forest, Forest):
             raise InputError(f"forest must be a Forest, not {type(self.forest).__name__}")
         visits = owned(self.visits, "visits", np.int64)
-        storage.check_visits(self.forest, visits)
+        _check_visits(self.forest, visits)
         object.__setattr__(self, "visits", arrays.frozen(visits))
 
     @property
@@ -101,7 +107,7 @@ class BranchCounts:
     def __add__(self, other: "BranchCounts") -> "BranchCounts":
         if not isinstance(other, BranchCounts):
             return NotImplemented
-        storage.check_same_model(self.forest, other.forest, "these counts cannot be added")
+        check_same_model(self.forest, other.forest, "these counts cannot be added")
         if self.n_rows + other.n_rows > MAX_ROWS:
             raise InputError(f"the sum would count more than {MAX_ROWS:,} rows")
         engine = "+".join(sorted({*self.engine.split("+"), *other.engine.split("+")}))
@@ -128,7 +134,7 @@ class BranchCounts:
     @property
     def unseen_categories(self) -> list[UnseenCategories]:
         """The features that held category names that the model has never seen, most rows first."""
-        return unseen_categories(self.forest, self.unseen, self.n_rows)
+        return self.unseen.entries(self.forest, self.n_rows, UnseenTally(), 1)
 
     def unvisited(self, *, possible: bool | None = None) -> Sequence[routes.UnvisitedBranch]:
         """The topmost branches that no row took, those passed by the most rows first.
@@ -208,14 +214,12 @@ class BranchCounts:
                 f"reference must be BranchCounts, not {type(reference).__name__}; "
                 "get them from branch_counts(forest, rows) or load_counts(path)"
             )
-        storage.check_same_model(self.forest, reference.forest, "these counts cannot be compared")
+        check_same_model(self.forest, reference.forest, "these counts cannot be compared")
         for counts, name in ((self, "current"), (reference, "reference")):
             if counts.n_rows == 0:
                 raise InputError(f"the {name} counts hold no rows, so there is nothing to compare")
         alpha = scalars.real(alpha, "alpha", low=0, high=1)
-        unseen = unseen_categories(
-            self.forest, self.unseen, self.n_rows, reference.unseen, reference.n_rows
-        )
+        unseen = self.unseen.entries(self.forest, self.n_rows, reference.unseen, reference.n_rows)
         return cpu.interruptibly(
             lambda: Drift(self.forest, self.visits, reference.visits, alpha, unseen),
             self.forest.n_nodes,
@@ -271,7 +275,10 @@ class BranchCounts:
         >>> ww.load_counts("rows.counts") == counts
         True
         """
-        storage.save(path, self.forest, self.visits, self.engine, self.unseen)
+        description, columns = self.forest._to_parts()
+        metadata = {"forest": description, "engine": self.engine, "unseen": self.unseen.to_json()}
+        version = self.forest._format_version  # nothing else differs between formats 1 and 2
+        save_archive(path, ARCHIVE_KIND, version, metadata, columns | {"visits": self.visits})
 
     def to_tl2cgen(self, path: str | os.PathLike[str]) -> None:
         """Write the annotation file that TL2cgen's compiler takes as `annotate_in`.
@@ -290,7 +297,11 @@ class BranchCounts:
         >>> ww.load_counts("annotation.json", forest) == counts
         True
         """
-        storage.write_tl2cgen(path, self.forest, self.visits)
+        with write_whole(path) as file:  # a JSON list that holds one list of counts per tree
+            for t in range(len(self)):
+                text = json.dumps(self.visits[self.forest._span(t)].tolist(), separators=(",", ":"))
+                file.write(f"{',' if t else '['}{text}".encode())
+            file.write(b"]")
 
     def report(self, path: str | os.PathLike[str], reference: "BranchCounts | None" = None) -> None:
         """Write one self-contained HTML page of coverage, drift, hot and dead paths, and trees.
@@ -309,13 +320,20 @@ class BranchCounts:
         >>> counts = ww.branch_counts(forest, X)
         >>> ww.branch_counts(forest, X + 30).report("report.html", counts)
         """
-        from warpwood.forests.report import heading_of_counts, write_report
+        from warpwood.forests.report import SMALL_SAMPLE, Heading, write_report
 
         drift = None if reference is None else self.compare(reference)
-        before = None if reference is None else reference.visits
+        before, n_before = (None, 0) if reference is None else (reference.visits, reference.n_rows)
         unseen = self.unseen_categories if drift is None else drift.unseen
-        sizes = self.n_rows, 0 if reference is None else reference.n_rows
-        heading = heading_of_counts(self.forest, self.coverage, *sizes, unseen, drift)
+        context = {
+            "n_rows": self.n_rows,
+            "reference_rows": n_before,
+            "unseen": sorted(unseen, key=lambda entry: not entry.notable),
+            "shows_coverage": SMALL_SAMPLE * n_before <= self.n_rows,
+            "notable_effect": NOTABLE_EFFECT,
+            "summary": drift and summarise_drift(self.forest, drift),
+        }
+        heading = Heading("counts.html", context)
         write_report(path, heading, self.forest, self.visits, self.coverage, before, drift)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -324,3 +342,29 @@ class BranchCounts:
 
     def __repr__(self) -> str:
         return f"<BranchCounts: {self.n_rows:,} rows, {len(self):,} trees, on {self.engine}>"
+
+
+def check_same_model(forest: Forest, other: Forest, consequence: str) -> None:
+    if forest is not other and forest.fingerprint != other.fingerprint:
+        raise InputError(
+            f"{consequence}, because the models differ: {forest!r} has fingerprint "
+            f"{forest.fingerprint[:8]}, and {other!r} has {other.fingerprint[:8]}"
+        )
+
+
+def _check_visits(forest: Forest, visits: HostArray) -> None:
+    """Refuse numbers that no rows could have produced."""
+    arrays.check_length(visits, "visits", forest.n_nodes, "node")
+    ancestry = ancestry_of(forest)
+    expected = np.where(forest.depth < 0, 0, visits)
+    expected[ancestry.splits] = visits[ancestry.left] + visits[ancestry.right]
+    rules = {
+        "a count cannot be negative": visits < 0,
+        "the leaves below it have another total": visits != expected,
+        f"tree 0 has {visits[0]:,} rows": (forest.depth == 0) & (visits != visits[0]),
+    }
+    for rule, wrong in rules.items():
+        if wrong.any():
+            tree, node = locate(forest, int(wrong.argmax()))
+            found = visits[wrong.argmax()]
+            raise InputError(f"tree {tree}, node {node} has {found:,} visits, but {rule}")

@@ -13,6 +13,7 @@ slightest shift empties them, and they must not outvote its upper levels.
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,6 @@ from warpwood.forests.branches.ancestry import accumulate, ancestry_of
 from warpwood.forests.branches.conditions import Condition, feature_name
 from warpwood.forests.branches.listing import Listing
 from warpwood.forests.branches.routes import route_to
-from warpwood.forests.drift import statistics
 from warpwood.forests.drift.entries import NOTABLE_EFFECT, FeatureDrift, SplitDrift
 from warpwood.forests.drift.shift import Shift, shift_between
 from warpwood.forests.drift.unseen import UnseenCategories
@@ -45,6 +45,62 @@ KEPT = 0.5
 # falls no lower than LEAST_TRUST.
 DISTURBING = 0.01
 LEAST_TRUST = 0.005
+
+
+class SplitTables(NamedTuple):
+    """A two-by-two table for each split, in float64: `left` of `rows` went left in one sample, and
+    `other_left` of `other_rows` in the other. Both totals are above zero.
+    """
+
+    left: HostArray
+    rows: HostArray
+    other_left: HostArray
+    other_rows: HostArray
+
+    def squared_hellinger(self) -> HostArray:
+        """0 where the shares are equal, and 1 where the samples go entirely opposite ways."""
+        share, other_share = self.left / self.rows, self.other_left / self.other_rows
+        on_left = np.sqrt(share) - np.sqrt(other_share)
+        on_right = np.sqrt(1 - share) - np.sqrt(1 - other_share)
+        return np.asarray((on_left**2 + on_right**2) / 2)
+
+    def fisher_p_value(self) -> HostArray:
+        """An upper bound on twice the smaller tail of Fisher's exact test; tight if that is small.
+
+        A normal approximation would raise false alarms at small and lopsided splits. Here each
+        term of the hypergeometric tail shrinks by a smaller ratio than the one before, so the tail
+        is at most a geometric series.
+        """
+        from scipy.special import gammaln
+
+        left, rows, other_left, other_rows = self
+        right, other_right = rows - left, other_rows - other_left
+        margins = (rows, other_rows, left + other_left, right + other_right)
+        cells = (left, right, other_left, other_right, rows + other_rows)
+        log_first_term = sum(gammaln(n + 1) for n in margins) - sum(gammaln(n + 1) for n in cells)
+        ratio = np.minimum(
+            right * other_left / ((left + 1) * (other_right + 1)),
+            left * other_right / ((right + 1) * (other_left + 1)),
+        )
+        with np.errstate(under="ignore", divide="ignore"):
+            return np.asarray(np.minimum(2 * np.exp(log_first_term) / (1 - ratio), 1))
+
+    def common_move(self, group: HostArray) -> tuple[HostArray, HostArray]:
+        """For each group of independent tables: the squared distance by which all lean, and p.
+
+        The statistic is Cochran, Mantel and Haenszel's, of a lean to one side. Its tail is bounded
+        by Bernstein's inequality, which needs no large counts.
+        """
+        left, rows, other_left, other_rows = self
+        total = rows + other_rows
+        share, size = (left + other_left) / total, rows * other_rows / total
+        excess = np.abs(np.bincount(group, left - rows * share))
+        variance = np.bincount(group, size * share * (1 - share) * total / (total - 1))
+        variance = np.maximum(variance, np.finfo(np.float64).eps)
+        moved = np.maximum(excess**2 / variance - 1, 0) / (8 * np.bincount(group, size))
+        with np.errstate(under="ignore"):
+            p_value = 2 * np.exp(-(excess**2) / (2 * (variance + excess / 3)))
+        return np.minimum(moved, 1), np.minimum(p_value, 1)
 
 
 class Drift:
@@ -81,22 +137,17 @@ class Drift:
         reached = (visits[ancestry.splits] > 0) & (reference[ancestry.splits] > 0)
         self._splits, self._left = ancestry.splits[reached], ancestry.left[reached]
         self._right = ancestry.right[reached]
-        self._used, self._n_splits = np.unique(
-            forest.nodes.feature[ancestry.splits], return_counts=True
-        )
-        self._group = np.searchsorted(self._used, forest.nodes.feature[self._splits])
+        features = forest.nodes.feature[ancestry.splits]
+        self._used, self._n_splits = np.unique(features, return_counts=True)
+        self._group = np.searchsorted(self._used, features[reached])
 
-        table = [
-            counts[nodes].astype(np.float64)
-            for counts in (visits, reference)
-            for nodes in (self._left, self._splits)
-        ]
-        rows, reference_rows = table[1::2]
+        cells = (each[at] for each in (visits, reference) for at in (self._left, self._splits))
+        tables = SplitTables(*(each.astype(np.float64) for each in cells))
+        rows, reference_rows = tables.rows, tables.other_rows
         traffic = np.sqrt(rows / visits[0] * (reference_rows / reference[0]))
-        moved = statistics.squared_hellinger(*table)
-        noise = statistics.sampling_noise(rows, reference_rows)
-        alone = statistics.fisher_p_value(*table)
-        leaning, together = self._common_moves(table)
+        moved, alone = tables.squared_hellinger(), tables.fisher_p_value()
+        noise = (1 / rows + 1 / reference_rows) / 8  # the move to expect from sampling alone
+        leaning, together = self._common_moves(tables)
         # A split too small to speak for itself takes its fellows' move, as far as its own allows.
         borrowed = np.where(together < NOISE_LEVEL, np.minimum(leaning, moved + noise), 0)
         beyond_noise = np.where(alone < NOISE_LEVEL, np.maximum(moved - noise, 0), borrowed)
@@ -109,9 +160,8 @@ class Drift:
         n_shares, size = 2 * len(self._used), rows + reference_rows
         self._p_value = np.minimum(alone * n_shares * self._by_feature(size)[self._group] / size, 1)
         self._effect = np.sqrt(traffic * _unexplained(moved, upstream))
-        self.splits: Sequence[SplitDrift] = Listing(
-            np.lexsort((-self._effect, self._p_value >= alpha)), self._describe
-        )
+        ranked = np.lexsort((-self._effect, self._p_value >= alpha))
+        self.splits: Sequence[SplitDrift] = Listing(ranked, self._describe)
         self.features: Sequence[FeatureDrift] = self._ranked_features(
             effect=self._pooled(_unexplained(beyond_noise, upstream), traffic**2 * trust),
             apparent=self._pooled(beyond_noise, traffic**2),
@@ -158,22 +208,20 @@ class Drift:
         on_same = accumulate(ancestry_of(self._forest).earlier, on_branch, np.add)
         return np.asarray(np.maximum(on_any[self._left] - on_same[self._left], 0))
 
-    def _common_moves(self, table: list[HostArray]) -> tuple[HostArray, HostArray]:
+    def _common_moves(self, tables: SplitTables) -> tuple[HostArray, HostArray]:
         """For each split, how far all of its tree's splits on its feature lean one way, and p."""
-        pooled = np.minimum(table[1], table[3]) >= LEAST_ROWS_POOLED
+        pooled = np.minimum(tables.rows, tables.other_rows) >= LEAST_ROWS_POOLED
         trees = self._forest._node_tree[self._splits[pooled]].astype(np.int64)
         group = np.unique(trees * len(self._used) + self._group[pooled], return_inverse=True)[1]
-        by_group = statistics.common_move(group, *(column[pooled] for column in table))
+        by_group = SplitTables(*(each[pooled] for each in tables)).common_move(group)
         leaning, p_value = np.zeros(len(pooled)), np.ones(len(pooled))
         leaning[pooled], p_value[pooled] = (values[group] for values in by_group)
         return leaning, p_value
 
     def _pooled(self, moved: HostArray, weight: HostArray) -> HostArray:
         first_on_its_path = ancestry_of(self._forest).earlier[self._left] < 0
-        total, tested = (
-            self._by_feature(weight * moved),
-            self._by_feature(weight * first_on_its_path),
-        )
+        total = self._by_feature(weight * moved)
+        tested = self._by_feature(weight * first_on_its_path)
         mean = np.divide(total, tested, out=np.zeros_like(total), where=tested > 0)
         return np.asarray(np.sqrt(np.minimum(mean, 1)))
 

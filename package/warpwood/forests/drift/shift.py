@@ -72,27 +72,22 @@ def shift_between(forest: Forest, visits: HostArray, reference: HostArray) -> Sh
     moved = accumulate(forest.parent, weight, np.multiply)[splits] * (shares[1] - shares[0])
     bar = expected.mean(axis=0)
     used, feature = np.unique(forest.nodes.feature[splits], return_inverse=True)
-    parts = _by_output(
-        forest, splits, moved[:, None] * (bar[left] - bar[right]), feature, len(used)
-    )
-    parts /= forest.outputs.divisor
+    terms = moved[:, None] * (bar[left] - bar[right])
+    parts = _by_output(forest, splits, terms, feature, len(used))
 
     by_feature: dict[str, Raw] = {}
     for i in np.argsort(-np.abs(parts).sum(axis=1), kind="stable"):
         name = feature_name(forest, int(used[i]))  # two columns may share one
         by_feature[name] = by_feature.get(name, 0.0) + as_raw(forest, parts[i])
-    mean, before = mean_raw(forest, visits), mean_raw(forest, reference)
-    return Shift(
-        as_raw(forest, parts.sum(axis=0)), by_feature, as_raw(forest, mean), as_raw(forest, before)
-    )
+    mean, before = (as_raw(forest, mean_raw(forest, each)) for each in (visits, reference))
+    return Shift(as_raw(forest, parts.sum(axis=0)), by_feature, mean, before)
 
 
 def mean_raw(forest: Forest, visits: HostArray) -> HostArray:
     """The mean raw prediction of the rows that were counted: one float64 per output."""
     leaves = np.flatnonzero(forest.nodes.is_leaf & (visits > 0))
     terms = forest.nodes.value[leaves] * (visits[leaves] / visits[0])[:, None]
-    sums = _by_output(forest, leaves, terms, 0, 1)[0]
-    return np.asarray(sums / forest.outputs.divisor + forest.outputs.base)
+    return np.asarray(_by_output(forest, leaves, terms)[0] + forest.outputs.base)
 
 
 def spread_of_trees(forest: Forest, visits: HostArray) -> HostArray:
@@ -101,21 +96,23 @@ def spread_of_trees(forest: Forest, visits: HostArray) -> HostArray:
     value = np.where(visits[:, None] > 0, forest.nodes.value, 0)
     weighted = value * (visits / visits[0])[:, None]
     variance = np.add.reduceat(weighted * value, roots) - np.add.reduceat(weighted, roots) ** 2
-    sums = _by_output(forest, roots, np.sqrt(np.maximum(variance, 0)), 0, 1)[0]
-    return np.asarray(sums / forest.outputs.divisor)
+    return np.asarray(_by_output(forest, roots, np.sqrt(np.maximum(variance, 0)))[0])
 
 
 def as_raw(forest: Forest, by_output: HostArray) -> Raw:
-    n_targets = forest.outputs.n_targets
-    shaped = np.squeeze(by_output.reshape(n_targets, -1))
+    shaped = np.squeeze(by_output.reshape(forest.outputs.n_targets, -1))
     return shaped if shaped.ndim else float(shaped)
 
 
 def _by_output(
-    forest: Forest, nodes: HostArray, terms: HostArray, group: HostArray | int, n_groups: int
+    forest: Forest,
+    nodes: HostArray,
+    terms: HostArray,
+    group: HostArray | int = 0,
+    n_groups: int = 1,
 ) -> HostArray:
-    """(n_groups, n_outputs) sums of `terms`, which are shaped like the values of `nodes`."""
+    """(n_groups, n_outputs): what `terms`, shaped as the values of `nodes`, add to the outputs."""
     first = group * forest.n_outputs + forest.tree_output[forest._node_tree[nodes]].astype(np.int64)
     cells = first[:, None] + np.arange(terms.shape[1])
     sums = np.bincount(cells.ravel(), terms.ravel(), minlength=n_groups * forest.n_outputs)
-    return sums.astype(np.float64).reshape(n_groups, forest.n_outputs)
+    return np.asarray(sums.reshape(n_groups, forest.n_outputs) / forest.outputs.divisor)

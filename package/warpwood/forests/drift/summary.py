@@ -34,12 +34,10 @@ def summarise(forest: Forest, shift: Shift, steady: Mapping[str, str]) -> ShiftS
     """
     moves = np.abs(np.ravel(shift.total))
     # Two classes' shares move alike, and probabilities are given of the second.
-    output = (
-        1 if len(moves) == 2 and np.isclose(moves[0], moves[1], atol=0) else int(moves.argmax())
-    )
-    total, now, before = (
-        np.ravel(raw)[output] for raw in (shift.total, shift.mean, shift.reference_mean)
-    )
+    are_alike = len(moves) == 2 and np.isclose(moves[0], moves[1], atol=0)
+    output = 1 if are_alike else int(moves.argmax())
+    total, now = np.ravel(shift.total)[output], np.ravel(shift.mean)[output]
+    before = np.ravel(shift.reference_mean)[output]
     size = max(abs(total), abs(now) / 100)  # enough decimals to show the move, and no dust
     sentence = (
         f"The mean raw prediction{output_name(forest.n_outputs, output)} moved by "

@@ -33,13 +33,11 @@ class UnseenTally:
     def count(self, by_feature: Mapping[int, UnknownNames]) -> None:
         for feature, unknown in by_feature.items():
             found = unknown.names.value_counts()
-            counts = found.field("counts").to_numpy()
-            commonest = (-counts).argsort(kind="stable")[:NAMES_KEPT]
+            values, counts = found.field("values"), found.field("counts").to_numpy()
+            commonest = (-counts).argsort(kind="stable")[:NAMES_KEPT].tolist()
             names: Counter[str] = Counter()
-            for name, i in zip(
-                found.field("values").take(commonest).to_pylist(), commonest, strict=True
-            ):
-                names[str(name)[:NAME_CHARACTERS]] += int(counts[i])
+            for at in commonest:
+                names[str(values[at].as_py())[:NAME_CHARACTERS]] += int(counts[at])
             self._add(feature, len(unknown.rows), names)
 
     def _add(self, feature: int, rows: int, names: Counter[str]) -> None:
@@ -56,6 +54,17 @@ class UnseenTally:
 
     def examples(self, feature: int) -> tuple[str, ...]:
         return tuple(_commonest(self.names.get(feature, Counter()), NAMES_SHOWN))
+
+    def entries(
+        self, forest: Forest, n_rows: int, reference: "UnseenTally", reference_rows: int
+    ) -> list["UnseenCategories"]:
+        """The features that hold unknown names, those with the most rows first."""
+        found = []
+        for feature, rows in sorted(self.rows.items(), key=lambda item: (-item[1], item[0])):
+            name, examples = feature_name(forest, feature), self.examples(feature)
+            share, before = rows / n_rows, reference.rows[feature] / reference_rows
+            found.append(UnseenCategories(feature, name, rows, share, before, examples))
+        return found
 
     def to_json(self, n_names: int = NAMES_SHOWN) -> list[Any]:
         return [
@@ -130,25 +139,3 @@ class UnseenCategories:
             f"{self.name} holds a category that the model has never seen in "
             f"{percent(self.share)} of rows, such as {listed(self.examples)}"
         )
-
-
-def unseen_categories(
-    forest: Forest,
-    tally: UnseenTally,
-    n_rows: int,
-    reference: UnseenTally | None = None,
-    reference_rows: int = 1,
-) -> list[UnseenCategories]:
-    """The features that hold unknown names, those with the most rows first."""
-    before = (reference or UnseenTally()).rows
-    return [
-        UnseenCategories(
-            feature=feature,
-            name=feature_name(forest, feature),
-            rows=rows,
-            share=rows / n_rows,
-            reference_share=before[feature] / reference_rows,
-            examples=tally.examples(feature),
-        )
-        for feature, rows in sorted(tally.rows.items(), key=lambda item: (-item[1], item[0]))
-    ]

@@ -15,8 +15,7 @@ import numpy as np
 from warpwood import arrays, device
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
-from warpwood.forests.counts import BranchCounts
-from warpwood.forests.counts.storage import check_same_model
+from warpwood.forests.counts.result import BranchCounts, check_same_model
 from warpwood.forests.explain.background import ByBackground, tally_rows
 from warpwood.forests.explain.covers import ByCovers
 from warpwood.forests.explain.engines import EXPLAIN, PIECE_VALUES, Rows, read_pieces
