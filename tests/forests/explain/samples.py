@@ -7,7 +7,7 @@ import numpy as np
 import warpwood as ww
 from tests.forests.handmade import forest_of, leaf, split
 from warpwood import arrays
-from warpwood.forests.explain import plan, tables
+from warpwood.forests.explain import background, tables
 from warpwood.forests.inputs import Inputs
 from warpwood.forests.nodes import Kind, Nodes
 
@@ -47,10 +47,10 @@ def full_trees(n_trees, depth, n_features):
 def force(method, monkeypatch):
     """Make the interventional values of a forest that is new come from one method, or a mixture."""
     if method not in ("covers", "kept"):
-        monkeypatch.setattr(plan, "KEPT_BYTES", 600 if method == "mixed" else 0)
-        monkeypatch.setattr(plan, "PAIR_COST", 0 if method == "paired" else 1e9)
+        monkeypatch.setattr(background, "KEPT_BYTES", 600 if method == "mixed" else 0)
+        monkeypatch.setattr(background, "PAIR_COST", 0 if method == "paired" else 1e9)
     if method == "mixed":
-        monkeypatch.setattr(plan, "MAX_WIDTH", 3)
+        monkeypatch.setattr(tables, "MAX_WIDTH", 3)
         monkeypatch.setattr(tables, "GROUP_ENTRIES", 16)
 
 

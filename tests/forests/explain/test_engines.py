@@ -10,7 +10,7 @@ import warpwood as ww
 from tests.forests.explain.samples import assert_close, force, staircase, with_covers
 from tests.forests.handmade import hurtful_rows, random_forest
 from warpwood import arrays
-from warpwood.forests.explain import covers, engines, plan
+from warpwood.forests.explain import covers, engines
 
 METHODS = ["covers", "kept", "rebuilt", "paired", "mixed"]
 
@@ -36,7 +36,7 @@ def test_many_rows(engine, method, cut, monkeypatch):
     monkeypatch.setattr(kernels, "PART_WORK", 1, raising=False)
     if cut == "in small steps":
         monkeypatch.setattr(kernels, "STEP_CELLS", 50_000 if engine == "numpy" else 1)
-        for module in (covers, plan):
+        for module in (covers, engines):
             monkeypatch.setattr(module, "GROUP_NODES", 1)
     elif cut == "in pieces":
         monkeypatch.setattr(engines, "PIECE_VALUES", 500)

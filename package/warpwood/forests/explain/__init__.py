@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from warpwood import device
-from warpwood.forests.explain import running
 from warpwood.forests.explain.engines import EXPLAIN
 from warpwood.forests.explain.interactions import Interactions
 from warpwood.forests.explain.players import By, players_of
 from warpwood.forests.explain.result import Explanation
+from warpwood.forests.explain.running import Job, check_answer_fits, prepare
 from warpwood.forests.loaders import load_forest
 
 __all__ = ["Explainer", "Explanation", "Interactions", "shap_interactions", "shap_values"]
@@ -63,7 +63,11 @@ def shap_values(
     >>> np.allclose(e.base_values + e.values.sum(axis=1), ww.predict(forest, X[:10], raw=True))
     True
     """
-    return _job(forest, X, background, by, output, engine, progress, pairs=False).explanation(X)
+    players = players_of(load_forest(forest), by)
+    # Asked here too, so that a refusal comes before the background is read.
+    check_answer_fits(players, X, players.forest.n_outputs, pairs=False)
+    method = prepare(players, background, engine, output=output, progress=progress)
+    return Job(method, engine, progress).explanation(X)
 
 
 def shap_interactions(
@@ -95,25 +99,10 @@ def shap_interactions(
     >>> np.allclose(i.values.sum(axis=2), ww.shap_values(forest, X).values)
     True
     """
-    return _job(forest, X, background, by, "raw", engine, progress, pairs=True).interactions(X)
-
-
-def _job(
-    model: object,
-    X: Any,
-    background: Any,
-    by: By,
-    output: str,
-    engine: str | None,
-    progress: bool,
-    *,
-    pairs: bool,
-) -> running.Job:
-    players = players_of(load_forest(model), by)
-    # Asked here too, so that a refusal comes before the background is read.
-    running.check_answer_fits(players, X, players.forest.n_outputs, pairs=pairs)
-    method = running.prepare(players, background, engine, output=output, progress=progress)
-    return running.Job(method, engine, progress)
+    players = players_of(load_forest(forest), by)
+    check_answer_fits(players, X, players.forest.n_outputs, pairs=True)
+    method = prepare(players, background, engine, progress=progress)
+    return Job(method, engine, progress).interactions(X)
 
 
 class Explainer:
@@ -148,9 +137,7 @@ class Explainer:
             EXPLAIN.module("numba")  # many calls are to come, so even small ones should use it
         self._engine = engine
         players = players_of(load_forest(forest), by)
-        self._method = running.prepare(
-            players, background, engine, output=output, progress=progress
-        )
+        self._method = prepare(players, background, engine, output=output, progress=progress)
 
     def __call__(self, X: Any, *, progress: bool = False) -> Explanation:
         """The SHAP values of some rows.
@@ -170,7 +157,7 @@ class Explainer:
         >>> len(ww.Explainer(ww.boost(X, X[:, 1], n_trees=5))(X))
         200
         """
-        return running.Job(self._method, self._engine, progress).explanation(X)
+        return Job(self._method, self._engine, progress).explanation(X)
 
     def batches(self, X: Any, *, progress: bool = False) -> Iterator[Explanation]:
         """The SHAP values of any number of rows, a few megabytes at a time.
@@ -192,7 +179,7 @@ class Explainer:
         >>> sum(len(batch) for batch in explainer.batches(X))
         200
         """
-        return running.Job(self._method, self._engine, progress).batches(X)
+        return Job(self._method, self._engine, progress).batches(X)
 
     def importance(self, X: Any, *, progress: bool = False) -> dict[str, float]:
         """Each feature's mean absolute SHAP value, over any number of rows and over all outputs.
@@ -214,7 +201,7 @@ class Explainer:
         >>> next(iter(explainer.importance(X)))
         'x[1]'
         """
-        return running.Job(self._method, self._engine, progress).importance(X).by_name()
+        return Job(self._method, self._engine, progress).importance(X).by_name()
 
     def interactions(self, X: Any, *, progress: bool = False) -> Interactions:
         """The SHAP interaction values of some rows.
@@ -234,7 +221,7 @@ class Explainer:
         >>> ww.Explainer(ww.boost(X, X[:, 1], n_trees=5)).interactions(X).values.shape
         (200, 3, 3)
         """
-        return running.Job(self._method, self._engine, progress).interactions(X)
+        return Job(self._method, self._engine, progress).interactions(X)
 
     def interaction_importance(
         self, X: Any, *, progress: bool = False
@@ -258,7 +245,7 @@ class Explainer:
         >>> next(iter(explainer.interaction_importance(X)))
         ('x[0]', 'x[2]')
         """
-        return running.Job(self._method, self._engine, progress, pairs=True).importance(X).by_name()
+        return Job(self._method, self._engine, progress, pairs=True).importance(X).by_name()
 
     def __repr__(self) -> str:
         return f"<Explainer of {self._method.players.forest!r}>"

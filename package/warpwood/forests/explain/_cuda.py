@@ -7,7 +7,7 @@ import numpy as np
 
 from warpwood import arrays
 from warpwood.arrays import Array, HostArray
-from warpwood.forests.explain.engines import Pairing, Routed, Rows
+from warpwood.forests.explain.engines import Pairing, Routed, Rows, Totals
 from warpwood.forests.explain.paths import Group, Paths
 from warpwood.forests.explain.tables import TableGroup
 from warpwood.forests.traversal import _cuda as traversal
@@ -36,7 +36,7 @@ def new_sums(n_rows: int, n_outputs: int, n_columns: int, work: int) -> Array:
     return cuda.cupy().zeros((n_tiles, n_parts, n_outputs, n_columns, TILE_ROWS))
 
 
-def route(paths: Paths, group: Group, rows: Rows) -> Array:
+def route(paths: Paths, group: Group, rows: Rows) -> Routed:
     cuda.synchronize()  # the last step ends first, since Ctrl-C cannot stop work that is queued
     cp, forest, dtype, n_rows = cuda.cupy(), rows.forest, rows.values.dtype, len(rows.values)
     packed = packed_forest(forest)
@@ -56,18 +56,12 @@ def route(paths: Paths, group: Group, rows: Rows) -> Array:
     slots = (n_slots, packed.slots.n_values)
     _launch("turn_rows", blocks, keys, n_rows, *slots, *nodes, child, earlier, *splits, turns)
     _launch("find_passes", blocks, turns, n_tiles, *nodes, earlier, passes)
-    return passes
+    return Routed(paths, group, n_rows, passes)
 
 
-def add_by_covers(
-    paths: Paths,
-    routed: Routed,
-    shares: Array,
-    quadrature: HostArray,
-    pair_columns: Array | None,
-    sums: Array,
-) -> None:
-    cp, group = cuda.cupy(), routed.group
+def add_by_covers(routed: Routed, shares: Array, quadrature: HostArray, into: Totals) -> None:
+    cp, paths, group = cuda.cupy(), routed.paths, routed.group
+    sums, pair_columns = into
     even = group.n_nodes * len(sums) // MIN_WARPS
     max_nodes = 1 << (max(min(even, GREATEST_SUBTREE), SUBTREE_NODES * group.depth)).bit_length()
     subtrees, height = paths.device_cache.get(
@@ -125,11 +119,8 @@ def _subtrees(paths: Paths, group: Group, max_nodes: int) -> tuple[Array, int]:
 
 def count_patterns(leaves: TableGroup, routed: Routed, counts: Array) -> None:
     (branches,) = _resident(leaves, "branches")
-    _launch(
-        "count_patterns",
-        _blocks(len(routed.passes) * len(counts)),
-        *(routed.passes, *routed.passes.shape, branches, *branches.shape, counts),
-    )
+    passes, blocks = routed.passes, _blocks(len(routed.passes) * len(counts))
+    _launch("count_patterns", blocks, passes, *passes.shape, branches, *branches.shape, counts)
 
 
 def add_by_tables(leaves: TableGroup, tables: Array, routed: Routed, sums: Array) -> None:
@@ -144,9 +135,10 @@ def add_by_tables(leaves: TableGroup, tables: Array, routed: Routed, sums: Array
         )
 
 
-def add_by_pairs(paths: Paths, pairing: Pairing, pair_columns: Array | None, sums: Array) -> None:
+def add_by_pairs(pairing: Pairing, into: Totals) -> None:
     cp, (routed, background, scale, min_width, slopes) = cuda.cupy(), pairing
-    group, n_values = routed.group, paths.value.shape[1]
+    sums, pair_columns = into
+    paths, group, n_values = routed.paths, routed.group, routed.paths.value.shape[1]
     tree_start, tree_output = _resident(paths, "tree_start", "tree_output")
     trees = (tree_start[group.trees.start :], len(group.roots), tree_output[group.trees])
     n_jobs = len(group.roots) * len(background.passes)

@@ -3,18 +3,13 @@
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.forests.explain._numba_tiles import (
-    FEW_LANES,
-    LANES,
-    TILE_ROWS,
-    load,
-    load_few,
-    load_tile,
-    spread,
-    spread_over_tile,
-)
+from warpwood.forests.explain._numba_kernels import LANES, TILE_ROWS, Task, Trees, load, spread
 from warpwood.runtime.jit import kernel
-from warpwood.runtime.simd import item, select, store
+from warpwood.runtime.simd import item, loader, select, spreader, store
+
+FEW_LANES = 4  # quadrature points in a vector
+load_few, load_tile = loader(FEW_LANES, fused=True), loader(TILE_ROWS, fused=True)
+spread_over_tile = spreader(TILE_ROWS, fused=True)
 
 # A split's terms at each point: its children's factors, for a row that passes each and for one that
 # fails there; then 1 / h, for a row that passes, at each child and at their earlier node.
@@ -24,15 +19,8 @@ LEFT_PASS, LEFT_FAIL, RIGHT_PASS, RIGHT_FAIL, LEFT_GAIN, RIGHT_GAIN, EARLIER_GAI
 
 @kernel
 def add_by_covers(
-    passes: HostArray,
-    n_rows: int,
-    first: int,
-    roots: HostArray,
-    outputs: HostArray,
-    child: HostArray,
-    earlier: HostArray,
-    column: HostArray,
-    values: HostArray,
+    task: Task,
+    trees: Trees,
     shares: HostArray,
     quadrature: HostArray,
     n_points: int,
@@ -40,19 +28,17 @@ def add_by_covers(
     terms: HostArray,
     changes: HostArray,
     pair_columns: HostArray,
-    part: int,
-    sums: HostArray,
 ) -> None:
     """Walk each tree depth first. `products[2 * depth + side]` holds a node's product on the way
     down, and its S on the way up. A leaf's value is folded into its factor, so the two are one.
     `quadrature` is the points, their weights and -1 / (2 (1 - t)). `pair_columns` may be empty.
     `changes` holds a split's term at each point, and has a last line to spare.
     """
+    passes, n_rows, part, sums = task
+    first, roots, outputs, child, earlier, column, values = trees
     path = np.empty(len(terms), dtype=np.int64)
-    met_at, n_splits = (
-        np.zeros(len(pair_columns), np.int64),
-        0,
-    )  # by player: the last split under it
+    met_at = np.zeros(len(pair_columns), np.int64)  # by player: the last split under it
+    n_splits = 0
     for job in range(len(passes) * len(roots) * values.shape[1]):
         tile, term = divmod(job, len(roots) * values.shape[1])
         tree, offset = divmod(term, values.shape[1])

@@ -4,23 +4,65 @@ Nodes are numbered from their group's first. `child` and `earlier` still hold th
 which exceed those by `first`. Rows that pad a tile pass nothing.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core import cgutils, types
 
 from warpwood.arrays import HostArray
-from warpwood.forests.explain._numba_tiles import (
-    LANES,
-    TILE_ROWS,
-    gather,
-    load,
-    spread,
-    spread_over_tile,
-)
-from warpwood.runtime.jit import inlined, kernel, trailing_zeros
-from warpwood.runtime.simd import above, count_lanes, item, select, store, total
+from warpwood.runtime import simd
+from warpwood.runtime.jit import inlined, intrinsic, kernel, trailing_zeros
+from warpwood.runtime.simd import above, count_lanes, item, loader, select, spreader, store, total
 
+TILE_ROWS = 64  # the bits of a mask
+LANES = 16  # rows in a vector: two or more registers, so that each loop has independent work
+
+load = loader(LANES, fused=True)
+spread, spread_over_tile = spreader(LANES, fused=True), spreader(TILE_ROWS, fused=True)
 _index: Any = np.uint64  # spares Numba's test for a negative one
+
+
+class Task(NamedTuple):
+    """What one call owns: some tiles' `passes` and `sums`, and one part of their work."""
+
+    passes: HostArray
+    n_rows: int
+    part: int
+    sums: HostArray
+
+
+class Trees(NamedTuple):
+    """A group's first node, each tree's root and output, and its nodes' arrays of `Paths`."""
+
+    first: int
+    roots: HostArray
+    outputs: HostArray
+    child: HostArray
+    earlier: HostArray
+    column: HostArray
+    values: HostArray
+
+
+@intrinsic
+def gather(typing_context: Any, array: Any, index: Any, offsets: Any, first: Any, keep: Any) -> Any:
+    """The elements that lie `offsets[first + lane] & keep` past `index`.
+
+    These are plain loads, which most processors run at least as fast as their gather instruction.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = simd.address_of(context, builder, signature, arguments)
+        listed = context.make_array(offsets)(context, builder, arguments[2]).data
+        listed, vector = builder.gep(listed, [arguments[3]]), signature.return_type
+        result = context.get_value_type(vector)(None)
+        for lane in map(cgutils.int32_t, range(LANES)):
+            offset = builder.zext(builder.load(builder.gep(listed, [lane])), arguments[4].type)
+            element = builder.load(builder.gep(start, [builder.and_(offset, arguments[4])]))
+            result = builder.insert_element(result, element, lane)
+        return result
+
+    gathered = simd.Vector(array.dtype, LANES, fused=True)
+    return gathered(array, index, offsets, types.int64, types.int64), generate
 
 
 @kernel
@@ -93,17 +135,9 @@ def count_patterns(passes: HostArray, n_rows: int, branches: HostArray, counts: 
 
 
 @kernel
-def add_by_tables(
-    passes: HostArray,
-    n_rows: int,
-    branches: HostArray,
-    columns: HostArray,
-    outputs: HostArray,
-    values: HostArray,
-    tables: HostArray,
-    part: int,
-    sums: HostArray,
-) -> None:
+def add_by_tables(task: Task, leaves: tuple[HostArray, ...], tables: HostArray) -> None:
+    passes, n_rows, part, sums = task
+    branches, columns, outputs, values = leaves
     width, last = columns.shape[1], tables.shape[1] - 1
     full = (1 << width) - 1
     patterns, without = np.empty(TILE_ROWS, dtype=np.uint32), np.empty((width, LANES))
@@ -112,12 +146,9 @@ def add_by_tables(
             reaching, upper = _find_patterns(passes, tile, branches, leaf, width, patterns)
             for lane in range(0, min(TILE_ROWS, n_rows - tile * TILE_ROWS), LANES):
                 halves = upper >> lane
-                whole = select(
-                    halves, item(tables, (leaf, last)), spread(item(tables, (leaf, full)))
-                )
-                empty = select(
-                    halves, item(tables, (leaf, last - full)), spread(item(tables, (leaf, 0)))
-                )
+                whole, empty = spread(item(tables, (leaf, full))), spread(item(tables, (leaf, 0)))
+                whole = select(halves, item(tables, (leaf, last)), whole)
+                empty = select(halves, item(tables, (leaf, last - full)), empty)
                 common = select(reaching >> lane, whole, spread(0.0))
                 for k in range(width):
                     own = gather(tables, (leaf, 0), patterns, lane, ~(1 << k))
@@ -135,22 +166,15 @@ def add_by_tables(
 
 @kernel
 def add_by_slopes(
-    ours: HostArray,
-    n_rows: int,
-    theirs: HostArray,
-    branches: HostArray,
-    columns: HostArray,
-    outputs: HostArray,
-    values: HostArray,
-    slopes: HostArray,
-    part: int,
-    sums: HostArray,
+    task: Task, leaves: tuple[HostArray, ...], theirs: HostArray, slopes: HostArray
 ) -> None:
     """The weighted pairs of narrow leaves, taking together the background rows of one pattern.
 
     `slopes` is (tile, the trees' output, output, background row, lane). What a row's own failing
     players lose is whatever the others gain, and the leaf's value if the background reaches it.
     """
+    ours, n_rows, part, sums = task
+    branches, columns, outputs, values = leaves
     width, n_theirs = branches.shape[1], slopes.shape[3]
     patterns, distinct = np.empty(TILE_ROWS, np.uint32), np.empty(n_theirs, np.int64)
     head, following = np.zeros(1 << width, np.int64), np.empty(n_theirs + 1, np.int64)
@@ -213,21 +237,13 @@ def add_by_slopes(
 
 
 @kernel
-def add_by_leaves(
-    passes: HostArray,
-    n_rows: int,
-    roots: HostArray,
-    depths: HostArray,
-    outputs: HostArray,
-    columns: HostArray,
-    tables: HostArray,
-    part: int,
-    sums: HostArray,
-) -> None:
+def add_by_leaves(task: Task, trees: tuple[HostArray, ...]) -> None:
     """Look up symmetric trees. `tables` is (tree, output from its first, level, a row's turns).
 
     `columns` holds each level's player, or -1 if an earlier level has that player's values.
     """
+    passes, n_rows, part, sums = task
+    roots, depths, outputs, columns, tables = trees
     turns = np.empty(TILE_ROWS, dtype=np.uint32)
     for tree in range(len(roots)):
         for tile in range(len(passes)):
@@ -257,24 +273,15 @@ def _push(stack: Any, size: int, node: int, rows: int, n_decided: int, decision:
 
 @kernel
 def add_by_pairs(
-    ours: HostArray,
-    n_rows: int,
+    task: Task,
+    trees: Trees,
     theirs: HostArray,
-    first: int,
-    roots: HostArray,
-    outputs: HostArray,
-    child: HostArray,
-    earlier: HostArray,
-    column: HostArray,
-    values: HostArray,
     widest: HostArray,
     min_width: int,
     scale: float,
     depth: int,
     slopes: HostArray,
     pair_columns: HostArray,
-    part: int,
-    sums: HostArray,
 ) -> None:
     """Walk one row with a tile of the background, which divides as its rows disagree with ours.
 
@@ -282,6 +289,8 @@ def add_by_pairs(
     The stack holds a node, the background rows there, their number of decisions, and any new one.
     `slopes` and `pair_columns` may be empty.
     """
+    ours, n_rows, part, sums = task
+    first, roots, outputs, child, earlier, column, values = trees
     stack, decided = np.empty((2 * depth + 2, 4), np.int64), np.empty(depth + 1, np.int64)
     for job in range(part, n_rows * len(roots) * len(theirs), sums.shape[1]):
         pairing, row = divmod(job, n_rows)

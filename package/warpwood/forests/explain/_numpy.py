@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import binom
 
 from warpwood.arrays import HostArray
-from warpwood.forests.explain.engines import Pairing, Routed, Rows
+from warpwood.forests.explain.engines import Pairing, Routed, Rows, Totals
 from warpwood.forests.explain.paths import Group, Paths
 from warpwood.forests.explain.tables import TableGroup
 from warpwood.forests.traversal._numpy import goes_left
@@ -53,7 +53,7 @@ def new_sums(n_rows: int, n_outputs: int, n_columns: int, work: int) -> HostArra
     return np.zeros((n_rows, 1, n_outputs, n_columns, TILE_ROWS))
 
 
-def route(paths: Paths, group: Group, rows: Rows) -> HostArray:
+def route(paths: Paths, group: Group, rows: Rows) -> Routed:
     trees = _Trees(paths, group)
     lefts = np.flatnonzero(trees.parent >= 0)[::2]
     splits = packed_forest(rows.forest).forest_nodes[group.nodes][trees.parent[lefts]]
@@ -62,18 +62,12 @@ def route(paths: Paths, group: Group, rows: Rows) -> HostArray:
     passes[lefts + 1] = ~passes[lefts]
     for nodes in trees.levels:
         passes[nodes] &= passes[trees.earlier[nodes]]
-    return passes
+    return Routed(paths, group, len(rows.values), passes)
 
 
-def add_by_covers(
-    paths: Paths,
-    routed: Routed,
-    shares: HostArray,
-    quadrature: HostArray,
-    pair_columns: HostArray | None,
-    sums: HostArray,
-) -> None:
-    trees, passes = _Trees(paths, routed.group), routed.passes
+def add_by_covers(routed: Routed, shares: HostArray, quadrature: HostArray, into: Totals) -> None:
+    sums, pair_columns = into
+    trees, passes = _Trees(routed.paths, routed.group), routed.passes
     for t, weight in quadrature.T:
         rest = (1 - t) * shares[routed.group.nodes, None]
         h, gain = rest + t * passes, passes / (rest + t)
@@ -113,25 +107,33 @@ def _patterns(leaves: TableGroup, routed: Routed) -> HostArray:
     return np.asarray(sum(bits))
 
 
-def add_by_pairs(
-    paths: Paths, pairing: Pairing, pair_columns: HostArray | None, sums: HostArray
-) -> None:
-    group, theirs = pairing.rows.group, pairing.background.passes
+def add_by_pairs(pairing: Pairing, into: Totals) -> None:
+    sums, pair_columns = into
+    paths, group, theirs = pairing.rows.paths, pairing.rows.group, pairing.background.passes
     trees = _Trees(paths, group)
     values = pairing.scale * trees.values * (paths.width[group.nodes, None] >= pairing.min_width)
     they_fail = theirs[trees.earlier] & ~theirs  # for the first time on this player
     p = trees.along_paths(np.add, they_fail.astype(np.int32))
+
+    def credit(row: int, outputs: HostArray, columns: HostArray, amounts: HostArray) -> None:
+        """Add `amounts`, (node, background row), to the sums of one row."""
+        if pairing.slopes is None:
+            _credit(sums[row : row + 1], outputs, columns, amounts.sum(axis=1, keepdims=True))
+            return
+        for output in range(sums.shape[2]):
+            weighted = (amounts * pairing.slopes[row, outputs, output]).sum(axis=1, keepdims=True)
+            _credit(sums[row : row + 1], np.full(len(columns), output), columns, weighted)
+
     for row, ours in enumerate(pairing.rows.passes.T[:, :, None]):
         we_fail = ours[trees.earlier] & ~ours
         q = trees.along_paths(np.add, we_fail.astype(np.int32))
         reached = trees.along_paths(np.logical_and, ours | theirs)
         weights = np.zeros(reached.shape)
         weights[reached] = 1 / binom((p + q)[reached], p[reached])
-        slopes = None if pairing.slopes is None else pairing.slopes[row]
         for offset, value in enumerate(values.T[:, :, None]):
-            own, outputs, worth = sums[row : row + 1], trees.outputs + offset, value * weights
+            outputs, worth = trees.outputs + offset, value * weights
             gained, lost = (trees.sum_upwards(worth / np.maximum(n, 1)) for n in (p, q))
-            _credit_row(own, outputs, trees.columns, they_fail * gained - we_fail * lost, slopes)
+            credit(row, outputs, trees.columns, they_fail * gained - we_fail * lost)
             if pair_columns is None:
                 continue
             both_gain, mixed, both_lose = (
@@ -143,23 +145,7 @@ def add_by_pairs(
             for nodes, above, columns in trees.with_ancestors(pair_columns):
                 halves = they_fail[above] * if_above_gains[nodes]
                 halves += we_fail[above] * if_above_loses[nodes]
-                _credit_row(own, outputs[nodes], columns, halves, slopes)
-
-
-def _credit_row(
-    sums: HostArray,
-    outputs: HostArray,
-    columns: HostArray,
-    amounts: HostArray,
-    slopes: HostArray | None,
-) -> None:
-    """Add `amounts`, (node, background row), to the sums of one row."""
-    if slopes is None:
-        _credit(sums, outputs, columns, amounts.sum(axis=1, keepdims=True))
-        return
-    for output in range(slopes.shape[1]):
-        weighted = (amounts * slopes[outputs, output]).sum(axis=1, keepdims=True)
-        _credit(sums, np.full(len(columns), output), columns, weighted)
+                credit(row, outputs[nodes], columns, halves)
 
 
 def _credit(sums: HostArray, outputs: HostArray, columns: HostArray, amounts: HostArray) -> None:

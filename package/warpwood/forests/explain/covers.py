@@ -25,9 +25,9 @@ from typing import Any
 import numpy as np
 
 from warpwood import arrays
-from warpwood.arrays import Array, HostArray
+from warpwood.arrays import HostArray
 from warpwood.device import Engine
-from warpwood.forests.explain.engines import EXPLAIN, GROUP_NODES, Rows, route_in_steps
+from warpwood.forests.explain.engines import EXPLAIN, GROUP_NODES, Rows, Totals, route_in_steps
 from warpwood.forests.explain.paths import PREPARED_NODES, groups_of, raw_output
 from warpwood.forests.explain.players import Players, players_of
 from warpwood.forests.traversal.packing import packed_forest
@@ -64,19 +64,17 @@ class ByCovers:
     def advice(self, n_rows: int) -> str | None:
         return None
 
-    def add(
-        self, engine: Engine, rows: Rows, pair_columns: Array | None, sums: Array
-    ) -> Iterator[float]:
+    def add(self, engine: Engine, rows: Rows, into: Totals) -> Iterator[float]:
         kernels = EXPLAIN.module(engine)
         paths, shares, n_rows = self.players.paths, self._shares, len(rows.values)
-        if arrays.on_device(sums):
+        if engine == "cuda":
             shares = self._device_cache.get("shares", lambda: arrays.to_device(self._shares))
         # Few rows take many trees at a time, since the trees are then what threads can share.
         fitting = kernels.STEP_CELLS >> (max(n_rows, kernels.TILE_ROWS) - 1).bit_length()
         for group in groups_of(self.players.forest, max(GROUP_NODES, min(fitting, PREPARED_NODES))):
             points = _quadrature(max(1, (int(paths.widest[group.roots].max()) + 1) // 2))
             for tiles, routed in route_in_steps(kernels, paths, group, rows):
-                kernels.add_by_covers(paths, routed, shares, points, pair_columns, sums[tiles])
+                kernels.add_by_covers(routed, shares, points, into.cut(tiles))
                 yield routed.n_rows * group.n_nodes / len(shares)
 
 

@@ -1,11 +1,8 @@
 """What each engine provides, and the steps in which rows are handed to it.
 
-An engine adds into `sums`, float64 (tile, part, output, column, row of the tile). Each tile's work
-is cut into a number of parts that depends only on its size, so that a few rows can keep many
-threads busy and still add up in one order.
-
-The first columns are the players'. Given `pair_columns`, int32 (player, player), an engine also
-adds half of each interaction to the column named there.
+An engine takes rows a *tile* at a time. Each tile's work is cut into a number of *parts* that
+depends only on its size, so that a few rows can keep many threads busy and still add up in one
+order.
 """
 
 from collections.abc import Iterator
@@ -40,11 +37,12 @@ class Rows(NamedTuple):
         inputs = None if self.inputs is None else self.inputs.slice(start, n_rows)
         return Rows(self.values[start : start + n_rows], self.forest, inputs)
 
-    def leaf_sums(self, engine: device.Engine) -> HostArray:
-        """(rows, outputs)."""
+    def leaf_sums(self, engine: device.Engine, *, raw: bool = False) -> HostArray:
+        """(rows, outputs). Calibrated members keep their outputs apart, unless `raw`."""
         values = self.placed(engine).values
-        sums = arrays.namespace(values).empty((len(values), self.forest.n_outputs))
-        TRAVERSAL.module(engine).sum_leaves(self.forest, values, sums)
+        forest = self.forest if raw else self.forest._for_predictions
+        sums = arrays.namespace(values).empty((len(values), forest.n_outputs))
+        TRAVERSAL.module(engine).sum_leaves(forest, values, sums)
         return arrays.to_host(sums)
 
     def placed(self, engine: device.Engine) -> "Rows":
@@ -59,6 +57,7 @@ class Rows(NamedTuple):
 class Routed(NamedTuple):
     """Which of a group's nodes some rows pass."""
 
+    paths: Paths
     group: Group
     n_rows: int
     #: In the engine's own form.
@@ -79,31 +78,31 @@ class Pairing(NamedTuple):
     slopes: Array | None = None
 
 
+class Totals(NamedTuple):
+    """What an engine adds into."""
+
+    #: float64 (tile, part, output, column, row of the tile). The first columns are the players'.
+    sums: Array
+    #: int32 (player, player): the column that gets half of each interaction, if they are wanted.
+    pair_columns: Array | None = None
+
+    def cut(self, tiles: slice) -> "Totals":
+        return Totals(self.sums[tiles], self.pair_columns)
+
+
 class Kernels(Protocol):
-    @property
-    def TILE_ROWS(self) -> int: ...
-
-    @property
-    def STEP_CELLS(self) -> int:
-        """The most rows times nodes to route at one time."""
-
-    @property
-    def TILE_PAIRS(self) -> int:
-        """The most pairs that one tile should make with the background at one time."""
+    TILE_ROWS: int
+    #: The most rows times nodes to route at one time.
+    STEP_CELLS: int
+    #: The most pairs that one tile should make with the background at one time.
+    TILE_PAIRS: int
 
     def new_sums(self, n_rows: int, n_outputs: int, n_columns: int, work: int) -> Array: ...
 
-    def route(self, paths: Paths, group: Group, rows: Rows) -> Array:
-        """`Routed.passes`."""
+    def route(self, paths: Paths, group: Group, rows: Rows) -> Routed: ...
 
     def add_by_covers(
-        self,
-        paths: Paths,
-        routed: Routed,
-        shares: Array,
-        quadrature: HostArray,
-        pair_columns: Array | None,
-        sums: Array,
+        self, routed: Routed, shares: Array, quadrature: HostArray, into: Totals
     ) -> None:
         """Add path-dependent values, as `covers.py` defines them."""
 
@@ -113,9 +112,7 @@ class Kernels(Protocol):
     def add_by_tables(self, leaves: TableGroup, tables: Array, routed: Routed, sums: Array) -> None:
         """Add the leaves' interventional values, as `tables.py` defines them."""
 
-    def add_by_pairs(
-        self, paths: Paths, pairing: Pairing, pair_columns: Array | None, sums: Array
-    ) -> None:
+    def add_by_pairs(self, pairing: Pairing, into: Totals) -> None:
         """Add the values of each row against each background row, as `background.py` does."""
 
 
@@ -156,6 +153,5 @@ def route_in_steps(
     step = rows_per_step(kernels, rows.forest, group.n_nodes, max_rows)
     n_tiles = step // kernels.TILE_ROWS
     for number, start in enumerate(range(0, len(rows.values), step)):
-        part = rows.cut(start, step)
-        routed = Routed(group, len(part.values), kernels.route(paths, group, part))
+        routed = kernels.route(paths, group, rows.cut(start, step))
         yield slice(number * n_tiles, (number + 1) * n_tiles), routed

@@ -66,11 +66,8 @@ class Interactions:
         >>> ww.shap_interactions(forest, X).top_pairs(1)[0][:2]
         ('x[0]', 'x[2]')
         """
-        k, names, places = (
-            scalars.integer(k, "k"),
-            self.feature_names,
-            self._players.pairs_layout.places,
-        )
+        k = scalars.integer(k, "k")
+        names, places = self.feature_names, self._players.pairs_layout.places
         if not len(self):
             raise InputError("these interactions hold no rows")
         first, second = (each[places[0] != places[1]] for each in places)

@@ -6,7 +6,6 @@ need not reach the node. Every row passes a root.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -34,32 +33,58 @@ class Group(NamedTuple):
         return int(self.nodes.stop - self.nodes.start)
 
 
-@dataclass(frozen=True, eq=False)
 class Paths:
     """int32 arrays with one entry per node, except where stated."""
 
-    #: The left child, which the right one follows. A leaf is its own.
-    child: HostArray
-    #: -1 at roots.
-    parent: HostArray
-    #: The player whose feature the parent tests.
-    column: HostArray
-    #: The nearest node above whose parent tests that player too, else the root.
-    earlier: HostArray
-    #: How many distinct players are tested on the way here.
-    width: HostArray
-    #: The greatest width of a leaf at or beneath the node.
-    widest: HostArray
-    #: float64 (n_nodes, values per leaf).
-    value: HostArray
-    #: Where each tree starts, and where the last one ends.
-    tree_start: HostArray
-    #: One per tree, as in the forest.
-    tree_output: HostArray
-    #: One per tree: whether all its nodes at each depth make the same test, as CatBoost's do.
-    is_symmetric: HostArray
-    host_cache: dict[object, Any] = field(default_factory=dict)
-    device_cache: cuda.DeviceCache = field(default_factory=cuda.DeviceCache)
+    def __init__(self, forest: Forest, column_of_used: HostArray) -> None:
+        """`column_of_used` holds the player of each of the used features."""
+        packed = packed_forest(forest)
+        origin = packed.forest_nodes
+        #: The left child, which the right one follows. A leaf is its own.
+        self.child = packed.child.view(np.int32)
+        #: -1 at roots.
+        self.parent = np.full(len(origin), -1, dtype=np.int32)
+        #: The player whose feature the parent tests.
+        self.column = np.zeros(len(origin), dtype=np.int32)
+        #: The nearest node above whose parent tests that player too, else the root.
+        self.earlier = np.repeat(packed.tree_start[:-1], np.diff(packed.tree_start))
+        #: How many distinct players are tested on the way here.
+        self.width = np.zeros(len(origin), dtype=np.int32)
+        #: The greatest width of a leaf at or beneath the node.
+        self.widest = np.zeros(len(origin), dtype=np.int32)
+        #: float64 (n_nodes, values per leaf).
+        self.value = packed_values(forest)
+        #: One per tree: where it starts, followed by where the last ends; and its first output.
+        self.tree_start, self.tree_output = packed.tree_start, forest.tree_output
+        #: One per tree: whether all its nodes at each depth make the same test, as CatBoost's do.
+        self.is_symmetric = _find_symmetric(forest)
+        self.host_cache: dict[object, Any] = {}
+        self.device_cache = cuda.DeviceCache()
+        for group in groups_of(forest, PREPARED_NODES):
+            splits = self.splits(group)
+            children = self.children(splits)
+            used = np.searchsorted(used_features(forest), forest.nodes.feature[origin[splits]])
+            self.parent[children] = splits.repeat(2)
+            self.column[children] = column_of_used[used].repeat(2)
+            self._find_earlier(self.child[splits])
+            self._measure_widths(group)
+
+    def _find_earlier(self, lefts: HostArray) -> None:
+        above = self.parent[lefts]
+        while len(lefts):
+            below_root = self.parent[above] >= 0
+            found = below_root & (self.column[above] == self.column[lefts])
+            self.earlier[lefts[found]] = self.earlier[lefts[found] + 1] = above[found]
+            searching = below_root & ~found
+            lefts, above = lefts[searching], self.parent[above[searching]]
+
+    def _measure_widths(self, group: Group) -> None:
+        levels = list(self.levels(group))
+        for nodes in levels:
+            is_new = self.parent[self.earlier[nodes]] < 0
+            self.widest[nodes] = self.width[nodes] = self.width[self.parent[nodes]] + is_new
+        for nodes in reversed(levels):
+            self.widest[self.parent[nodes[::2]]] = self.widest[nodes].reshape(-1, 2).max(axis=1)
 
     def levels(self, group: Group) -> Iterator[HostArray]:
         """The nodes at each depth below the roots, with siblings side by side."""
@@ -73,6 +98,10 @@ class Paths:
     def leaves(self, group: Group) -> HostArray:
         nodes = np.arange(group.nodes.start, group.nodes.stop)
         return np.asarray(nodes[self.child[group.nodes] == nodes])
+
+    def splits(self, group: Group) -> HostArray:
+        nodes = np.arange(group.nodes.start, group.nodes.stop)
+        return np.asarray(nodes[self.child[group.nodes] != nodes])
 
     def with_ancestors(self, nodes: HostArray) -> Iterator[tuple[HostArray, HostArray]]:
         """Each of `nodes` beside each node above it that has another player, by distance."""
@@ -102,39 +131,10 @@ def groups_of(forest: Forest, max_nodes: int) -> list[Group]:
     return forest._cached((Group, max_nodes), cut)
 
 
-def trace_paths(forest: Forest, column_of_used: HostArray) -> Paths:
-    """The paths, given the player of each of the used features."""
-    packed = packed_forest(forest)
-    origin = packed.forest_nodes
-    paths = Paths(
-        child=packed.child.view(np.int32),
-        parent=np.full(len(origin), -1, dtype=np.int32),
-        column=np.zeros(len(origin), dtype=np.int32),
-        earlier=np.repeat(packed.tree_start[:-1], np.diff(packed.tree_start)),
-        width=np.zeros(len(origin), dtype=np.int32),
-        widest=np.zeros(len(origin), dtype=np.int32),
-        value=packed_values(forest),
-        tree_start=packed.tree_start,
-        tree_output=forest.tree_output,
-        is_symmetric=_find_symmetric(forest),
-    )
-    for group in groups_of(forest, PREPARED_NODES):
-        nodes = np.arange(group.nodes.start, group.nodes.stop)
-        splits = nodes[paths.child[group.nodes] != nodes]
-        children = paths.children(splits)
-        used = np.searchsorted(used_features(forest), forest.nodes.feature[origin[splits]])
-        columns = column_of_used[used]
-        paths.parent[children], paths.column[children] = splits.repeat(2), columns.repeat(2)
-        _find_earlier(paths, paths.child[splits])
-        _measure_widths(paths, group)
-    return paths
-
-
 def _find_symmetric(forest: Forest) -> HostArray:
     packed = packed_forest(forest)
-    found = (
-        np.diff(packed.tree_start) == (2 << np.minimum(packed.tree_depth, 40, dtype=np.int64)) - 1
-    )
+    full_size = (2 << np.minimum(packed.tree_depth, 40, dtype=np.int64)) - 1
+    found = np.diff(packed.tree_start) == full_size
     if forest.library != "catboost" or not found.any():
         return np.zeros(forest.n_trees, dtype=bool)
     origin, nodes = packed.forest_nodes, forest.nodes
@@ -143,36 +143,11 @@ def _find_symmetric(forest: Forest) -> HostArray:
     leader = np.where(found[tree], leader, 0)
     has_set = nodes.set_size[origin]
     member = np.append(nodes.members, 0)[nodes.set_offsets[origin]] * has_set
-    tests = (
-        packed.slot,
-        packed.threshold,
-        member,
-        has_set,
-        nodes.members_left[origin],
-        nodes.missing_left[origin],
-    )
+    sides = nodes.members_left[origin], nodes.missing_left[origin]
+    tests = (packed.slot, packed.threshold, member, has_set, *sides)
     differs = np.logical_or.reduce([has_set > 1, *(each != each[leader] for each in tests)])
     found[tree[differs]] = False
     return np.asarray(found)
-
-
-def _find_earlier(paths: Paths, lefts: HostArray) -> None:
-    above = paths.parent[lefts]
-    while len(lefts):
-        below_root = paths.parent[above] >= 0
-        found = below_root & (paths.column[above] == paths.column[lefts])
-        paths.earlier[lefts[found]] = paths.earlier[lefts[found] + 1] = above[found]
-        searching = below_root & ~found
-        lefts, above = lefts[searching], paths.parent[above[searching]]
-
-
-def _measure_widths(paths: Paths, group: Group) -> None:
-    levels = list(paths.levels(group))
-    for nodes in levels:
-        is_new = paths.parent[paths.earlier[nodes]] < 0
-        paths.widest[nodes] = paths.width[nodes] = paths.width[paths.parent[nodes]] + is_new
-    for nodes in reversed(levels):
-        paths.widest[paths.parent[nodes[::2]]] = paths.widest[nodes].reshape(-1, 2).max(axis=1)
 
 
 def raw_output(forest: Forest, weights: HostArray) -> HostArray:

@@ -17,7 +17,7 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.branches.conditions import feature_name
 from warpwood.forests.category_statistics import CategoryStatistics
-from warpwood.forests.explain.paths import PREPARED_NODES, Paths, groups_of, trace_paths
+from warpwood.forests.explain.paths import PREPARED_NODES, Paths, groups_of
 from warpwood.forests.forest import Forest
 from warpwood.forests.lineage import sources_of
 from warpwood.forests.loaders.members import SideBySide
@@ -27,6 +27,8 @@ from warpwood.support.memory import check_fits
 from warpwood.support.wording import listed, quoted
 
 By: TypeAlias = str | Mapping[str, Sequence[str | int]] | None
+#: A name, and the positions of the inputs behind it.
+_Named: TypeAlias = tuple[str, tuple[int, ...]]
 _Value = TypeVar("_Value")
 
 
@@ -95,7 +97,7 @@ class Players:
 
     @cached_property
     def paths(self) -> Paths:
-        return trace_paths(self.forest, self._columns)
+        return Paths(self.forest, self._columns)
 
     @cached_property
     def pairs_layout(self) -> Layout:
@@ -104,8 +106,7 @@ class Players:
         check_fits(5 * n_players**2, f"interactions need a table of {n_players:,} columns' pairs")
         meet = np.zeros((n_players, n_players), dtype=bool)
         for group in groups_of(self.forest, PREPARED_NODES):
-            nodes = np.arange(group.nodes.start, group.nodes.stop)
-            for pair in paths.with_ancestors(paths.child[nodes[paths.child[nodes] != nodes]]):
+            for pair in paths.with_ancestors(paths.child[paths.splits(group)]):
                 below, above = paths.column[pair[0]], paths.column[pair[1]]
                 meet[np.minimum(below, above), np.maximum(below, above)] = True
         first, second = (np.append(np.arange(n_players), each) for each in np.nonzero(meet))
@@ -142,9 +143,7 @@ def _listed(name: object, members: Any) -> tuple[str | int, ...]:
     return tuple(members)
 
 
-def _groups(
-    forest: Forest, named: Mapping[str, Sequence[str | int]]
-) -> list[tuple[str, tuple[int, ...]]]:
+def _groups(forest: Forest, named: Mapping[str, Sequence[str | int]]) -> list[_Named]:
     """The user's groups and the other inputs, each with its members, in the order of the inputs."""
     names = input_names(forest)
     known: dict[object, int] = {at: at for at in range(len(names))}
@@ -186,9 +185,7 @@ def _credited(forest: Forest) -> list[list[tuple[int, ...]]]:
     return [[sources[column] for column in columns[feature]] for feature in used]
 
 
-def _joined(
-    groups: list[tuple[str, tuple[int, ...]]], mixtures: list[tuple[int, ...]]
-) -> list[tuple[str, tuple[int, ...]]]:
+def _joined(groups: list[_Named], mixtures: list[tuple[int, ...]]) -> list[_Named]:
     """The groups, with those made one that some feature derives from together."""
     label = np.empty(sum(len(members) for _, members in groups), dtype=np.int64)
     for at, (_, members) in enumerate(groups):
@@ -196,12 +193,11 @@ def _joined(
     for mixed in {each for each in mixtures if len(each) > 1}:
         labels = label[list(mixed)]
         label[np.isin(label, labels)] = labels.min()
-    joined: dict[int, tuple[str, tuple[int, ...]]] = {}
+    joined: dict[int, _Named] = {}
     for name, members in groups:
-        earlier = joined.get(at := int(label[members[0]]))
-        joined[at] = (
-            (f"{earlier[0]} + {name}", earlier[1] + members) if earlier else (name, members)
-        )
+        if earlier := joined.get(at := int(label[members[0]])):
+            name, members = f"{earlier[0]} + {name}", earlier[1] + members
+        joined[at] = name, members
     return list(joined.values())
 
 

@@ -9,24 +9,15 @@ With several raw outputs the slope is a matrix, which takes the one difference t
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from warpwood import arrays
-from warpwood.arrays import Array, HostArray
+from warpwood.arrays import HostArray
 from warpwood.device import Engine
-from warpwood.forests.explain import background
-from warpwood.forests.explain.engines import (
-    EXPLAIN,
-    GROUP_NODES,
-    PIECE_VALUES,
-    Pairing,
-    Routed,
-    Rows,
-    rows_per_step,
-)
+from warpwood.forests.explain import background, engines
+from warpwood.forests.explain.engines import EXPLAIN, GROUP_NODES, Pairing, Rows, Totals
 from warpwood.forests.explain.paths import groups_of
 from warpwood.forests.explain.players import Players, players_of
 from warpwood.forests.outputs import Outputs
@@ -50,8 +41,8 @@ class ByRescaling:
         self._batches: list[tuple[HostArray, bool, HostArray]] = []
         total: Any = 0
         for rows in background.read_background(forest, X):
-            compute, work = partial(_sums, rows), len(rows.values) * forest.n_nodes
-            sums = EXPLAIN.run(engine, work, compute, on_device=arrays.on_device(rows.values))
+            work, on_device = len(rows.values) * forest.n_nodes, arrays.on_device(rows.values)
+            sums = EXPLAIN.run(engine, work, rows.leaf_sums, on_device=on_device)
             total += scoring.outputs.finish(sums, raw=False).sum(axis=0)
             used = arrays.to_host(rows.used_columns())
             self._batches.append((used, rows.forest is not forest, sums))
@@ -71,32 +62,25 @@ class ByRescaling:
             "which will be slow. A random sample of a few hundred would be much faster"
         )
 
-    def add(
-        self, engine: Engine, rows: Rows, pair_columns: Array | None, sums: Array
-    ) -> Iterator[float]:
+    def add(self, engine: Engine, rows: Rows, into: Totals) -> Iterator[float]:
         kernels, paths, forest = EXPLAIN.module(engine), self._scoring.paths, self._scoring.forest
         groups, tile = groups_of(forest, GROUP_NODES), kernels.TILE_ROWS
-        step = rows_per_step(kernels, forest, max(group.n_nodes for group in groups))
+        step = engines.rows_per_step(kernels, forest, max(group.n_nodes for group in groups))
         for start in range(0, len(rows.values), step):
             ours = rows.cut(start, step)
-            n_rows, our_sums = len(ours.values), _sums(ours, engine)
-            own = sums[start // tile : (start + step) // tile]
-            fitting = PIECE_VALUES * SLOPE_ROWS // (2 * n_rows * self.values_per_row)
+            n_rows, our_sums = len(ours.values), ours.leaf_sums(engine)
+            own = into.cut(slice(start // tile, (start + step) // tile))
+            fitting = engines.PIECE_VALUES * SLOPE_ROWS // (2 * n_rows * self.values_per_row)
             their_step = min(step, fitting, 2 * kernels.TILE_PAIRS // min(n_rows, tile))
             for theirs, their_sums in self._background(max(1, their_step // tile) * tile):
                 n_theirs, theirs = len(their_sums), theirs.placed(engine)
-                slopes = np.zeros(
-                    (n_rows, forest.n_outputs, own.shape[2], n_theirs + -n_theirs % tile)
-                )
+                n_padded = n_theirs + -n_theirs % tile
+                slopes = np.zeros((n_rows, forest.n_outputs, self.base_value.size, n_padded))
                 slopes[..., :n_theirs] = _slopes(forest.outputs, our_sums, their_sums)
                 slopes = arrays.placed(slopes, device=engine == "cuda")
                 for group in groups:
-                    routed = (
-                        Routed(group, len(each.values), kernels.route(paths, group, each))
-                        for each in (ours, theirs)
-                    )
-                    pairing = Pairing(next(routed), next(routed), 1 / self._n_rows, slopes=slopes)
-                    kernels.add_by_pairs(paths, pairing, pair_columns, own)
+                    one, other = (kernels.route(paths, group, each) for each in (ours, theirs))
+                    kernels.add_by_pairs(Pairing(one, other, 1 / self._n_rows, slopes=slopes), own)
                     yield n_rows * n_theirs / self._n_rows * group.n_nodes / len(paths.child)
 
     def _background(self, step: int) -> Iterator[tuple[Rows, HostArray]]:
@@ -105,10 +89,6 @@ class ByRescaling:
             for start in range(0, len(sums), step):
                 part = slice(start, start + step)
                 yield Rows(values[part], forest._for_sparse_rows if sparse else forest), sums[part]
-
-
-def _sums(rows: Rows, engine: Engine) -> HostArray:
-    return Rows(rows.values, rows.forest._for_predictions).leaf_sums(engine)
 
 
 def _slopes(outputs: Outputs, ours: HostArray, theirs: HostArray) -> HostArray:
@@ -148,10 +128,8 @@ def _softmax_slopes(outputs: Outputs, ours: HostArray, theirs: HostArray) -> Hos
     """
     from scipy.special import exprel, log_softmax
 
-    ours, theirs = (
-        log_softmax(outputs.link_scale * outputs.finish(each, raw=True), axis=1)
-        for each in (ours, theirs)
-    )
+    margins = (outputs.link_scale * outputs.finish(each, raw=True) for each in (ours, theirs))
+    ours, theirs = (log_softmax(each, axis=1) for each in margins)
     ours, theirs = ours[:, :, None], theirs.T
     means = np.exp(np.maximum(ours, theirs)) * exprel(-abs(ours - theirs))
     shares = means / means.sum(axis=1, keepdims=True)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from warpwood import arrays, scalars
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
-from warpwood.forests.explain.engines import EXPLAIN, PIECE_VALUES, Rows, read_pieces
+from warpwood.forests.explain.engines import EXPLAIN, PIECE_VALUES, read_pieces
 from warpwood.forests.explain.players import Players, players_of
 from warpwood.forests.explain.row_values import RowValues, as_numbers, as_text, part_of, with_inputs
 
@@ -65,9 +66,8 @@ class Explanation:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_forest" in state:  # pickled by 0.1.0
             players = players_of(state.pop("_forest"), "feature")
-            state["_origin"] = Origin(
-                players, "raw", len(state["values"]), None, state.pop("_rows")
-            )
+            n_rows, X = len(state["values"]), state.pop("_rows")
+            state["_origin"] = Origin(players, "raw", n_rows, None, X)
         vars(self).update(state)
 
     @property
@@ -223,8 +223,7 @@ class Explanation:
         _, n_features, n_outputs = values.shape
         columns = [values[:, feature].ravel() for feature in range(n_features)]
         table = pa.table(columns, names=self.feature_names)
-        base = pa.array(base_values.ravel())
-        table = table.append_column(self._unused("base_value"), base)
+        table = table.append_column(self._unused("base_value"), pa.array(base_values.ravel()))
         if n_outputs == 1:
             return table
         outputs = pa.array(np.tile(np.arange(n_outputs), len(self)))
@@ -277,32 +276,24 @@ class Explanation:
         players, output, n_rows, kept, remembered, _ = self._origin
         if X is None and (kept or remembered is None):
             return kept
-        parts, predictions = [], []
-        for rows in read_pieces(
-            players.forest, with_inputs(players, remembered if X is None else X)
-        ):
-            if len(rows.values):
-                forest = rows.forest if output == "raw" else rows.forest._for_predictions
-                sums = EXPLAIN.run(
-                    None, len(rows.values) * forest.n_nodes, Rows(rows.values, forest).leaf_sums
-                )
-                predictions.append(
-                    forest.outputs.finish(sums, raw=output == "raw").reshape(len(sums), -1)
-                )
+        parts, predictions, raw = [], [], output == "raw"
+        X = with_inputs(players, remembered if X is None else X)
+        for rows in read_pieces(players.forest, X):
+            if n_here := len(rows.values):
+                forest = rows.forest if raw else rows.forest._for_predictions
+                sums = EXPLAIN.run(None, n_here * forest.n_nodes, partial(rows.leaf_sums, raw=raw))
+                predictions.append(forest.outputs.finish(sums, raw=raw).reshape(n_here, -1))
                 parts.append(part_of(rows))
         if (n_given := sum(map(len, parts))) != n_rows:
             raise InputError(f"X has {n_given:,} rows, but {n_rows:,} were explained")
         values, base_values = self._on_host()
         totals = base_values + values.sum(axis=1)
-        if len(self) and not np.allclose(
-            np.concatenate(predictions)[self._positions()],
-            totals,
-            0,
-            1e-6 * abs(totals).max() + 1e-9,
-        ):
-            raise InputError(
-                "these are not the rows that were explained, or they have changed since"
-            )
+        if len(self):
+            predicted = np.concatenate(predictions)[self._positions()]
+            if not np.allclose(predicted, totals, rtol=0, atol=1e-6 * abs(totals).max() + 1e-9):
+                raise InputError(
+                    "these are not the rows that were explained, or they have changed since"
+                )
         return RowValues(players, parts)
 
     def __repr__(self) -> str:
@@ -327,7 +318,6 @@ def _largest(
 
 
 def _for_plots(column: Any) -> HostArray:
-    numbers = as_numbers(column)
-    if numbers is not None:
+    if (numbers := as_numbers(column)) is not None:
         return numbers
     return np.asarray(as_text(column).fill_null("missing").to_numpy(zero_copy_only=False))

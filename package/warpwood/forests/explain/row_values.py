@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -25,14 +25,9 @@ def with_inputs(players: Players, X: Any) -> Any:
     first = X[0] if isinstance(X, list | tuple) and X else X
     if isinstance(X, Iterator) and (first := next(X, None)) is not None:
         X = chain([first], X)
-    is_plain = isinstance(first, list | tuple) or (
-        isinstance(first, np.ndarray) and first.dtype.kind in "biuf"
-    )
-    return (
-        X
-        if is_plain or arrays.on_device(first) or sparse.is_sparse(first)
-        else Request(X, inputs=True)
-    )
+    is_numeric = isinstance(first, np.ndarray) and first.dtype.kind in "biuf"
+    is_plain = is_numeric or isinstance(first, list | tuple) or arrays.on_device(first)
+    return X if is_plain or sparse.is_sparse(first) else Request(X, inputs=True)
 
 
 def part_of(rows: Rows) -> Any:
@@ -80,10 +75,9 @@ class RowValues:
 
     def fill_unread(self, columns: list[Any], X: Any, rows: HostArray) -> None:
         """Take from a data frame the columns that nothing reads, which batches leave out."""
-        players, by_feature = self._players, self._players.shown is None
-        if not (known_length(X) and frames.is_frame(X)) or (
-            by_feature and players.forest.preprocessing
-        ):
+        players = self._players
+        is_transformed = players.shown is None and players.forest.preprocessing
+        if is_transformed or not (known_length(X) and frames.is_frame(X)):
             return
         frame = frames.collect(X, "X")
         places = {name: place for place, name in enumerate(players.names)}
@@ -96,9 +90,7 @@ class RowValues:
     def _whole(self, position: int) -> Any:
         import pyarrow as pa
 
-        pieces = [
-            pa.table([each], ["x"]) for each in map(partial(self._read, position), self._on_host)
-        ]
+        pieces = [pa.table([self._read(position, part)], ["x"]) for part in self._on_host]
         try:
             return pa.concat_tables(pieces, promote_options="permissive")["x"]
         except pa.ArrowException:  # one batch held numbers, and another text

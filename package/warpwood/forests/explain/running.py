@@ -18,7 +18,7 @@ from warpwood.errors import InputError
 from warpwood.forests.counts.result import BranchCounts, check_same_model
 from warpwood.forests.explain.background import ByBackground, tally_rows
 from warpwood.forests.explain.covers import ByCovers
-from warpwood.forests.explain.engines import EXPLAIN, PIECE_VALUES, Rows, read_pieces
+from warpwood.forests.explain.engines import EXPLAIN, PIECE_VALUES, Rows, Totals, read_pieces
 from warpwood.forests.explain.interactions import Interactions
 from warpwood.forests.explain.players import Layout, Players
 from warpwood.forests.explain.probability import ByRescaling
@@ -39,24 +39,18 @@ class Method(Protocol):
     players: Players
     #: The expected prediction, in the shape of one row's.
     base_value: HostArray
-
-    @property
-    def output(self) -> str:
-        """Whether `add` gives sums of leaves, "raw", or parts of the prediction itself."""
-
-    @property
-    def values_per_row(self) -> int:
-        """How many numbers `add` holds for each row, beside `sums`."""
+    #: Whether `add` gives sums of leaves, "raw", or parts of the prediction itself.
+    output: str
+    #: How many numbers `add` holds for each row, beside the totals.
+    values_per_row: int
 
     def work(self, n_rows: int) -> int: ...
 
     def advice(self, n_rows: int) -> str | None:
         """How to avoid a long wait for this many rows, if one is coming."""
 
-    def add(
-        self, engine: device.Engine, rows: Rows, pair_columns: Array | None, sums: Array
-    ) -> Iterator[float]:
-        """Add the rows' values to `sums`, yielding how many rows' worth each step has done."""
+    def add(self, engine: device.Engine, rows: Rows, into: Totals) -> Iterator[float]:
+        """Add the rows' values to the totals, yielding how many rows' worth each step has done."""
 
 
 class Piece(NamedTuple):
@@ -159,7 +153,7 @@ class Job:
             upload = partial(arrays.to_device, pair_columns)
             pair_columns = method.players.device_cache.get("pair columns", upload)
         sums = EXPLAIN.module(engine).new_sums(n_rows, shape[1], shape[0], self._work(n_rows))
-        for done in method.add(engine, rows.placed(engine), pair_columns, sums):
+        for done in method.add(engine, rows.placed(engine), Totals(sums, pair_columns)):
             advance(done)
         sums = sums[..., :n_rows]  # a single tile may be mostly padding
         totals = sums.sum(axis=1) if sums.shape[1] > 1 else sums[:, 0]
@@ -225,9 +219,8 @@ class Job:
             start, stop = stop, stop + len(piece.values)
             if values is None or stop > len(values):
                 values = _grown(values, max(stop, n_rows or 0), shape, piece.values)
-            self._place(
-                arrays.placed(piece.values, device=arrays.on_device(values)), values[start:stop]
-            )
+            found = arrays.placed(piece.values, device=arrays.on_device(values))
+            self._place(found, values[start:stop])
             engines.update(piece.engines)
         if values is None:
             values = np.zeros((0, *shape))
@@ -326,15 +319,11 @@ def _check_fits(n_rows: int, shape: tuple[int, ...]) -> None:
 
 
 def _too_large(n_rows: int, shape: tuple[int, ...]) -> InputError:
-    what, cure = (
-        "SHAP values",
-        (
-            "Explainer's importance() and batches() stream the rows, and "
-            "`warpwood explain --output FILE` writes the values to a file"
-        ),
-    )
     if len(shape) > 2:
         what, cure = "interactions", "Explainer's interaction_importance() streams the rows"
+    else:
+        what, cure = "SHAP values", "Explainer's importance() and batches() stream the rows"
+        cure += ", and `warpwood explain --output FILE` writes the values to a file"
     return InputError(
         f"the {what} of {n_rows:,} rows take {8 * n_rows * math.prod(shape) >> 20:,} MB, which is "
         f"more than fits in memory. {cure}"

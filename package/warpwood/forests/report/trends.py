@@ -35,9 +35,8 @@ class Trend:
         x = np.linspace(self.RIGHT, self.LEFT, len(values))[::-1].round(1)
 
         def y(value: float) -> float:
-            return round(
-                self.TOP + (self.BOTTOM - self.TOP) * (high - value) / (high - low or 1), 1
-            )
+            below_top = (self.BOTTOM - self.TOP) * (high - value) / (high - low or 1)
+            return round(self.TOP + below_top, 1)
 
         self.grid = [(y(level), show(level)) for level in np.unique([low, (low + high) / 2, high])]
         edges = zip(band, (known, known[::-1]), strict=False)
