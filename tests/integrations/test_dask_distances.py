@@ -25,7 +25,7 @@ def assert_as_on_one_machine(G, name, settings):
 
 def test_two_workers_share_the_sources_of_one_graph(client, monkeypatch):  # noqa: F811
     for name in ("CLOSENESS_SOURCES", "BETWEENNESS_SOURCES"):
-        monkeypatch.setattr(on_dask.distances, name, 4)
+        monkeypatch.setattr(on_dask, name, 4)
     G = with_lengths(nx.gnm_random_graph(60, 200, seed=0, directed=True), "tied")
     for name, settings in CALLS:
         assert_as_on_one_machine(nx.relabel_nodes(G, str), name, settings)

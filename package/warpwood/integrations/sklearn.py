@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,45 +52,34 @@ class Acceleration:
         self._requested = engine
         self._fits: dict[int, HistogramBuilder] = {}
 
-    def _start_tree(
+
+class _TreeHistograms:
+    """Stands in for scikit-learn's builder while its grower grows one tree."""
+
+    def __init__(
         self,
+        run: Acceleration,
         binned: HostArray,
         n_bins: int,
         gradients: HostArray,
         hessians: HostArray,
         hessians_are_constant: bool,
         n_threads: int,
-    ) -> "_TreeHistograms":
-        """Stands in for scikit-learn's constructor. A fit hands each tree the same `binned`."""
+    ) -> None:
+        self.hessians, self.hessians_are_constant = hessians, hessians_are_constant
+        self._n_threads = min(n_threads, cpu.n_threads())
         per_row_hessians = None if hessians_are_constant else hessians
-        n_threads = min(n_threads, cpu.n_threads())
-        with cpu.threads(n_threads):
-            builder = self._fits.get(id(binned))
+        with cpu.threads(self._n_threads):
+            builder = run._fits.get(id(binned))  # a fit hands each tree the same `binned`
             if builder is None:
-                builder = self._fits[id(binned)] = HistogramBuilder(
-                    binned, gradients, per_row_hessians, n_bins=n_bins, engine=self._requested
+                builder = run._fits[id(binned)] = HistogramBuilder(
+                    binned, gradients, per_row_hessians, n_bins=n_bins, engine=run._requested
                 )
-                weakref.finalize(binned, self._fits.pop, id(binned), None)
+                weakref.finalize(binned, run._fits.pop, id(binned), None)
             else:
                 builder.set_gradients(gradients, per_row_hessians)
-        self.engine = builder.engine
-        return _TreeHistograms(builder, hessians, hessians_are_constant, n_threads)
-
-
-class _TreeHistograms:
-    """What scikit-learn's grower asks of a builder while it grows one tree."""
-
-    def __init__(
-        self,
-        builder: HistogramBuilder,
-        hessians: HostArray,
-        hessians_are_constant: bool,
-        n_threads: int,
-    ) -> None:
-        self.hessians = hessians
-        self.hessians_are_constant = hessians_are_constant
-        self._builder = builder
-        self._n_threads = n_threads
+        self._builder: HistogramBuilder = builder
+        run.engine = builder.engine
 
     def compute_histograms_brute(
         self, sample_indices: Any, allowed_features: Any = None
@@ -149,22 +139,22 @@ def accelerate(engine: str | None = None) -> Iterator[Acceleration]:
     """
     named_engine(engine)
     _check_interface()
-    acceleration = Acceleration(engine)
-    with _building_with(acceleration._start_tree):
-        yield acceleration
+    with _building_for(Acceleration(engine)) as run:
+        yield run
 
 
 @contextmanager
-def _building_with(builder: Any) -> Iterator[None]:
+def _building_for(run: Acceleration) -> Iterator[Acceleration]:
     from sklearn.ensemble._hist_gradient_boosting import grower
 
+    builder = partial(_TreeHistograms, run)
     with _lock:
         if not _builders:
             _builders.append(grower.HistogramBuilder)
         _builders.append(builder)
         grower.HistogramBuilder = builder
     try:
-        yield
+        yield run
     finally:
         with _lock:
             _builders.remove(builder)
@@ -177,10 +167,9 @@ def _check_interface() -> None:
     with _lock:
         if _builders:
             return  # an open block has checked already
-        trial = Acceleration("numpy")
         try:
             expected = _trial_predictions()
-            with _building_with(trial._start_tree):
+            with _building_for(Acceleration("numpy")) as trial:
                 found = _trial_predictions()
         except (ImportError, AttributeError, TypeError, ValueError, LookupError) as error:
             raise _changed(f"{type(error).__name__}: {error}") from error
