@@ -14,7 +14,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -146,14 +146,8 @@ def _read_array(members: zipfile.ZipFile, info: zipfile.ZipInfo) -> NDArray[Any]
             raise ValueError(f"{info.filename!r} has dtype {dtype}")
         if math.prod(shape) * dtype.itemsize != info.file_size - member.tell():
             raise ValueError(f"{info.filename!r} claims shape {shape}, which it does not hold")
-        flat = _read_bytes(member, info.file_size - member.tell()).view(dtype)
-    array = flat.reshape(shape, order="F" if fortran_order else "C")
+        content = np.empty(info.file_size - member.tell(), dtype=np.uint8)
+        for start in range(0, len(content), _READ_BYTES):  # a short piece raises ValueError
+            content.data[start : start + _READ_BYTES] = member.read(_READ_BYTES)
+    array = content.view(dtype).reshape(shape, order="F" if fortran_order else "C")
     return array.astype(dtype.newbyteorder("="), copy=False)
-
-
-def _read_bytes(member: IO[bytes], size: int) -> NDArray[np.uint8]:
-    content = np.empty(size, dtype=np.uint8)
-    for start in range(0, size, _READ_BYTES):
-        piece = member.read(_READ_BYTES)
-        content.data[start : start + _READ_BYTES] = piece  # a short piece raises ValueError
-    return content

@@ -26,11 +26,9 @@ class ArrowFile:
             if source.signature == "Parquet":
                 from pyarrow import parquet
 
-                self._parquet = parquet.ParquetFile(
-                    source.file, pre_buffer=False, buffer_size=2**16
-                )
-                self.schema = self._parquet.schema_arrow
-                self.n_rows = self._parquet.metadata.num_rows
+                file = parquet.ParquetFile(source.file, pre_buffer=False, buffer_size=2**16)
+                self._parquet, self.schema = file, file.schema_arrow
+                self.n_rows = file.metadata.num_rows
             else:
                 self.schema = self._open_ipc([]).schema
 

@@ -10,13 +10,16 @@ import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from warpwood import arrays
 from warpwood.errors import InputError
 from warpwood.support.wording import listed
+
+NamedArrays: TypeAlias = Mapping[str, Any]  # columns, as NumPy or Arrow arrays
 
 _PARTITIONS_AT_ONCE = 8  # bounds memory, yet lets Dask share work between partitions
 _ARROW_TIMES = re.compile(r".*\[[mun]?s]|datetime64\[D]")
@@ -41,6 +44,10 @@ class Frame:
                 raise ValueError("its columns differ in length")
         return max(lengths, default=0)
 
+    @property
+    def row_labels(self) -> Any:
+        return getattr(self.original, "index", ())
+
     def position(self, label: object, argument: str) -> int:
         """Where the one column called `label` is. The caller named it in `argument`."""
         if not isinstance(label, Hashable):
@@ -63,6 +70,35 @@ class Frame:
         place = f"{self.name}, column {self.labels[position]!r},"
         with _wrap_errors(f"{place} must hold values of one type"):
             return _to_arrow(self.columns[position], rows)
+
+    def rearranged(
+        self, rows: slice, names: Sequence[str], positions: Mapping[int, int], new: NamedArrays
+    ) -> Any:
+        """Some rows of `original`, in its own library, with the columns `names`.
+
+        Column i is the `new` one of its name, or else the one at `positions[i]`, or else NaN.
+        """
+        if is_polars(self.original):
+            piece = self.original[rows]
+            found = {names[column]: piece.to_series(at) for column, at in positions.items()}
+            found |= {name: _polars_series(name, values) for name, values in new.items()}
+            unread = np.full(len(piece), np.nan)
+            return type(piece)({name: found.get(name, unread) for name in names})
+        piece = self.original.iloc[rows, list(positions.values())]
+        piece = piece.set_axis([names[column] for column in positions], axis=1)
+        piece = piece.reindex(columns=list(names))
+        for name, values in new.items():
+            piece[name] = type(piece[name])(values, piece.index, values.dtype)
+        return piece
+
+
+def is_pandas(value: object) -> bool:
+    """Whether `value` is a frame or a series of pandas, or of a library that imitates it."""
+    return hasattr(value, "iloc")
+
+
+def is_polars(value: object) -> bool:
+    return hasattr(type(value), "with_columns")
 
 
 def is_dask_collection(value: object) -> bool:
@@ -150,6 +186,29 @@ def pieces(value: Any, name: str) -> Iterator[Frame]:
         yield from (_eager(part, name) for part in parts)
 
 
+def rows_of(value: Any, rows: slice) -> Any:
+    """Some rows of an array, a column or a frame, by position."""
+    return value.iloc[rows] if is_pandas(value) else value[rows]
+
+
+def assemble(columns: NamedArrays, *, infer_text: bool) -> Any:
+    """A pandas frame, or else a Polars one, or None if neither library is installed."""
+    import pyarrow as pa
+
+    if find_spec("pandas"):
+        import pandas
+
+        try:
+            return pandas.DataFrame({n: _pandas_series(c, infer_text) for n, c in columns.items()})
+        except (pa.ArrowException, TypeError) as error:
+            raise InputError(f"the rows cannot be made a pandas frame: {error}") from error
+    if find_spec("polars"):
+        import polars
+
+        return polars.DataFrame([_polars_series(name, part) for name, part in columns.items()])
+    return None
+
+
 def parquet_schema_behind(dask_frame: Any) -> Any:
     """The schema of the Parquet files that a Dask frame was read from, if any."""
     steps = dask_frame.expr.walk() if hasattr(dask_frame, "expr") else ()
@@ -205,10 +264,10 @@ def _eager(value: Any, name: str) -> Frame:
     if fields := _field_names(value):
         return Frame(name, fields, [np.asanyarray(value[field]) for field in fields])
     if _is_struct_column(value):
-        is_polars = hasattr(value, "to_arrow")
-        value = value.struct.unnest() if is_polars else pa.Table.from_struct_array(value)
+        in_polars = hasattr(value, "to_arrow")
+        value = value.struct.unnest() if in_polars else pa.Table.from_struct_array(value)
     if isinstance(value, Mapping):
-        indexes = [column.index for column in value.values() if hasattr(column, "iloc")]
+        indexes = [column.index for column in value.values() if is_pandas(column)]
         if not all(index.equals(indexes[0]) for index in indexes):
             raise InputError(f"{name} holds Series whose indexes differ. Make one frame of them")
         columns = [  # another library's GPU array may not even have a length
@@ -235,11 +294,11 @@ def _to_arrow(column: Any, rows: slice) -> Any:
 
     if not hasattr(column, "__getitem__") or isinstance(column, str | Mapping):
         raise TypeError(f"it is {column!r:.40}, which is no column")
-    part = getattr(column, "iloc", column)[rows]
+    part = rows_of(column, rows)
     if hasattr(part, "to_arrow"):
         is_wide = str(getattr(part, "dtype", "")).endswith("Int128")  # which Arrow lacks
         part = (part.cast(int) if is_wide else part).to_arrow()
-    elif hasattr(part, "iloc"):
+    elif is_pandas(part):
         part = _from_pandas(part)
     elif isinstance(part, list | tuple):
         part = [str(cell) if hasattr(cell, "closed") else cell for cell in part]  # intervals
@@ -266,6 +325,26 @@ def _from_pandas(series: Any) -> Any:
     if stored.name.startswith(("interval", "period")):  # Arrow would keep only the numbers inside
         return series.astype("category").cat.rename_categories(str).array
     return series.array
+
+
+def _pandas_series(values: Any, infer_text: bool) -> Any:
+    import pandas
+
+    if not isinstance(values, np.ndarray):
+        return values.to_pandas()
+    # pandas 3 has a dtype for text, which a user's code may ask for, but which has no None.
+    if values.dtype != object or (infer_text and not (values == None).any()):  # noqa: E711
+        return values
+    return pandas.Series(values, dtype=object)
+
+
+def _polars_series(name: str, values: Any) -> Any:
+    import polars
+
+    if not isinstance(values, np.ndarray) or values.dtype != object:
+        return polars.Series(name, values)
+    is_text = all(isinstance(cell, str | None) for cell in values)  # NaN cannot stand among text
+    return polars.Series(name, values.tolist(), polars.String if is_text else polars.Object)
 
 
 def _check_fragments(dataset: Any) -> None:

@@ -5,7 +5,7 @@ pyarrow is imported only for tables and files.
 
 import os
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any
 
@@ -15,8 +15,9 @@ from warpwood import arrays
 from warpwood.arrays import Array
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.rows import columns, dense, sparse
-from warpwood.forests.rows.batch import Batch, Request
+from warpwood.forests.inputs import Preprocessing
+from warpwood.forests.rows import columns, sparse
+from warpwood.forests.rows.columns import Batch, Request
 from warpwood.forests.rows.fitted_steps import layout_of
 from warpwood.forests.rows.unseen import Unseen
 from warpwood.io import frames
@@ -47,24 +48,18 @@ def read_batches(
     """
     request = X if isinstance(X, Request) else Request(X)
     own_bar = _is_path(request.X)  # a file knows how much of it has been read
-    reader = _Reader(forest, request, Unseen(), progress and own_bar)
+    reader = _Reader(forest, forest.preprocessing, request, Unseen(), progress and own_bar)
+    parts: Iterable[tuple[str, Any]] = [("X", request.X)]
+    if _is_stream(request.X):
+        parts = ((f"batch {i} of X", part) for i, part in enumerate(_records_gathered(request.X)))
     with progress_bar("Rows", known_length(X), enabled=progress and not own_bar) as advance:
-        for name, part in _named_parts(request.X):
+        for name, part in parts:
             for batch in reader.batches(part, name):
                 yield batch
                 advance(len(batch.values))
                 if arrays.on_device(batch.values):
                     cuda.synchronize()  # the caller may refill its buffer for the next batch
-    for check in reader.unseen.code_checks.values():
-        check.finish()
-    if warn_unseen:
-        reader.unseen.warn()
-
-
-def _named_parts(X: Any) -> Iterable[tuple[str, Any]]:
-    if _is_stream(X):
-        return ((f"batch {i} of X", part) for i, part in enumerate(_records_gathered(X)))
-    return [("X", X)]
+    reader.unseen.finish(warn=warn_unseen)
 
 
 def _records_gathered(stream: Iterable[Any]) -> Iterator[Any]:
@@ -104,31 +99,32 @@ def _is_row(value: object) -> bool:
     return isinstance(value, list | tuple) or _is_record(value)
 
 
+@dataclass
 class _Reader:
-    """Reads one stream. `is_transformed` is for rows that a Pipeline's steps have made."""
+    """Reads one stream of rows."""
 
-    def __init__(
-        self,
-        forest: Forest,
-        request: Request,
-        unseen: Unseen,
-        progress: bool,
-        *,
-        is_transformed: bool = False,
-    ) -> None:
-        self._forest, self._request, self.unseen, self._progress = forest, request, unseen, progress
-        self._steps = None if is_transformed else forest.preprocessing
-        self._layout = layout_of(forest, self._steps)
+    forest: Forest
+    steps: Preprocessing | None  # those that the rows have yet to pass through
+    request: Request
+    unseen: Unseen
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        self._layout = layout_of(self.forest, self.steps)
         self._first_headed: Any = None  # the first table with a header, if columns go by position
-        if self._steps is not None:
+        if self.steps is not None:
             from warpwood.forests.rows.pipeline import Transformer
 
-            self._transformer = Transformer(forest, self._steps, request)
+            self._transformer = Transformer(self.forest, self.steps, self.request)
 
     def batches(self, value: Any, name: str) -> Iterator[Batch]:
         is_list = isinstance(value, list | tuple)
         if _is_path(value):
-            yield from self._from_file(value)
+            from warpwood.forests.rows.files import file_batches
+
+            yield from file_batches(
+                value, self.forest, self._layout, self.request, self.progress, self.batches
+            )
         elif sparse.is_sparse(value):
             yield from self._from_matrix(value, name)
         elif not frames.is_frame(value) and hasattr(value, "filled_columns"):  # an open `Table`
@@ -143,12 +139,7 @@ class _Reader:
             for piece in frames.pieces(value, name):
                 yield from self._from_table(FrameTable(piece))
         elif is_list or hasattr(value, "__array__") or arrays.on_device(value):
-            if is_list and any(map(_is_record, {type(row): row for row in value}.values())):
-                raise InputError(f"{name} mixes rows that have names with rows that have none")
-            matrix = dense.as_matrix(value, name)
-            if is_list and matrix.dtype.kind == "U":  # NumPy has turned the numbers into text too
-                matrix = np.array(value, dtype=object)
-            yield from self._from_matrix(matrix, name)
+            yield from self._from_matrix(_as_matrix(value, name), name)
         else:
             raise InputError(
                 f"{name} must be an array, a sparse matrix, a data frame or the path of a file, "
@@ -158,90 +149,61 @@ class _Reader:
     def _from_records(self, records: Any) -> Iterator[Batch]:
         from warpwood.forests.rows.matching import table_of_records
 
-        extra = [*self._request.numbers, *self._request.stored]
-        return self._from_table(table_of_records(self._layout, records, extra))
-
-    def _from_file(self, path: Any) -> Iterator[Batch]:
-        from warpwood.forests.rows.files import NpyFile, read_files
-        from warpwood.forests.rows.libsvm import LibSvmFile
-
-        extra = [*self._request.numbers, *self._request.stored]
-        with closing(read_files(path, self._layout.names, extra)) as files:
-            for file in files:
-                if isinstance(file, LibSvmFile):
-                    yield from self._from_libsvm(file)
-                elif isinstance(file, NpyFile):
-                    yield from self._from_npy(*file)
-                else:
-                    yield from self._from_table(file)
-
-    def _from_npy(self, name: str, rows: Any) -> Iterator[Batch]:
-        with progress_bar(f"Reading {name}", len(rows), enabled=self._progress) as advance:
-            for batch in self._from_matrix(rows, name):
-                yield batch
-                advance(len(batch.values))
-
-    def _from_libsvm(self, file: Any) -> Iterator[Batch]:
-        from scipy.sparse import csr_matrix
-
-        from warpwood.forests.rows.libsvm import read_csr
-
-        width = self._layout.n_columns or self._forest.n_features
-        read = read_csr(file, width, self._forest.library, progress=self._progress)
-        for offsets, features, values in read:
-            matrix = csr_matrix((values, features, offsets), (len(offsets) - 1, width))
-            yield from self._from_matrix(matrix, file.source.name)
+        return self._from_table(table_of_records(self._layout, records, self.request.extra))
 
     def _from_matrix(self, matrix: Any, name: str) -> Iterator[Batch]:
-        for column in (*self._request.numbers, *self._request.stored):
+        for column in self.request.extra:
             raise InputError(f"{name} has no column {column!r}: only a table's columns have names")
         is_sparse = sparse.is_sparse(matrix)
-        if self._steps is not None:
+        if self.steps is not None:
             on_device = arrays.on_device(getattr(matrix, "data", None) if is_sparse else matrix)
             # A stream lives where its first batch does.
-            nothing = np.empty((0, self._forest.n_features))
-            yield Batch(arrays.placed(nothing, device=on_device), self._forest)
+            nothing = np.empty((0, self.forest.n_features))
+            yield Batch(arrays.placed(nothing, device=on_device), self.forest)
             yield from self._transformed(self._transformer.of_matrix(matrix, name))
-        elif columns.holds_names(self._forest, matrix, name):
+        elif columns.holds_names(self.forest, matrix, name):
             from warpwood.forests.rows.frame_table import table_of_matrix
 
             yield from self._from_table(table_of_matrix(matrix, name))
         else:
-            forest = self._forest._for_sparse_rows if is_sparse else self._forest
-            for values in (sparse if is_sparse else dense).batches(forest, matrix, name):
-                inputs = self._inputs_in(values) if self._request.inputs else None
+            forest = self.forest._for_sparse_rows if is_sparse else self.forest
+            for values in (sparse.batches if is_sparse else _dense_batches)(forest, matrix, name):
+                inputs = self._inputs_in(values) if self.request.inputs else None
                 yield Batch(values, forest, inputs=inputs)
 
     def _inputs_in(self, values: Array) -> Any:
         from warpwood.forests.rows.matching import input_table
         from warpwood.io.columns import from_numpy
 
-        used, host = columns.used_features(self._forest), arrays.to_host(values)
-        places = zip(used, columns.columns_of(self._forest, used, host.shape[1]), strict=True)
+        used, host = columns.used_features(self.forest), arrays.to_host(values)
+        places = zip(used, columns.columns_of(self.forest, used, host.shape[1]), strict=True)
         return input_table(self._layout, {f: from_numpy(host[:, at]) for f, at in places})
 
     def _from_table(self, table: Any) -> Iterator[Batch]:
-        from warpwood.forests.rows import matching, tables
-        from warpwood.io.tables.parts import check_same_order
+        from warpwood.forests.rows import categories, matching, tables
+        from warpwood.io.tables import check_same_order
 
-        selection = matching.Selection(self._layout, table, self._request)
+        selection = matching.Selection(self._layout, table, self.request)
         if table.has_header and not matching.names_to_match(self._layout, table):
             self._first_headed = self._first_headed or table
             check_same_order(table, self._first_headed)
-        if self._steps is None:
-            found = tables.batches(self._forest, selection, self.unseen, progress=self._progress)
+        if self.steps is None:
+            found = tables.batches(self.forest, selection, self.unseen, progress=self.progress)
         else:
-            found = self._transformed(self._transformer.of_table(selection, self._progress))
-        if table.is_text or any(map(table.is_key, selection.inputs.values())):
-            return map(tables.with_float32_categories, found)
+            found = self._transformed(self._transformer.of_table(selection, self.progress))
+        if table.is_text or any(at in table.key_columns for at in selection.inputs.values()):
+            return map(categories.with_float32_categories, found)
         return found
 
     def _transformed(self, pieces: Iterator[Any]) -> Iterator[Batch]:
-        reader = _Reader(self._forest, Request(None), self.unseen, False, is_transformed=True)
+        reader = _Reader(self.forest, None, Request(None), self.unseen)
         for rows, inputs, extra in pieces:
             has_objects = isinstance(rows, np.ndarray) and rows.dtype == object
-            if has_objects and not columns.holds_names(self._forest, rows, _OUTPUT):
-                rows = dense.from_objects(rows, _OUTPUT)
+            if has_objects and not columns.holds_names(self.forest, rows, _OUTPUT):
+                try:
+                    rows = rows.astype(np.float64)
+                except (TypeError, ValueError) as error:
+                    raise InputError(f"{_OUTPUT} must hold numbers: {error}") from error
             start = 0
             for batch in reader.batches(rows, _OUTPUT):
                 span = slice(start, start := start + len(batch.values))
@@ -249,3 +211,34 @@ class _Reader:
                     inputs=None if inputs is None else inputs[span],
                     extra={name: column[span] for name, column in extra.items()},
                 )
+
+
+def _as_matrix(value: Any, name: str) -> Array:
+    """`value` as a two-dimensional array. A NumPy array is left as it is, to convert by batch."""
+    if isinstance(value, np.ndarray) and value.ndim == 2:
+        return value
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.names is None:
+        raise InputError(
+            f"{name} must be 2-dimensional, but has shape {value.shape}; "
+            f"for a single row, pass {name}.reshape(1, -1)"
+        )
+    is_list = isinstance(value, list | tuple)
+    if is_list and any(map(_is_record, {type(row): row for row in value}.values())):
+        raise InputError(f"{name} mixes rows that have names with rows that have none")
+    matrix = arrays.as_array(value, name, ndim=2)
+    # Beside text, NumPy has turned a list's numbers into text too.
+    return np.array(value, dtype=object) if is_list and matrix.dtype.kind == "U" else matrix
+
+
+def _dense_batches(forest: Forest, matrix: Array, name: str) -> Iterator[Array]:
+    n_rows, n_columns = matrix.shape
+    columns.check_width(name, n_columns, forest.n_features)
+    are_floats = matrix.dtype in (np.float32, np.float64)
+    if are_floats and arrays.on_device(matrix):
+        step = max(n_rows, 1)
+    elif are_floats and matrix.flags.aligned and not isinstance(matrix, np.ma.MaskedArray):
+        step = max(1, columns.VIEW_BYTES // (n_columns * matrix.itemsize))
+    else:
+        step = columns.rows_per_batch(n_columns)
+    for start in range(0, max(n_rows, 1), step):
+        yield columns.as_floats(forest, matrix[start : start + step], name, ndim=2)

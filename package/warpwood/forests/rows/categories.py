@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -14,6 +13,7 @@ import pyarrow as pa
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.inputs import CategoryNames, category_name, plain_interval
+from warpwood.forests.rows.columns import Batch, columns_of
 from warpwood.io.columns import Column, to_numpy
 from warpwood.io.tables import MISSING, Kind
 from warpwood.io.tables.parquet import is_numeric
@@ -93,9 +93,9 @@ class Categories:
         numbers = {n: code for n, code in spellings if isinstance(n, float) and code != UNKNOWN}
         return dict([*numbers.items(), *self.names.items()])
 
-    def refuse_unclear_numbers(self, numbers: Iterable[Any], place: str, n_codes: int) -> None:
-        """Among names that are text, a number may fit two of them, or fit none but be a code."""
-        for number in () if self.are_numbers else numbers:
+    def refuse_unclear_numbers(self, column: Column, place: str, n_codes: int) -> None:
+        """Among names that are text, a `coded` number may fit two, or fit none but be a code."""
+        for number in () if self.are_numbers else column.dictionary.to_pylist():
             if self.code(number, as_written=False) == UNKNOWN and (
                 _respelled(number) in self._respelled or 0 <= number < n_codes
             ):
@@ -154,9 +154,27 @@ def _rounded_twin(name: object) -> float | None:
     return {exact: spelt, spelt: exact}.get(name)
 
 
-def is_rounded_in_files(number: float) -> bool:
-    """Whether `number` is a float32 whose usual spelling, such as 0.1, is another double."""
-    return _rounded_twin(number) not in (None, number) and float(np.float32(number)) == number
+def with_float32_categories(batch: Batch) -> Batch:
+    """Match `_rounded_twin`s from text where a model has no names, and splits on the values."""
+    forest = batch.forest
+
+    def find() -> dict[int, HostArray]:
+        members = forest.nodes.members
+        owners = np.repeat(forest.nodes.feature, forest.nodes.set_size)
+        fractions = np.unique(members[members != np.floor(members)]).tolist()
+        twinned = [n for n in fractions if _rounded_twin(n) not in (None, n)]
+        is_rounded = np.isin(members, [n for n in twinned if float(np.float32(n)) == n])
+        return {f: np.unique(members[is_rounded & (owners == f)]) for f in set(owners[is_rounded])}
+
+    if not (rounded := forest._cached(with_float32_categories, find)):
+        return batch
+    values = batch.values.copy()
+    places = columns_of(forest, np.array(list(rounded)), values.shape[1])
+    for at, members in zip(places, rounded.values(), strict=True):
+        with np.errstate(all="ignore"):
+            single = values[:, at].astype(np.float32)
+        values[:, at] = np.where(np.isin(single, members), single, values[:, at])
+    return batch._replace(values=values)
 
 
 def _respelled(name: Any) -> object:

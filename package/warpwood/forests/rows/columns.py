@@ -1,4 +1,9 @@
-"""Which columns a batch has, and how large a batch may be."""
+"""A batch of rows: which columns it has, of what type, and how large it may be."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -6,12 +11,46 @@ from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
+from warpwood.forests.rows.unseen import UnknownNames
 from warpwood.support.wording import counted
 
 BATCH_BYTES = 16 << 20  # of a batch that has to be built
 VIEW_BYTES = 256 << 20  # of one that is only a view of the caller's array
 
 _LAST_EXACT_INTEGER = np.float64(2**53)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Stands in for `X`, to have columns of the same rows in each `Batch`."""
+
+    X: Any
+    #: Whether to fill `Batch.inputs`.
+    inputs: bool = False
+    #: The columns for `Batch.extra`, as float64 and as they are stored. Where a model's columns
+    #: match by position, these do not count.
+    numbers: Sequence[str] = ()
+    stored: Sequence[str] = ()
+
+    @property
+    def extra(self) -> tuple[str, ...]:
+        return (*self.numbers, *self.stored)
+
+
+class Batch(NamedTuple):
+    """Consecutive rows, perhaps none. `values` are good only until the next batch is asked for."""
+
+    #: float32 or float64, on the host or the GPU, with any strides. Its columns are either all
+    #: the forest's features or only `used_features`.
+    values: Array
+    #: The forest to send them through, which differs for sparse rows.
+    forest: Forest
+    #: By feature: the category names that the model has never seen. They are NaN in `values`.
+    unknown: Mapping[int, UnknownNames] = MappingProxyType({})
+    #: On request, an Arrow table of the input columns that the model reads, as the user gave them.
+    inputs: Any = None
+    #: An Arrow array for each other column that was requested.
+    extra: Mapping[str, Any] = MappingProxyType({})
 
 
 def used_features(forest: Forest) -> HostArray:
@@ -57,3 +96,11 @@ def check_width(name: str, n_columns: int, wanted: int, advice: str = "") -> Non
         raise InputError(
             f"{name} has {counted(n_columns, 'column')}, but the model takes {wanted:,}{advice}"
         )
+
+
+def as_floats(forest: Forest, values: Array, name: str, *, ndim: int) -> Array:
+    """`values` as float32 or float64, converted as the model's own library would."""
+    values = arrays.as_array(values, name, ndim=ndim)
+    if values.dtype.kind in "biu" and (values.itemsize <= 2 or forest.library == "lightgbm"):
+        return values.astype(np.float32)  # LightGBM does so even where it loses digits
+    return arrays.real_array(values, name, ndim=ndim)

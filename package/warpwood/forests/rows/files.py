@@ -4,64 +4,68 @@ import io
 import math
 import tokenize
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
-from warpwood.arrays import HostArray
 from warpwood.errors import InputError
+from warpwood.forests.forest import Forest
 from warpwood.forests.rows import libsvm
-from warpwood.forests.rows.libsvm import LibSvmFile
-from warpwood.io import arrow_files
+from warpwood.forests.rows.columns import Batch, Request
+from warpwood.forests.rows.fitted_steps import InputLayout
 from warpwood.io.files import Source
 from warpwood.io.lines.numbers import is_number
 from warpwood.io.parts import Parts, Paths, hive_keys, open_parts
 from warpwood.io.tables import Conventions, Table, TableOptions, plain_name, table_of_parts
 from warpwood.io.tables.header import header_in_doubt
 from warpwood.io.tables.options import FORMATS, check_format, with_options
+from warpwood.support.progress import progress_bar
 
 _NPY_HEADER_BYTES = 1 << 16
 
 
-class NpyFile(NamedTuple):
-    name: str
-    rows: HostArray  # memory-mapped
-
-
-def read_files(
-    path: Paths, names: Sequence[str] | None, extra: Sequence[str] = ()
-) -> Generator[NpyFile | LibSvmFile | Table, None, None]:
-    """All parts as one table, or else each in turn. The names help to find a header."""
+def file_batches(
+    path: Paths,
+    forest: Forest,
+    layout: InputLayout,
+    request: Request,
+    progress: bool,
+    batches_of: Callable[[Any, str], Iterator[Batch]],
+) -> Iterator[Batch]:
+    """`batches_of` all the parts as one table, or of each matrix in NPY or LibSVM files."""
     given = with_options(path)
     options = given.options
     check_format(options, (*FORMATS, "npy", *libsvm.FORMATS))
     with open_parts(given.path) as parts:
         filled = (source for source in parts.sources() if source.size or source is parts.lead)
         if options.format == "npy" or parts.lead.signature == "NPY":
-            yield from (NpyFile(source.name, _map_npy(source)) for source in filled)
-        elif _is_libsvm(parts.lead, options):
-            yield from (LibSvmFile(source, options) for source in filled)
+            for source in filled:
+                rows = _map_npy(source)
+                with progress_bar(f"Reading {source.name}", len(rows), enabled=progress) as advance:
+                    for batch in batches_of(rows, source.name):
+                        yield batch
+                        advance(len(batch.values))
+        elif libsvm.is_libsvm(parts.lead, options):
+            width = layout.n_columns or forest.n_features
+            for source in filled:
+                for matrix in libsvm.read_csr(source, options, width, forest.library, progress):
+                    yield from batches_of(matrix, source.name)
         else:
-            # A lone file, too, may lie in a folder that holds one of the model's columns.
-            wanted = set(map(plain_name, [*(names or ()), *extra]))
-            own = {k: v for k, v in hive_keys(parts.paths).items() if plain_name(k) in wanted}
-            yield _open_table(replace(parts, keys=parts.keys | own), options, names or (), extra)
-
-
-def _is_libsvm(source: Source, options: TableOptions) -> bool:
-    if options.format is not None:
-        return options.format in libsvm.FORMATS
-    is_table = source.signature in arrow_files.SIGNATURES or options.delimiter is not None
-    return not is_table and libsvm.is_libsvm(source, options.encoding)
+            table = _open_table(parts, options, layout.names or (), request.extra)
+            yield from batches_of(table, table.name)
 
 
 def _open_table(
     parts: Parts, options: TableOptions, names: Sequence[str], extra: Sequence[str]
 ) -> Table:
     conventions = Conventions(frozenset(map(plain_name, [*names, *extra])), by_position=not names)
+    # A lone file, too, may lie in a folder that holds one of the model's columns.
+    own = {k: v for k, v in hive_keys(parts.paths).items() if plain_name(k) in conventions.names}
+    parts = replace(parts, keys=parts.keys | own)
     table = table_of_parts(parts, options, conventions)
     if table.names is not None or options.header is not None:
         return table
@@ -104,10 +108,8 @@ def _map_npy(source: Source) -> Any:
     header = io.BytesIO(source.start(_NPY_HEADER_BYTES))
     try:
         with warnings.catch_warnings(action="ignore"):  # NumPy parses the header as Python
-            old = np.lib.format.read_magic(header) == (1, 0)
-            read = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            )
+            is_old = npy.read_magic(header) == (1, 0)
+            read = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
             shape, fortran_order, dtype = read(header)
     except (ValueError, TypeError, SyntaxError, RecursionError, tokenize.TokenError) as error:
         raise InputError(f"{source.name} has a damaged NPY header: {error}") from error

@@ -23,7 +23,7 @@ class FrameTable(Table):
         self.frame, self.name, self.notes = frame, frame.name, []
         self.names = list(map(_name, frame.labels))
         self.n_columns = len(frame.labels)
-        self._index, self._categorical = pandas_notes(frame.schema)
+        self._filled, self.once_categorical = pandas_notes(frame.schema, frame.labels)
 
     @property
     def has_header(self) -> bool:
@@ -36,7 +36,7 @@ class FrameTable(Table):
         return super().match([own.get(name, name) for name in wanted])
 
     def filled_columns(self) -> list[int]:
-        return [at for at, label in enumerate(self.frame.labels) if label not in self._index]
+        return self._filled
 
     def holds_numbers(self, position: int) -> bool:
         for start in range(0, self.frame.n_rows, _SAMPLE_ROWS):
@@ -45,19 +45,13 @@ class FrameTable(Table):
                 return is_numeric(stored)
         return True
 
-    def was_categorical(self, position: int) -> bool:
-        return self.frame.labels[position] in self._categorical and self.holds_numbers(position)
-
     def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
         n_rows, step = self.frame.n_rows, rows_per_batch(len(kinds))
+        padded = {at for at, kind in kinds.items() if kind is Kind.PADDED}
+        readers = {at: self.any_objects if at in padded else self.frame.arrow for at in kinds}
         for start in range(0, n_rows, step):
             span = slice(start, min(start + step, n_rows))
-            parts = {
-                at: self.any_objects(at, span)
-                if kind is Kind.PADDED
-                else self.frame.arrow(at, span)
-                for at, kind in kinds.items()
-            }
+            parts = {at: read(at, span) for at, read in readers.items()}
             yield Batch(span.stop - start, parts, partial(self._where, start))
 
     def any_objects(self, position: int, rows: slice) -> Column:

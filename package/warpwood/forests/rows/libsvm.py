@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
+from warpwood.io import arrow_files
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import Block, read_blocks
 from warpwood.io.lines.words import BLOCK_BYTES, split_words
@@ -33,17 +33,15 @@ _SNIFF_BYTES = 1 << 16
 _SNIFF_LINES = 100
 
 
-@dataclass(frozen=True)
-class LibSvmFile:
-    source: Source
-    options: TableOptions
-
-
-def is_libsvm(source: Source, encoding: str | None) -> bool:
-    """Whether the name says so, or the first line that holds more than a label looks like it."""
+def is_libsvm(source: Source, options: TableOptions) -> bool:
+    """Whether the options or the name say so, or the first line with more than a label does."""
+    if options.format is not None:
+        return options.format in FORMATS
+    if source.signature in arrow_files.SIGNATURES or options.delimiter is not None:
+        return False
     if source.suffix in _SUFFIXES:
         return True
-    for block in read_blocks(source, encoding, _SNIFF_BYTES):
+    for block in read_blocks(source, options.encoding, _SNIFF_BYTES):
         for line in block.data.split(b"\n", _SNIFF_LINES)[:_SNIFF_LINES]:
             content = line.partition(b"#")[0]
             if b":" in content or len(content.split()) > 1:
@@ -53,29 +51,32 @@ def is_libsvm(source: Source, encoding: str | None) -> bool:
 
 
 def read_csr(
-    file: LibSvmFile, n_features: int, library: str, *, progress: bool
-) -> Iterator[tuple[HostArray, HostArray, HostArray]]:
-    """The offsets, features and float64 values of consecutive rows."""
-    source = file.source
+    source: Source, options: TableOptions, n_features: int, library: str, progress: bool
+) -> Iterator[Any]:
+    """Consecutive rows, as CSR matrices of float64."""
+    from scipy.sparse import csr_matrix
+
+    pairs_are_labels = partial(_pairs_are_labels, source.name, options.format, library)
     with progress_bar(f"Reading {source.name}", source.size, enabled=progress) as advance:
         done = 0
-        for block in read_blocks(source, file.options.encoding, BLOCK_BYTES):
-            yield _parse(block, source.name, n_features, partial(_pairs_are_labels, file, library))
+        for block in read_blocks(source, options.encoding, BLOCK_BYTES):
+            offsets, features, values = _parse(block, source.name, n_features, pairs_are_labels)
+            yield csr_matrix((values, features, offsets), (len(offsets) - 1, n_features))
             advance(source.file.tell() - done)
             done = source.file.tell()
 
 
-def _pairs_are_labels(file: LibSvmFile, library: str, text: bytes) -> bool:
+def _pairs_are_labels(name: str, named_format: str | None, library: str, text: bytes) -> bool:
     """To XGBoost, a pair that opens a line is a label and its weight; to LightGBM, a feature."""
-    if file.options.format is not None:
-        return file.options.format == "libsvm"
+    if named_format is not None:
+        return named_format == "libsvm"
     are_labels = any(
         not first.isdigit() or second == b"qid" or (second and float(first) >= int(second))
         for first, second in _OPENING_PAIRS.findall(text)
     )
     if are_labels != (library == "xgboost"):
         raise InputError(
-            f"{file.source.name} has lines that open with a pair. Pass format='libsvm' (--format) "
+            f"{name} has lines that open with a pair. Pass format='libsvm' (--format) "
             "if it is a label and its weight, or format='libsvm-unlabeled' if it is a feature"
         )
     return are_labels

@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from warpwood.errors import InputError
 from warpwood.forests.rows import categories
-from warpwood.forests.rows.batch import Request
-from warpwood.forests.rows.columns import check_width
+from warpwood.forests.rows.columns import Request, check_width
 from warpwood.forests.rows.fitted_steps import InputLayout
 from warpwood.forests.rows.frame_table import FrameTable
 from warpwood.io.columns import Column
@@ -41,10 +40,9 @@ def match_inputs(layout: InputLayout, table: Table, others: Collection[int] = ()
         if alike := [names[c] for c, at in zip(read, positions, strict=True) if uses[at] > 1]:
             raise InputError(f"{table.name} needs a column of its own for each of {listed(alike)}")
         return dict(zip(read, positions, strict=True))
-    if layout.names and isinstance(table, FrameTable):
-        index = getattr(table.frame.original, "index", ())
-        if all(name in index for name in layout.names):
-            raise InputError(f"{table.name} has the features' names on its rows. Transpose it")
+    row_labels = table.frame.row_labels if isinstance(table, FrameTable) else ()
+    if layout.names and all(name in row_labels for name in layout.names):
+        raise InputError(f"{table.name} has the features' names on its rows. Transpose it")
     if table.names is None and len(filled) < n_inputs == table.n_columns - len(others):
         # What looked like a margin is a feature with no values yet.
         filled = [at for at in range(table.n_columns) if at not in others]
@@ -105,8 +103,7 @@ class Selection:
 
     def __init__(self, layout: InputLayout, table: Table, request: Request) -> None:
         self.table, self._layout, self._request = table, layout, request
-        wanted = (*request.numbers, *request.stored)
-        self.extra = {name: table.position(name, "the column") for name in wanted}
+        self.extra = {name: table.position(name, "the column") for name in request.extra}
         self.inputs = match_inputs(layout, table, self.extra.values())
 
     def slices(

@@ -65,13 +65,12 @@ def _checked_partitions(forest: Forest, frame: Any) -> list[Any]:
     inputs = forest.inputs
     if forest.preprocessing or inputs.unplaced_categories or not inputs.frame_codes:
         return parts
-    dtypes = list(frame.dtypes.items()) if frame.ndim == 2 else []
-    coded = {at for at, (_, dtype) in enumerate(dtypes) if dtype.name == "category"}
-    _, saved = pandas_notes(frames.parquet_schema_behind(frame))
-    stored = {at for at, (label, _) in enumerate(dtypes) if label in saved}
-    stored -= {at for at in coded if frame[dtypes[at][0]].cat.known}  # the caller restored these
+    labels, dtypes = (list(frame.columns), frame.dtypes) if frame.ndim == 2 else ([], [])
+    coded = {at for at, dtype in enumerate(dtypes) if dtype.name == "category"}
+    _, stored = pandas_notes(frames.parquet_schema_behind(frame), labels)
+    stored -= {at for at in coded if frame[labels[at]].cat.known}  # the caller restored these
     for name, at in _without_names(forest, frame._meta, stored).items():
-        distinct = [delayed(_distinct_numbers)(part) for part in frame[dtypes[at][0]].to_delayed()]
+        distinct = [delayed(_distinct_numbers)(part) for part in frame[labels[at]].to_delayed()]
         verdict = delayed(_check_values)(name, distinct)
         parts = [delayed(_after)(verdict, part) for part in parts]
     columns = _without_names(forest, frame._meta, coded)

@@ -1,9 +1,14 @@
-"""Give a Pipeline's transforms the rows in the form that they were trained on, piece by piece."""
+"""Give a Pipeline's transforms the rows in the form that they were trained on, piece by piece.
 
-from collections.abc import Iterator, Mapping, Sequence
+scikit-learn's own steps record that form. What other steps depend on is found out by trial.
+"""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from importlib.util import find_spec
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,38 +18,29 @@ from warpwood.arrays import HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Preprocessing, category_name
-from warpwood.forests.rows import categories, columns, sparse, user_code
-from warpwood.forests.rows.batch import Request
+from warpwood.forests.rows import categories, columns, fitted_steps, sparse
 from warpwood.forests.rows.categories import Categories
-from warpwood.forests.rows.fitted_steps import (
-    FittedColumn,
-    all_steps,
-    encoded_columns,
-    fitted_columns,
-    layout_of,
-    runs_user_code,
-)
+from warpwood.forests.rows.fitted_steps import FittedColumn, all_steps, layout_of, runs_user_code
 from warpwood.forests.rows.frame_table import FrameTable, table_of_matrix
 from warpwood.forests.rows.matching import Selection, input_table
+from warpwood.io import frames
 from warpwood.io.columns import Column
 from warpwood.io.tables import MISSING, Kind, Table
 from warpwood.io.tables.cells import nulled, to_numbers
 from warpwood.io.tables.parquet import is_numeric, is_text
 from warpwood.support.wording import listed
 
+#: The steps' result (an array, a sparse matrix or a frame), `Batch.inputs` and `Batch.extra`.
+Transformed: TypeAlias = tuple[Any, Any, Mapping[str, Column]]
+
 _UNTRACED = FittedColumn()
-
-
-class Transformed(NamedTuple):
-    rows: Any  # an array, a sparse matrix or a data frame
-    inputs: Any
-    extra: Mapping[str, Column]
+_TRIAL_ROWS = 512
 
 
 class Transformer:
     """Runs the steps over one stream of rows."""
 
-    def __init__(self, forest: Forest, steps: Preprocessing, request: Request) -> None:
+    def __init__(self, forest: Forest, steps: Preprocessing, request: columns.Request) -> None:
         self._layout, self._steps, self._request = layout_of(forest, steps), steps, request
         self._fitted, self._known, self._all_known = forest._cached(Transformer, self._traced)
         self._runs_user_code = forest._cached(runs_user_code, lambda: runs_user_code(steps))
@@ -54,15 +50,11 @@ class Transformer:
 
     def _traced(self) -> tuple[dict[int, FittedColumn], dict[int, Categories], Categories]:
         """The categories of each encoded column, and all encoders' text, for the other columns."""
-        known = {
-            column: Categories(tuple(map(category_name, names)))
-            for column, names in encoded_columns(self._steps).items()
-        }
+        encoded = fitted_steps.encoded_columns(self._steps).items()
+        known = {column: Categories(tuple(map(category_name, names))) for column, names in encoded}
         lists = (getattr(step, "categories_", ()) for step in all_steps(self._steps.steps or ()))
-        words = {
-            name for each in lists for names in each for name in names if isinstance(name, str)
-        }
-        return fitted_columns(self._steps), known, Categories(tuple(words))
+        words = {name for names in chain(*lists) for name in names if isinstance(name, str)}
+        return fitted_steps.fitted_columns(self._steps), known, Categories(tuple(words))
 
     def of_matrix(self, matrix: Any, name: str) -> Iterator[Transformed]:
         """The transforms run on the host."""
@@ -83,11 +75,11 @@ class Transformer:
                     table = table_of_matrix(piece.toarray() if is_sparse else piece, name)
                     shown = {c: table.any_objects(c, slice(None)) for c in range(piece.shape[1])}
                     inputs = input_table(self._layout, shown)
-                yield Transformed(self._transform(piece), inputs, {})
+                yield self._transform(piece), inputs, {}
 
     def of_table(self, selection: Selection, progress: bool) -> Iterator[Transformed]:
         table, positions, steps = selection.table, selection.inputs, self._steps
-        if isinstance(table, FrameTable) and self._takes_as_it_is(table.frame.original, positions):
+        if isinstance(table, FrameTable) and self._takes_as_it_is(table.frame, positions):
             yield from self._of_own_frame(table, selection)
             return
         kinds = {at: self._kind(table, at, column) for column, at in positions.items()}
@@ -100,16 +92,15 @@ class Transformer:
                 read |= {at: self._cleaned(read[at], table, at, c) for c, at in positions.items()}
                 piece = self._piece({column: read[at] for column, at in positions.items()}, table)
             requested = selection.requested(read)  # first, since a transform may work in place
-            yield Transformed(self._transform(piece), *requested)
+            yield self._transform(piece), *requested
 
-    def _takes_as_it_is(self, frame: Any, positions: Mapping[int, int]) -> bool:
+    def _takes_as_it_is(self, frame: frames.Frame, positions: Mapping[int, int]) -> bool:
         """Whether the steps get the user's own frame: pandas always, Polars if they take it."""
         if (names := self._steps.column_names) is None or self._steps.takes_arrow:
             return False
-        if hasattr(frame, "with_columns") and self._runs_user_code:
-            first_rows = _own_piece(frame, slice(8), names, positions, {})
-            return user_code.tried(self._steps, first_rows) is not None
-        return hasattr(frame, "iloc") or hasattr(frame, "with_columns")
+        if frames.is_polars(frame.original) and self._runs_user_code:
+            return _tried(self._steps, frame.rearranged(slice(8), names, positions, {})) is not None
+        return frames.is_pandas(frame.original) or frames.is_polars(frame.original)
 
     def _of_own_frame(self, table: FrameTable, selection: Selection) -> Iterator[Transformed]:
         """A pandas or Polars frame keeps its library and dtypes, which transforms may rely on."""
@@ -132,10 +123,10 @@ class Transformer:
                         mended[names[column]] = self._as_fitted(part, column, table)
             mended = {name: part for name, part in mended.items() if isinstance(part, np.ndarray)}
             requested = selection.requested({at: table.any_objects(at, span) for at in wanted})
-            piece = _own_piece(frame.original, span, names, positions, mended)
-            if self._runs_user_code and hasattr(piece, "iloc"):
-                piece = user_code.without_refused_na(self._steps, piece)
-            yield Transformed(self._transform(piece), *requested)
+            piece = frame.rearranged(span, names, positions, mended)
+            if self._runs_user_code and frames.is_pandas(piece):
+                piece = _without_refused_na(self._steps, piece)
+            yield self._transform(piece), *requested
 
     def _kind(self, table: Table, position: int, column: int) -> Kind:
         """How to read a column of a text file. From other files, `Kind.TEXT` is as it is stored."""
@@ -165,7 +156,7 @@ class Transformer:
                 return part.cast(pa.bool_()) if seen and seen <= {"true", "false"} else part
             words = self._known.get(column, self._all_known).names
             return nulled(part, MISSING - set(words)) if is_text(part.type) else part
-        if table.is_key(position) and table.holds_numbers(position):
+        if position in table.key_columns and table.holds_numbers(position):
             if self._fitted.get(column, _UNTRACED).was_text:
                 return part.cast(pa.string())
             return to_numbers(part, ".") if is_text(part.type) else part
@@ -215,7 +206,7 @@ class Transformer:
         part = categories.coded(part, place)
         cells = part.dictionary.to_pylist()
         if are_numbers := is_numeric(part.type.value_type):
-            known.refuse_unclear_numbers(cells, place, n_codes=0)
+            known.refuse_unclear_numbers(part, place, n_codes=0)
         distinct = np.full(len(cells) + 1, fitted.missing, dtype=object)
         for at, cell in enumerate(cells):
             if (code := known.code(cell, as_written=True)) >= 0:
@@ -228,11 +219,10 @@ class Transformer:
         return np.asarray(values)
 
     def _piece(self, parts: Mapping[int, Column], table: Table) -> Any:
-        """A data frame if the Pipeline was fitted on one, else an array."""
-        names, is_exposed = self._steps.column_names, self._runs_user_code
+        """The columns as they were in training, with integers where the user's code had them."""
         values = {column: self._as_fitted(part, column, table) for column, part in parts.items()}
-        piece = _assembled(values, names, infer_text=is_exposed)
-        if not is_exposed or self._wants_integers is False:
+        piece = self._assembled(values)
+        if not self._runs_user_code or self._wants_integers is False:
             return piece
         # Neither a text file nor a column with nulls tells integers from floats.
         integers = {
@@ -240,22 +230,39 @@ class Transformer:
             for column, part in parts.items()
             if not self._fitted.get(column, _UNTRACED).is_direct
             and (table.is_text or (part.null_count and pa.types.is_integer(part.type)))
-            and (whole := user_code.as_integers(values[column])) is not None
+            and (whole := _as_integers(values[column])) is not None
         }
         if not integers:
             return piece
-        other = _assembled(values | integers, names, infer_text=True)
+        other = self._assembled(values | integers)
         if self._wants_integers is None:
+            names = self._steps.column_names
             shown = listed([names[column] if names else str(column) for column in integers])
-            self._wants_integers = user_code.was_fitted_on_second(self._steps, piece, other, shown)
+            self._wants_integers = _was_fitted_on_second(self._steps, piece, other, shown)
         return other if self._wants_integers else piece
 
+    def _assembled(self, values: Mapping[int, Any]) -> Any:
+        """A data frame if the Pipeline was fitted on one, else an array."""
+        if (names := self._steps.column_names) is None:
+            return np.column_stack(list(values.values()))
+        unread = np.full(len(next(iter(values.values()))), np.nan)
+        filled = {name: values.get(column, unread) for column, name in enumerate(names)}
+        if (frame := frames.assemble(filled, infer_text=self._runs_user_code)) is not None:
+            return frame
+        raise InputError("this Pipeline was fitted on a data frame, so it needs pandas or Polars")
+
     def _transform(self, piece: Any) -> Any:
-        n_rows, self._n_pieces = piece.shape[0], self._n_pieces + 1
+        n_rows, half = piece.shape[0], None
+        self._n_pieces += 1
         if self._runs_user_code and self._n_pieces == 2:  # the rows are being cut into pieces
-            rows = user_code.transform_checking_rows(self._steps, piece)
-        else:
-            rows = self._steps.transform(piece)
+            half = _tried(self._steps, _first_rows(piece, (n_rows + 1) // 2))
+        rows = self._steps.transform(piece)
+        if half is not None and not _agree(half, _cells(_first_rows(rows, len(half)))):
+            raise InputError(
+                "the Pipeline's transforms give a row other values beside other rows, so they "
+                "cannot run on one batch at a time. Transform the rows first, and pass them to "
+                "load_forest(pipeline[-1])"
+            )
         if np.shape(rows)[:1] != (n_rows,):
             raise InputError("the Pipeline's transforms must give one row for each row")
         return rows
@@ -269,61 +276,73 @@ def _value_type(part: Column) -> Any:
     return part.type.value_type if pa.types.is_dictionary(part.type) else part.type
 
 
-def _assembled(values: Mapping[int, Any], names: Sequence[str] | None, infer_text: bool) -> Any:
-    if names is None:
-        return np.column_stack(list(values.values()))
-    unread = np.full(len(next(iter(values.values()))), np.nan)
-    filled = {name: values.get(column, unread) for column, name in enumerate(names)}
-    if find_spec("pandas"):
-        import pandas
-
-        try:
-            return pandas.DataFrame({n: _series(part, infer_text) for n, part in filled.items()})
-        except (pa.ArrowException, TypeError) as error:
-            raise InputError(f"the rows cannot be made a pandas frame: {error}") from error
-    if find_spec("polars"):
-        import polars
-
-        return polars.DataFrame([_polars_series(name, part) for name, part in filled.items()])
-    raise InputError("this Pipeline was fitted on a data frame, so it needs pandas or Polars")
+def _as_integers(values: Any) -> HostArray | None:
+    """A column of floats as integers, if every value that is not missing is whole."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
+        return None
+    present = values[~(blank := np.isnan(values))]
+    if not len(present) or (np.abs(present) >= 2**53).any() or (present % 1).any():
+        return None
+    whole = np.where(blank, 0, values).astype(np.int64)
+    return np.where(blank, np.nan, whole.astype(object)) if blank.any() else whole
 
 
-def _series(values: Any, infer_text: bool) -> Any:
-    import pandas
-
-    if not isinstance(values, np.ndarray):
-        return values.to_pandas()
-    # pandas 3 has a dtype for text, which a user's code may ask for, but which has no None.
-    if values.dtype != object or (infer_text and not (values == None).any()):  # noqa: E711
-        return values
-    return pandas.Series(values, dtype=object)
-
-
-def _polars_series(name: str, values: Any) -> Any:
-    import polars
-
-    if not isinstance(values, np.ndarray) or values.dtype != object:
-        return polars.Series(name, values)
-    is_text = all(isinstance(cell, str | None) for cell in values)  # NaN cannot stand among text
-    return polars.Series(name, values.tolist(), polars.String if is_text else polars.Object)
+def _was_fitted_on_second(steps: Preprocessing, first: Any, second: Any, shown: str) -> bool:
+    """Whether the steps' results show that they were fitted on the second of two readings."""
+    one, other = _tried(steps, first), _tried(steps, second)
+    if one is not None and other is not None and not _agree(one, other):
+        # An encoder that ignores unknown categories still knows its own.
+        steps = copy.deepcopy(steps)
+        for step in all_steps(steps.steps or ()):
+            if hasattr(step, "handle_unknown"):
+                step.handle_unknown = "error"
+        one, other = _tried(steps, first), _tried(steps, second)
+        if (one is None) == (other is None):
+            raise InputError(
+                f"the Pipeline's own code treats integers and floats differently, and the rows do "
+                f"not say which are in {shown}. Pass a data frame with the dtypes used in training"
+            )
+    return one is None and other is not None
 
 
-def _own_piece(
-    frame: Any,
-    span: slice,
-    names: Sequence[str],
-    positions: Mapping[int, int],
-    mended: Mapping[str, HostArray],
-) -> Any:
-    if not hasattr(frame, "iloc"):
-        piece = frame[span]
-        found = {names[column]: piece.to_series(at) for column, at in positions.items()}
-        found |= {name: _polars_series(name, values) for name, values in mended.items()}
-        unread = np.full(len(piece), np.nan)
-        return type(frame)({name: found.get(name, unread) for name in names})
-    piece = frame.iloc[span, list(positions.values())]
-    piece = piece.set_axis([names[column] for column in positions], axis=1)
-    piece = piece.reindex(columns=list(names))
-    for name, values in mended.items():
-        piece[name] = type(piece[name])(values, piece.index, values.dtype)
-    return piece
+def _without_refused_na(steps: Preprocessing, frame: Any) -> Any:
+    """Steps that refuse pandas.NA among numbers cannot have been fitted on it, so they get NaN."""
+    kinds = frame.dtypes.items()
+    nullable = [name for name, own in kinds if own.kind in "iuf" and not isinstance(own, np.dtype)]
+    blanks = frame[nullable].isna()
+    if not blanks.any(axis=None) or _tried(steps, frame[blanks.any(axis=1)]) is not None:
+        return frame
+    return frame.astype({name: np.float64 for name in nullable if blanks[name].any()})
+
+
+def _tried(steps: Preprocessing, piece: Any) -> HostArray | None:
+    """The steps' result for a piece's first rows, or None if they raise an error."""
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
+        return _cells(steps.transform(copy.deepcopy(_first_rows(piece, _TRIAL_ROWS))))
+    return None
+
+
+def _first_rows(rows: Any, n_rows: int) -> Any:
+    return frames.rows_of(rows.tocsr() if sparse.is_sparse(rows) else rows, slice(n_rows))
+
+
+def _cells(rows: Any) -> HostArray:
+    cells = np.asarray(rows.toarray() if sparse.is_sparse(rows) else rows)
+    return cells[:, None] if cells.ndim == 1 else cells
+
+
+def _agree(one: HostArray, other: HostArray) -> bool:
+    if one.shape != other.shape:
+        return False
+    if one.dtype.kind in "biuf" and other.dtype.kind in "biuf":
+        # Matrix products round by their size.
+        return np.allclose(one, other, atol=1e-6, equal_nan=True)
+    return all(map(_columns_agree, one.T, other.T))
+
+
+def _columns_agree(one: HostArray, other: HostArray) -> bool:
+    """1 and 1.0 are one number, but "1" and "1.0" are two categories."""
+    if not any(isinstance(cell, str) for cell in (*one, *other)):
+        with suppress(TypeError, ValueError):
+            return _agree(one.astype(np.float64), other.astype(np.float64))
+    return np.array_equal(one.astype(str), other.astype(str))

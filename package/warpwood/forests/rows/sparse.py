@@ -1,6 +1,7 @@
 """Batches from a sparse matrix: a few rows at a time, and only the columns that the trees read."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.rows import columns, dense
+from warpwood.forests.rows import columns
 from warpwood.runtime import cpu
 
 BATCH_ENTRIES = 1 << 20
@@ -22,11 +23,28 @@ def is_sparse(value: object) -> bool:
 
 
 def batches(forest: Forest, matrix: Any, name: str) -> Iterator[Array]:
+    """Dense batches. Repeated entries add up, as they do in SciPy."""
     if len(matrix.shape) != 2:
         raise InputError(f"{name} must be 2-dimensional, but has shape {matrix.shape}")
     columns.check_width(name, matrix.shape[1], forest.n_features)
+    n_columns = len(columns.used_features(forest))
+    absent = np.nan if forest.inputs.absent_is_missing else 0.0
     for slab in csr_slabs(matrix, name):
-        yield from csr_batches(forest, slab.indptr, slab.indices, slab.data, name)
+        offsets, xp = slab.indptr, arrays.namespace(slab.data)
+        for start, stop in _spans(offsets, columns.rows_per_batch(n_columns)):
+            first = int(offsets[start])
+            entries = slice(first, int(offsets[stop]))
+            numbers = columns.as_floats(forest, slab.data[entries], f"{name}.data", ndim=1)
+            batch = xp.full((stop - start, n_columns), absent, dtype=numbers.dtype)
+            parts = (offsets[start : stop + 1] - first, slab.indices[entries], numbers)
+            if xp is np:
+                _expand_rows(*parts, _places(forest), batch)
+            else:
+                from warpwood.forests.rows._cuda import expand_rows
+
+                upload = partial(arrays.to_device, _places(forest))
+                expand_rows(*parts, forest._device_cache.get(_places, upload), batch)
+            yield batch
 
 
 def csr_slabs(matrix: Any, name: str) -> Iterator[Any]:
@@ -81,28 +99,6 @@ def _check_compressed(matrix: Any, name: str) -> None:
             f"{name}.indptr must be {n_runs + 1:,} offsets that rise from 0 to at most {stored:,}"
         )
     arrays.check_range(indices[: int(offsets[-1])], f"{name}.indices", size)
-
-
-def csr_batches(
-    forest: Forest, offsets: Array, features: Array, values: Array, name: str
-) -> Iterator[Array]:
-    """Dense batches from checked CSR arrays. Repeated entries add up, as they do in SciPy."""
-    xp, n_columns = arrays.namespace(values), len(columns.used_features(forest))
-    absent = np.nan if forest.inputs.absent_is_missing else 0.0
-    for start, stop in _spans(offsets, columns.rows_per_batch(n_columns)):
-        first = int(offsets[start])
-        entries = slice(first, int(offsets[stop]))
-        numbers = dense.as_floats(forest, values[entries], f"{name}.data", ndim=1)
-        batch = xp.full((stop - start, n_columns), absent, dtype=numbers.dtype)
-        parts = (offsets[start : stop + 1] - first, features[entries], numbers)
-        if xp is np:
-            _expand_rows(*parts, _places(forest), batch)
-        else:
-            from warpwood.forests.rows._cuda import expand_rows
-
-            places = forest._device_cache.get(_places, lambda: arrays.to_device(_places(forest)))
-            expand_rows(*parts, places, batch)
-        yield batch
 
 
 def _spans(offsets: Array, max_rows: int) -> Iterator[tuple[int, int]]:

@@ -9,10 +9,9 @@ from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames
 from warpwood.forests.rows import categories
-from warpwood.forests.rows.batch import Batch
 from warpwood.forests.rows.categories import Categories
 from warpwood.forests.rows.codes import CodeCheck, checked_codes
-from warpwood.forests.rows.columns import columns_of, rows_per_batch, used_features
+from warpwood.forests.rows.columns import Batch, rows_per_batch, used_features
 from warpwood.forests.rows.frame_table import FrameTable
 from warpwood.forests.rows.matching import Selection
 from warpwood.forests.rows.unseen import UnknownNames, Unseen
@@ -28,9 +27,8 @@ def batches(
     table, positions = selection.table, selection.inputs
     not_numbers = []
     # A file's first rows say less about which features are categorical than the model does.
-    if forest.inputs.unplaced_categories and (
-        isinstance(table, FrameTable) or not forest.inputs.categories
-    ):
+    goes_by_types = isinstance(table, FrameTable) or not forest.inputs.categories
+    if forest.inputs.unplaced_categories and goes_by_types:
         not_numbers = [f for f, at in positions.items() if not table.holds_numbers(at)]
     names = forest.inputs.category_names(not_numbers)
     if not names:
@@ -47,28 +45,6 @@ def batches(
             unseen.n_rows += len(np.unique(np.hstack([found.rows for found in unknown.values()])))
         exact = np.result_type(np.float32, *{column.dtype for column in values})
         yield Batch(np.stack(values, dtype=exact).T, forest, unknown, *selection.requested(columns))
-
-
-def with_float32_categories(batch: Batch) -> Batch:
-    """For rows from text, which spells a float32 category with too few digits to equal it."""
-    forest = batch.forest
-
-    def find() -> dict[int, HostArray]:
-        members = forest.nodes.members
-        owners = np.repeat(forest.nodes.feature, forest.nodes.set_size)
-        fractions = np.unique(members[members != np.floor(members)]).tolist()
-        is_rounded = np.isin(members, list(filter(categories.is_rounded_in_files, fractions)))
-        return {f: np.unique(members[is_rounded & (owners == f)]) for f in set(owners[is_rounded])}
-
-    if not (rounded := forest._cached(with_float32_categories, find)):
-        return batch
-    values = batch.values.copy()
-    places = columns_of(forest, np.array(list(rounded)), values.shape[1])
-    for at, members in zip(places, rounded.values(), strict=True):
-        with np.errstate(all="ignore"):
-            single = values[:, at].astype(np.float32)
-        values[:, at] = np.where(np.isin(single, members), single, values[:, at])
-    return batch._replace(values=values)
 
 
 def _refuse_numbers_that_may_be_names(forest: Forest, table: Table) -> None:
@@ -98,7 +74,7 @@ class _ColumnReader:
         self._inputs, self._feature, self._names = forest.inputs, feature, names
         self._name, self._unseen = table.describe(position), unseen
         self._place = f"{table.name}, {self._name},"
-        self._was_categorical = table.was_categorical(position)
+        self._was_categorical = position in table.once_categorical
         self._categories, self.kind = None, Kind.NUMBER
         if names is not None:
             known = forest._cached((Categories, names), lambda: Categories(names))
@@ -121,9 +97,7 @@ class _ColumnReader:
         if (cut_names := self._inputs.cut_names.get(self._feature)) is not None:
             known = Categories(cut_names.restored(coded.dictionary.to_pylist()))
         if not self._is_text and categories.is_plain(column):
-            known.refuse_unclear_numbers(
-                coded.dictionary.to_pylist(), self._place, len(known.names)
-            )
+            known.refuse_unclear_numbers(coded, self._place, n_codes=len(known.names))
         codes, unknown, example = known.recode(coded, self._is_text)
         if unknown.any():
             rows = np.flatnonzero(unknown)

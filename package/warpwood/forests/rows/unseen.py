@@ -23,8 +23,10 @@ class Unseen:
         self.examples: dict[str, str] = {}  # by column
         self.code_checks: dict[int, Any] = {}  # a `CodeCheck` for each feature without names
 
-    def warn(self) -> None:
-        if self.n_rows:
+    def finish(self, *, warn: bool) -> None:
+        for check in self.code_checks.values():
+            check.finish()
+        if warn and self.n_rows:
             shown = list(self.examples.items())[:3]
             examples = ", ".join(f"{quoted(name)} in {column}" for column, name in shown)
             holds = "1 row holds" if self.n_rows == 1 else f"{self.n_rows:,} rows hold"

@@ -1,6 +1,6 @@
 """Parquet and Feather tables, a batch of rows at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -25,18 +25,16 @@ class ArrowTable(Table):
         with self._file.wrap_errors():
             self.names = ["" if name == _UNNAMED_INDEX else name for name in self._schema.names]
         self.n_columns = len(self.names)
-        self._index, self._categorical = pandas_notes(self._schema)
+        self._filled, categorical = pandas_notes(self._schema, self._schema.names)
+        coded = {at for at, own in enumerate(self._schema.types) if pa.types.is_dictionary(own)}
+        self.once_categorical = categorical | coded
 
     def holds_numbers(self, position: int) -> bool:
         stored = self._schema.field(position).type
         return is_numeric(stored) and not pa.types.is_null(stored)
 
-    def was_categorical(self, position: int) -> bool:
-        field = self._schema.field(position)
-        return pa.types.is_dictionary(field.type) or field.name in self._categorical
-
     def filled_columns(self) -> list[int]:
-        return [at for at, name in enumerate(self._schema.names) if name not in self._index]
+        return self._filled
 
     def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
         stored = {position: self._schema.field(position).name for position in kinds}
@@ -92,15 +90,16 @@ class ArrowTable(Table):
         return column if column.type == pa.uint64() else column.cast(pa.int64())
 
 
-def pandas_notes(schema: pa.Schema | None) -> tuple[set[str], set[str]]:
-    """The columns that were pandas' index, and those that were categorical, which Parquet loses."""
+def pandas_notes(schema: pa.Schema | None, labels: Sequence[object]) -> tuple[list[int], set[int]]:
+    """The positions that were not pandas' index, and those whose categorical dtype Parquet lost."""
     try:
         notes = schema.pandas_metadata  # type: ignore[union-attr]
         index = {name for name in notes["index_columns"] if isinstance(name, str)}
         kinds = {note["field_name"]: note["pandas_type"] for note in notes["columns"]}
-        return index, {name for name in kinds if kinds[name] == "categorical"}
     except (AttributeError, TypeError, KeyError, ValueError, RecursionError):  # none of pandas'
-        return {_UNNAMED_INDEX}, set()
+        index, kinds = {_UNNAMED_INDEX}, {}
+    filled = [at for at, label in enumerate(labels) if label not in index]
+    return filled, {at for at, label in enumerate(labels) if kinds.get(label) == "categorical"}
 
 
 def is_numeric(stored: pa.DataType) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -52,6 +52,10 @@ class Table(ABC):
     comments: Sequence[str] = ()  # the comment lines above the first row
     sample: Sequence[list[str]] = ()  # a text table's first rows
     is_text = False  # whether the cells are text, rather than of stored types
+    #: The columns that were saved from categorical ones. They may come as values, without codes.
+    once_categorical: Collection[int] = ()
+    #: The columns that come from the names of folders, which do not state their type.
+    key_columns: Collection[int] = ()
 
     @abstractmethod
     def batches(self, kinds: Mapping[int, Kind], *, progress: bool = False) -> Iterator[Batch]:
@@ -68,14 +72,6 @@ class Table(ABC):
     def holds_text(self, position: int) -> bool:
         """Whether a column is mainly not numbers. An empty one, or one with a slip, is not."""
         return not self.holds_numbers(position)
-
-    def was_categorical(self, position: int) -> bool:
-        """Whether a column was saved from a categorical one, but comes as values, without codes."""
-        return False
-
-    def is_key(self, position: int) -> bool:
-        """Whether a column comes from the names of folders, which do not state its type."""
-        return False
 
     def is_blank(self, position: int) -> bool:
         """Whether a column is only a margin: without a name, and empty in its first rows."""
