@@ -46,7 +46,7 @@ test-oldest:
 test-oldest-files:
 	$(MAKE) test-oldest ARGS='-m "not emulated and not gpu" tests/io tests/support tests/graphs/files tests/forests/rows tests/forests/loaders'
 
-# Every kernel, compiled by the oldest CuPy and NVRTC that runtime/probe.py accepts. Needs no GPU.
+# Every kernel, compiled by the oldest CuPy and NVRTC that runtime/cuda.py accepts. Needs no GPU.
 test-oldest-cuda: .venv-oldest-cuda/.ready
 	WARPWOOD_OLDEST_CUDA=1 LD_LIBRARY_PATH="$$(echo $(<D)/lib/*/site-packages/nvidia/cuda_nvrtc/lib)" \
 		$(<D)/bin/pytest -q tests/test_nvrtc.py $(ARGS)

@@ -12,8 +12,7 @@ from collections import defaultdict
 import pytest
 
 from tests.emulator import discovery
-from warpwood.runtime import probe
-from warpwood.runtime.signatures import COMPILER_OPTIONS
+from warpwood.runtime.cuda import COMPILER_OPTIONS, OLDEST_CARD, OLDEST_CUPY, OLDEST_NVRTC
 
 pytestmark = pytest.mark.nvrtc
 
@@ -21,7 +20,7 @@ OLDEST = bool(os.environ.get("WARPWOOD_OLDEST_CUDA"))
 WITHOUT_SPILLS = (80, 90)
 ARCHITECTURES = [*map(int, os.environ.get("WARPWOOD_ARCHITECTURES", "").split())] or WITHOUT_SPILLS
 if OLDEST:
-    ARCHITECTURES = ("{}{}".format(*probe.OLDEST_CARD),)
+    ARCHITECTURES = ("{}{}".format(*OLDEST_CARD),)
 _ARRAY, _INDEXER = 1, 2  # CuPy's kinds of kernel argument
 
 
@@ -99,8 +98,8 @@ def test_every_elementwise_kernel_compiles(cupy, architecture):
 def test_these_are_the_oldest_that_the_probe_accepts():
     import cupy
 
-    assert cupy.__version__ == "{}.{}.0".format(*probe.OLDEST_CUPY)
-    assert cupy.cuda.nvrtc.getVersion() == probe.OLDEST_NVRTC
+    assert cupy.__version__ == "{}.{}.0".format(*OLDEST_CUPY)
+    assert cupy.cuda.nvrtc.getVersion() == OLDEST_NVRTC
 
 
 def test_a_spill_is_noticed(cupy):

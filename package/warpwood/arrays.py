@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike
 
 from warpwood.errors import InputError
 from warpwood.runtime import cuda, staging
-from warpwood.runtime.array_types import Array as Array
-from warpwood.runtime.array_types import HostArray as HostArray
+from warpwood.runtime.cuda import Array as Array
+from warpwood.runtime.cuda import HostArray as HostArray
 
 INT32_MAX = 2**31 - 1
 _DLPACK_CUDA_DEVICES = (2, 13)  # kDLCUDA and kDLCUDAManaged

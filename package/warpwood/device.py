@@ -7,14 +7,14 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from itertools import takewhile
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 from warpwood.errors import EngineUnavailableError, InputError
-from warpwood.runtime import costs, cpu, cuda, probe, verdicts
+from warpwood.runtime import costs, cpu, cuda, verdicts
 from warpwood.runtime.costs import Call, Cost
 from warpwood.runtime.loading import load
 
@@ -131,6 +131,7 @@ def named_engine(engine: str | None) -> Engine | None:
     raise InputError(f"{origin} must be 'auto', 'cuda', 'numba' or 'numpy', not {engine!r}")
 
 
+@dataclass(eq=False)
 class Operation(Generic[_Engines]):
     """The engines of one operation, in `_numpy`, `_numba` and `_cuda` under `package`.
 
@@ -146,24 +147,18 @@ class Operation(Generic[_Engines]):
       which of them runs, so that a program prints the same digits every time.
     """
 
+    package: str
+    _: KW_ONLY
+    small: int
+    gpu_from: int = 0
+    cost: Cost | None = None
+    checks: Sequence[str] = ()
+    same_bits: bool = True
+
     _numba_is_certain = False  # it has been chosen for a reason in which no clock had a part
 
-    def __init__(
-        self,
-        package: str,
-        *,
-        small: int,
-        gpu_from: int = 0,
-        cost: Cost | None = None,
-        checks: Sequence[str] = (),
-        same_bits: bool = True,
-    ) -> None:
-        self.package = package
-        self.small = small
-        self.gpu_from = gpu_from
-        self.cost = cost
-        self.checks = tuple(checks) or (package.rpartition(".")[2],)
-        self.same_bits = same_bits
+    def __post_init__(self) -> None:
+        self.checks = tuple(self.checks) or (self.package.rpartition(".")[2],)
         self._loaded: dict[Engine, _Engines] = {}
         self._seconds_on_numpy = 0.0
         self._seconds_missed = 0.0  # that a card would have saved, had it been ready
@@ -197,10 +192,9 @@ class Operation(Generic[_Engines]):
             Operation._numba_is_certain |= chosen == "numba"
             return chosen
         if self._gpu_pays(work, call._replace(upload_bytes=0) if resident else call):
-            failure = verdicts.first_failure(self.checks)
-            if failure is None:
+            if (failure := verdicts.first_failure(self.checks)) is None:
                 return "cuda"
-            _warn_once(f"{failure}, so it runs on the CPU. {_SEE_CHECK}")
+            _warn_once_of(failure)
         if "numba" in self._loaded or self._numpy_seconds(work) > self._numba_load_seconds():
             if not self.same_bits or self._numpy_seconds(work) > LOAD_SECONDS:
                 Operation._numba_is_certain = True
@@ -245,10 +239,9 @@ class Operation(Generic[_Engines]):
                 )
                 warnings.warn(message, RuntimeWarning, stacklevel=_users_level())
             else:
-                verdict = f"FAILS: {type(error).__name__}: {probe.gist(error)}"
+                verdict = verdicts.failure(error)
                 verdicts.keep(verdicts.Report(self.checks[0], verdict, is_lasting=False))
-                failure = verdicts.first_failure(self.checks)
-                _warn_once(f"{failure}, so it runs on the CPU. {_SEE_CHECK}")
+                _warn_once_of(verdicts.first_failure(self.checks))
         # Outside the handler, so that the traceback no longer holds the failed attempt's buffers.
         return compute(best_host_engine())
 
@@ -309,7 +302,8 @@ class Operation(Generic[_Engines]):
         return is_started or (why_unavailable("cuda") is None and self._gpu_pays(work, call))
 
 
-def _warn_once(message: str) -> None:
+def _warn_once_of(failure: str | None) -> None:
+    message = f"{failure}, so it runs on the CPU. {_SEE_CHECK}"
     if message not in cuda.session.warnings:
         cuda.session.warnings.add(message)
         warnings.warn(message, RuntimeWarning, stacklevel=_users_level())

@@ -7,10 +7,10 @@ import pytest
 
 from tests.integrations.networkx.parity import needs_entry_point
 from warpwood import device
-from warpwood.cli import demo_steps, self_check
+from warpwood.cli import demo_steps
 from warpwood.cli.app import main
 from warpwood.graphs.paths.bfs import OPERATION
-from warpwood.operations import OPERATIONS
+from warpwood.operations import OPERATIONS, checking
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +19,7 @@ def small_demo(monkeypatch):
     monkeypatch.setattr(demo_steps, "SCRIPT_NODES", 30)
     monkeypatch.setattr(demo_steps, "N_ROWS", 600)
     monkeypatch.setattr(demo_steps, "N_PAYMENTS", 400)
-    monkeypatch.setattr(self_check, "SCALE", 4)
+    monkeypatch.setattr(checking, "LARGE_SCALE", 4)
 
 
 def test_the_demo_checks_every_step(engine, capsys):
@@ -91,7 +91,7 @@ def test_check_names_what_is_wrong_and_goes_on(monkeypatch, capsys):
     spoil_distances(monkeypatch, "numba")
     monkeypatch.setattr("warpwood.graphs.centrality.pagerank._numba.iterate", lambda _: 1 / 0)
     monkeypatch.setattr(
-        self_check, "OPERATIONS", {name: OPERATIONS[name] for name in ("bfs", "pagerank")}
+        checking, "OPERATIONS", {name: OPERATIONS[name] for name in ("bfs", "pagerank")}
     )
     assert main(["device", "--check", "--engine", "numba"]) == 1
     *_, search, ranks = capsys.readouterr().out.splitlines()

@@ -9,8 +9,6 @@ import pytest
 from tests.cli.running import run
 from tests.forests.handmade import forest_of, leaf, split
 from tests.io.saving import saved
-from warpwood.cli.graph_input import GraphFile
-from warpwood.cli.options import TableFlags
 
 
 def as_json(capsys, *arguments):
@@ -55,12 +53,10 @@ def test_a_wrong_choice_lists_the_right_ones(capsys, tmp_path, flag):
     assert (status, f"{flag[2:]} must be " in err) == (2, True)
 
 
-@pytest.mark.parametrize(
-    ("default", "flag", "weight"),
-    [({}, None, 5), ({"repeats": "min"}, None, 2), ({"repeats": "min"}, "max", 3)],
-)
-def test_the_flag_overrides_a_commands_rule_for_repeats(tmp_path, default, flag, weight):
-    file = GraphFile(
-        [saved(tmp_path, "from,to,weight\n1,2,3\n1,2,2\n")], TableFlags(), repeats=flag
-    )
-    assert file.read(weighted=True, output_path=None, **default).weights.tolist() == [weight]
+def test_the_flag_overrides_a_commands_rule_for_repeats(capsys, tmp_path):
+    path = saved(tmp_path, "from,to,weight\n1,2,3\n1,2,2\n")
+    degrees = as_json(capsys, "centrality", path, "--measure", "degree", "--weighted")
+    assert degrees["top"][0]["score"] == 5
+    route = ("paths", path, "--source", 1, "--target", 2)
+    assert as_json(capsys, *route)["distance"] == 2
+    assert as_json(capsys, *route, "--repeats", "max")["distance"] == 3

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from warpwood.runtime import cuda
-from warpwood.runtime.signatures import read_source
+from warpwood.runtime.cuda import read_source
 
 T = np.arange(64)
 LANE = T % 32

@@ -7,7 +7,7 @@ import pytest
 
 from tests import emulator
 from tests.emulator.machine import machine
-from warpwood.runtime.signatures import read_source
+from warpwood.runtime.cuda import read_source
 
 pytestmark = pytest.mark.emulated
 

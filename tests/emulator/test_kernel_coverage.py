@@ -9,7 +9,7 @@ import pytest
 
 from tests import emulator
 from tests.emulator import discovery
-from warpwood.runtime.signatures import kernel_folder
+from warpwood.runtime.cuda import kernel_folder
 
 CONFTEST = """
 from tests.emulator import discovery

@@ -8,7 +8,7 @@ import pytest
 
 import warpwood
 from warpwood.errors import InputError
-from warpwood.runtime import cpu, quota
+from warpwood.runtime import cpu
 
 PATIENCE = 30  # seconds before a hang is called one
 
@@ -35,8 +35,8 @@ def test_the_block_overrides_the_environment_for_this_thread_only(monkeypatch):
 
 def test_the_default_is_the_cores_that_the_process_may_use(monkeypatch):
     monkeypatch.delenv("WARPWOOD_NUM_THREADS", raising=False)
-    monkeypatch.setattr(quota, "THREAD_LIMITS", ())
-    monkeypatch.setattr(quota, "_quotas", list)
+    monkeypatch.setattr(cpu, "THREAD_LIMITS", ())
+    monkeypatch.setattr(cpu, "_quotas", list)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 4, 9}, raising=False)
     assert cpu.n_threads() == 3
     monkeypatch.delattr(os, "sched_getaffinity")

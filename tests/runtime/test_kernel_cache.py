@@ -187,7 +187,7 @@ def test_every_kernel_has_the_same_fingerprint_in_each_process():
     modules = [".".join(f.relative_to(ROOT / "package").with_suffix("").parts) for f in files]
     script = f"""
 from importlib import import_module
-from warpwood.runtime.fingerprint import fingerprint
+from warpwood.runtime.kernel_cache import fingerprint
 for module in {modules}:
     for name, value in vars(import_module(module)).items():
         if hasattr(value, "py_func"):

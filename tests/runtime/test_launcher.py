@@ -5,8 +5,8 @@ import pytest
 
 from tests import emulator
 from warpwood.runtime import cuda
+from warpwood.runtime.cuda import read_source
 from warpwood.runtime.launcher import KernelFile, blocks_for
-from warpwood.runtime.signatures import read_source
 
 pytestmark = pytest.mark.launches_nothing
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from warpwood.runtime import cpu, quota
+from warpwood.runtime import cpu
 
 V1 = "5:memory:/other\n4:cpu,cpuacct:/pods/ours\n0::/"
 V2 = "0::/pods/ours"
@@ -13,12 +13,12 @@ V2 = "0::/pods/ours"
 @pytest.fixture
 def host(tmp_path, monkeypatch):
     """A host with 64 CPUs, and a folder for its control groups."""
-    for name in ("WARPWOOD_NUM_THREADS", *quota.THREAD_LIMITS):
+    for name in ("WARPWOOD_NUM_THREADS", *cpu.THREAD_LIMITS):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(quota, "MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(quota, "CGROUPS", tmp_path)
-    monkeypatch.setattr(quota, "_quotas", quota._quotas.__wrapped__)
+    monkeypatch.setattr(cpu, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(cpu, "CGROUPS", tmp_path)
+    monkeypatch.setattr(cpu, "_quotas", cpu._quotas.__wrapped__)
     return tmp_path
 
 
@@ -49,7 +49,7 @@ def test_a_containers_quota(host, membership, files, expected):
 
 
 @pytest.mark.usefixtures("host")
-@pytest.mark.parametrize("name", quota.THREAD_LIMITS)
+@pytest.mark.parametrize("name", cpu.THREAD_LIMITS)
 @pytest.mark.parametrize(("setting", "expected"), [("3", 3), ("4,2", 4), ("0", 64), ("x", 64)])
 def test_a_limit_for_other_libraries_holds_unless_we_have_our_own(
     monkeypatch, name, setting, expected

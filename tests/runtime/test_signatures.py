@@ -1,7 +1,8 @@
 import pytest
 
-from warpwood.runtime import signatures
-from warpwood.runtime.signatures import Parameter, Signature, parse_signatures, read_source
+from warpwood.runtime import cuda
+from warpwood.runtime.cuda import read_source
+from warpwood.runtime.launcher import DTYPES, Parameter, Signature, parse_signatures
 
 
 def test_templates_bounds_qualifiers_and_comments_are_understood():
@@ -41,11 +42,11 @@ def test_headers_are_inlined_once_each(tmp_path, monkeypatch):
     (tmp_path / "a.cuh").write_bytes(b"A\r\n")
     (tmp_path / "b.cuh").write_bytes(b'#include "a.cuh"\r\nB\r\n')
     (tmp_path / "main.cu").write_text('#include "b.cuh"\n#include "a.cuh"\nMAIN\n')
-    monkeypatch.setattr(signatures, "kernel_folder", lambda: tmp_path)
+    monkeypatch.setattr(cuda, "kernel_folder", lambda: tmp_path)
     assert read_source("main.cu").split() == ["A", "B", "MAIN"]
 
 
 def test_every_type_name_is_defined_by_the_common_header():
     header = read_source("common.cuh")
-    for name in signatures.DTYPES.keys() - {"bool", "float", "double"}:
+    for name in DTYPES.keys() - {"bool", "float", "double"}:
         assert f" {name};" in header

@@ -170,7 +170,7 @@ def test_a_shortage_of_memory_is_not_held_against_the_card(checks, tmp_path):
 
 def test_checking_again_replaces_a_failure(checks, monkeypatch, capsys):
     table = {"triangles": OPERATIONS["triangles"]}
-    monkeypatch.setattr("warpwood.cli.self_check.OPERATIONS", table)
+    monkeypatch.setattr(checking, "OPERATIONS", table)
     verdicts.keep(verdicts.Report("triangles", verdicts.HANGS))
     status, printed, _ = run(capsys, "device", "--check", "--engine", "cuda", "--json")
     assert (status, json.loads(printed)["gpu_verdicts"]["triangles"]) == (0, "agrees")

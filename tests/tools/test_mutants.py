@@ -10,7 +10,7 @@ import pytest
 
 from tools.mutants.places import find_mutants
 from tools.mutants.report import SURVIVORS, Verdict, summarise
-from warpwood.runtime.signatures import kernel_folder
+from warpwood.runtime.cuda import kernel_folder
 
 ROOT = Path(__file__).parents[2]
 KERNEL = """#include "common.cuh"

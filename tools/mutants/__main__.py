@@ -17,7 +17,7 @@ from tests import emulator
 from tools.mutants.places import Mutant, find_mutants
 from tools.mutants.report import KILLS, SURVIVORS, Verdict, summarise
 from tools.mutants.trials import Trials
-from warpwood.runtime.signatures import kernel_folder
+from warpwood.runtime.cuda import kernel_folder
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -4,42 +4,42 @@ Each command imports what is heavy inside its own function, so that starting sta
 """
 
 import functools
+import inspect
 import io
 import os
 import sys
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
-from importlib import import_module
-from types import ModuleType
-from typing import Annotated, Any
+from dataclasses import is_dataclass
+from typing import Any
 
 import typer
 
 import warpwood
-from warpwood.cli.flag_groups import with_groups_spread
+from warpwood.cli import branches, explain, features, graph_commands, histogram, machine, monitor
+from warpwood.cli.options import CommonFlags
 from warpwood.cli.output import remark, say
 from warpwood.errors import WarpwoodError
 
-# Each is the `command` of the module of that name.
-COMMANDS = (
-    "demo",
-    "device",
-    "warm-up",
-    "bfs",
-    "paths",
-    "pagerank",
-    "centrality",
-    "components",
-    "communities",
-    "similar",
-    "features",
-    "histogram",
-    "branches",
-    "monitor",
-    "explain",
-    "profile",
-)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": machine.demo,
+    "device": machine.device,
+    "warm-up": machine.warm_up,
+    "bfs": graph_commands.bfs,
+    "paths": graph_commands.paths,
+    "pagerank": graph_commands.pagerank,
+    "centrality": graph_commands.centrality,
+    "components": graph_commands.components,
+    "communities": graph_commands.communities,
+    "similar": graph_commands.similar,
+    "features": features.command,
+    "histogram": histogram.command,
+    "branches": branches.command,
+    "monitor": monitor.command,
+    "explain": explain.command,
+    "profile": machine.profile,
+}
 BAD_INPUT = 2
 OWN_FAULT = 3
 INTERRUPTED = 130  # what a shell reports for SIGINT
@@ -63,30 +63,49 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _frame(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
+    ),
 ) -> None:
     """Graph and tree analytics, with the same answers on a GPU and on a laptop."""
 
 
-def _register(name: str, module: ModuleType) -> None:
-    command: Callable[..., None] = module.command
+def _flags_of(function: Any) -> list[inspect.Parameter]:
+    """The parameters of `function`, with each dataclass spread into its fields, in help order."""
+    parameters = inspect.signature(function).parameters.values()
+    return [
+        flag.replace(kind=flag.KEYWORD_ONLY)
+        for each in sorted(parameters, key=lambda each: each.annotation is CommonFlags)
+        for flag in (_flags_of(each.annotation) if is_dataclass(each.annotation) else [each])
+    ]
 
+
+def _call(function: Any, values: dict[str, Any]) -> Any:
+    """Call `function` with the values of its flags, gathered into their dataclasses again."""
+    given = {
+        name: _call(each.annotation, values) if is_dataclass(each.annotation) else values[name]
+        for name, each in inspect.signature(function).parameters.items()
+    }
+    return function(**given)
+
+
+def _register(name: str, command: Callable[..., None]) -> None:
     @functools.wraps(command)
-    def run(**arguments: object) -> None:
+    def run(**values: object) -> None:
         try:
-            command(**arguments)
+            _call(command, values)
         except BrokenPipeError:  # Typer would exit with 1, which here means drift
             raise typer.Exit(_leave_closed_pipe()) from None
 
-    settings = getattr(module, "CONTEXT_SETTINGS", None)
-    app.command(name, context_settings=settings)(with_groups_spread(run))
+    flags = _flags_of(command)
+    run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    # Whatever follows the name of a profiled script is the script's, even if it looks like a flag.
+    app.command(name, context_settings={"allow_interspersed_args": name != "profile"})(run)
 
 
-for _name in COMMANDS:
-    _register(_name, import_module(f"warpwood.cli.{_name.replace('-', '_')}"))
+for _name, _command in COMMANDS.items():
+    _register(_name, _command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -3,26 +3,16 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from unittest import mock
 
 import networkx as nx
 import numpy as np
 
+import warpwood as ww
 from warpwood.arrays import HostArray
-from warpwood.boosting import boost
-from warpwood.forests.counts import branch_counts
-from warpwood.forests.explain import shap_values
 from warpwood.forests.nodes import Nodes
-from warpwood.forests.traversal import predict
-from warpwood.graphs import generators
-from warpwood.graphs.centrality.pagerank import pagerank
-from warpwood.graphs.features.events import event_features
-from warpwood.graphs.features.stream import EventStream
-from warpwood.graphs.paths.bfs import bfs
-from warpwood.histograms.binning import fit_bins
-from warpwood.histograms.builder import HistogramBuilder
 
 RMAT_SCALE = 15
 SCRIPT_NODES = 800
@@ -73,17 +63,17 @@ def _payments_step(engine: str) -> Step:
     options: dict[str, Any] = {"values": ["fraud"], "delays": {"fraud": 24}, "windows": [168]}
     options |= {"bipartite": True, "stats": ["count", "distinct", "mean"]}
 
-    table, seconds = _timed(lambda: event_features(payments, *ends, **options, engine=engine))
-    forest = boost(table[:known:5], fraud[:known:5], loss="logistic", n_trees=10, engine="numpy")
-    stream, served = EventStream(*ends, **options), []
+    table, seconds = _timed(lambda: ww.event_features(payments, *ends, **options, engine=engine))
+    forest = ww.boost(table[:known:5], fraud[:known:5], loss="logistic", n_trees=10, engine="numpy")
+    stream, served = ww.EventStream(*ends, **options), []
     stream.add({name: column[:known] for name, column in payments.items()})
     for row in range(known, N_PAYMENTS):
         request = {name: column[row] for name, column in payments.items()}
         served.append(stream.features(request).values[0])
         stream.add(request)
-    risks = predict(forest, np.array(served), engine="numpy")
+    risks = ww.predict(forest, np.array(served), engine="numpy")
     riskiest = int(risks.argmax())
-    reason = shap_values(forest, served[riskiest][None], engine="numpy").top(0, 1)[0][0]
+    reason = ww.shap_values(forest, served[riskiest][None], engine="numpy").top(0, 1)[0][0]
     work = f"{N_PAYMENTS:,} payments, each described by the week before it, for a fraud model"
     finding = (
         f"of {N_REQUESTS} new ones the riskiest scores {risks[riskiest]:.2f}, for its {reason}"
@@ -93,19 +83,19 @@ def _payments_step(engine: str) -> Step:
 
 
 def _graph_steps(engine: str) -> Iterator[Step]:
-    graph = generators.rmat(RMAT_SCALE)
+    graph = ww.generators.rmat(RMAT_SCALE)
     G = nx.from_scipy_sparse_array(graph.to_scipy())
     work = f"R-MAT graph of {graph.n_nodes:,} nodes and {graph.n_edges:,} edges"
     hub = int(np.diff(graph.indptr).argmax())
 
-    search, seconds = _timed(lambda: bfs(graph, hub, engine=engine))
+    search, seconds = _timed(lambda: ww.bfs(graph, hub, engine=engine))
     # `orig_func` is NetworkX's own code, whichever backends the user has set.
     levels, theirs = _timed(lambda: nx.single_source_shortest_path_length.orig_func(G, hub))
     sizes = np.bincount(search.distances[search.distances >= 0]).tolist()
     finding = f"nodes per level from node {hub}: {sizes}"
     yield Step("BFS", work, finding, "NetworkX", search.to_dict() == levels, seconds, theirs)
 
-    ranks, seconds = _timed(lambda: pagerank(graph, tol=1e-12, engine=engine))
+    ranks, seconds = _timed(lambda: ww.pagerank(graph, tol=1e-12, engine=engine))
     stop = {"tol": 1e-12 / len(G), "max_iter": 1000}  # the same rule, in NetworkX's terms
     scores, theirs = _timed(lambda: nx.pagerank.orig_func(G, **stop), rounds=2)
     correct = bool(np.abs(ranks.scores - [scores[node] for node in G]).sum() < 1e-10)
@@ -129,7 +119,8 @@ def _script_step(engine: str) -> Step:
     copies = [G.copy() for _ in range(3)]  # so that every round pays for its conversion
     # Matching NetworkX's last bit needs compiled code, without which NetworkX itself would answer.
     exactness = nx.config.backends.warpwood(exact=engine != "numpy")
-    with exactness, nx.config.backend_priority(algos=["warpwood"]), _backend_engine(engine):
+    on_engine = mock.patch.dict(os.environ, WARPWOOD_ENGINE=engine)
+    with exactness, nx.config.backend_priority(algos=["warpwood"]), on_engine:
         found, seconds = _timed(lambda: _script(copies.pop()), rounds=len(copies))
     with nx.config.backend_priority(algos=[]):
         expected, theirs = _timed(lambda: _script(G), rounds=1)
@@ -139,16 +130,6 @@ def _script_step(engine: str) -> Step:
     return Step("A NetworkX script", work, finding, "NetworkX", correct, seconds, theirs)
 
 
-@contextmanager
-def _backend_engine(engine: str) -> Iterator[None]:
-    before, os.environ["WARPWOOD_ENGINE"] = os.environ.get("WARPWOOD_ENGINE"), engine
-    try:
-        yield
-    finally:
-        del os.environ["WARPWOOD_ENGINE"]
-        os.environ.update({} if before is None else {"WARPWOOD_ENGINE": before})
-
-
 def _table_steps(engine: str) -> Iterator[Step]:
     random = np.random.default_rng(0)
     rows = random.normal(size=(N_ROWS, 16))
@@ -156,16 +137,16 @@ def _table_steps(engine: str) -> Iterator[Step]:
     rows[random.random(rows.shape) < 0.02] = np.nan
     work = f"{N_ROWS:,} rows x {rows.shape[1]} features with missing values"
 
-    binned = fit_bins(rows).transform(rows, engine=engine)
-    builder = HistogramBuilder(binned, target, engine=engine)
+    binned = ww.fit_bins(rows).transform(rows, engine=engine)
+    builder = ww.HistogramBuilder(binned, target, engine=engine)
     sums, seconds = _timed(lambda: builder.build().sum_gradients)
     plain = [np.bincount(column, target, minlength=256) for column in binned.T]
     correct = bool(np.allclose(sums, plain, rtol=0, atol=1e-8))
     finding = f"the gradient varies most along feature {sums.std(axis=1).argmax()}"
     yield Step("Histograms", work, finding, "numpy.bincount", correct, seconds)
 
-    forest = boost(rows[:5_000], target[:5_000], n_trees=10, engine="numpy")
-    counts, seconds = _timed(lambda: branch_counts(forest, rows, engine=engine))
+    forest = ww.boost(rows[:5_000], target[:5_000], n_trees=10, engine="numpy")
+    counts, seconds = _timed(lambda: ww.branch_counts(forest, rows, engine=engine))
     correct = all(
         np.array_equal(counts[t], _split_rows(forest.tree(t), rows)) for t in range(forest.n_trees)
     )

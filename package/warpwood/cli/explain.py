@@ -1,14 +1,15 @@
 """`warpwood explain`: which features matter over a file of rows, or why one row got its score."""
 
+# ruff: noqa: B008 (Typer takes a flag's description from its default)
 import math
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from warpwood.cli import options, output
+import warpwood as ww
+from warpwood.cli import output
+from warpwood.cli.options import CommonFlags, option, switch
 from warpwood.cli.row_input import ModelAndRows
 from warpwood.errors import InputError
 from warpwood.support.wording import counted, quoted
@@ -20,60 +21,27 @@ if TYPE_CHECKING:
 
 def command(
     given: ModelAndRows,
-    background: Annotated[
-        Path | None,
-        typer.Option(
-            "--background",
-            metavar="FILE",
-            help="Explain against all these rows, or by these saved counts.",
-        ),
-    ] = None,
-    row: Annotated[
-        int | None,
-        typer.Option("--row", metavar="N", min=0, help="Explain only this row, counting from 0."),
-    ] = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--by",
-            metavar="WHAT",
-            help="feature, input, or a group as NAME=COLUMN,COLUMN, which may be repeated. "
-            "A Pipeline is explained by input unless you say otherwise.",
-        ),
-    ] = None,
-    probability: Annotated[
-        bool,
-        typer.Option(
-            "--probability",
-            help="Explain the prediction itself, after any calibration, against --background.",
-        ),
-    ] = False,
-    reasons: Annotated[
-        int | None,
-        typer.Option(
-            "--reasons", metavar="K", min=1, help="List what raised each row's score most."
-        ),
-    ] = None,
-    lowering: Annotated[
-        bool, typer.Option("--lowering", help="With --reasons, list what lowered it instead.")
-    ] = False,
-    interactions: Annotated[
-        bool, typer.Option("--interactions", help="Also find the pairs that interact most.")
-    ] = False,
-    report: Annotated[
-        Path | None,
-        typer.Option("--report", metavar="FILE", help="Write a page of charts, in HTML."),
-    ] = None,
-    top: Annotated[
-        int,
-        typer.Option("--top", metavar="K", min=0, help="How many features, pairs or rows to show."),
-    ] = 10,
-    engine: options.Engine = None,
-    as_json: options.Json = False,
-    output_path: options.Output = None,
+    common: CommonFlags,
+    background: Path | None = option(
+        "FILE", "Explain against all these rows, or by these saved counts."
+    ),
+    row: int | None = option("N", "Explain only this row, counting from 0.", min=0),
+    by: list[str] | None = option(
+        "WHAT",
+        "feature, input, or a group as NAME=COLUMN,COLUMN, which may be repeated. "
+        "A Pipeline is explained by input unless you say otherwise.",
+    ),
+    probability: bool = switch(
+        "--probability",
+        "Explain the prediction itself, after any calibration, against --background.",
+    ),
+    reasons: int | None = option("K", "List what raised each row's score most.", min=1),
+    lowering: bool = switch("--lowering", "With --reasons, list what lowered it instead."),
+    interactions: bool = switch("--interactions", "Also find the pairs that interact most."),
+    report: Path | None = option("FILE", "Write a page of charts, in HTML."),
+    top: int = option("K", "How many features, pairs or rows to show.", default=10, min=0),
 ) -> None:
     """Explain a tree model with exact SHAP values: its features' importance, or one row's score."""
-    from warpwood.forests.counts import load_counts
     from warpwood.forests.explain.players import players_of
     from warpwood.forests.explain.running import Job, prepare
     from warpwood.forests.explain.survey import Survey
@@ -84,22 +52,26 @@ def command(
         raise InputError("--lowering needs --reasons K")
     if probability and background is None:
         raise InputError("--probability needs --background FILE, such as 100 training rows")
-    if output_path and report and report.resolve() == output_path.resolve():
+    if common.output_path and report and report.resolve() == common.output_path.resolve():
         raise InputError("--report and --output name the same file")
-    given.refuse_to_overwrite(output_path, output.check_folder(report))
+    given.refuse_to_overwrite(common.output_path, output.check_folder(report))
     forest, against, source = given.forest(), None, "the model's own covers"
     players = players_of(forest, _grouping(by or ["input" if forest.preprocessing else "feature"]))
     if background is not None:
-        for written in (output_path, report):
+        for written in (common.output_path, report):
             output.check_not_input(written, background)
         is_counts = archive_kind(background) is not None
-        against = load_counts(background, forest) if is_counts else given.rows(background)
+        against = ww.load_counts(background, forest) if is_counts else given.rows(background)
         source = f"the {'counts' if is_counts else 'rows'} in {background.name}"
     scale = "probability" if probability else "raw"
-    method = prepare(players, against, engine, output=scale, progress=True)
-    survey = Survey(Job(method, engine, True, interactions), row, for_page=report is not None)
+    method = prepare(players, against, common.engine, output=scale, progress=True)
+    survey = Survey(
+        Job(method, common.engine, True, interactions), row, for_page=report is not None
+    )
     wanted = None if reasons is None else (reasons, -1 if lowering else 1)
-    listed = _read(survey, given.rows(), wanted, output_path, None if as_json else top)
+    listed = _read(
+        survey, given.rows(), wanted, common.output_path, None if common.as_json else top
+    )
     if row is not None:
         result = survey.chosen_row(beside_reasons=reasons is not None)
     else:
@@ -118,7 +90,7 @@ def command(
     if report is not None:
         write_page(report, survey.page(probability=probability, against=source))
         output.remark(f"Wrote {report}")
-    if as_json:
+    if common.as_json:
         output.print_json(result)
     else:
         _print(result, top)

@@ -1,17 +1,15 @@
 """`warpwood features`: what was known about each event's two ends, written to a file."""
 
+# ruff: noqa: B008 (Typer takes a flag's description from its default)
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from warpwood.cli import options, output
+from warpwood.cli.options import REQUIRED, option, switch
 from warpwood.errors import InputError
 from warpwood.support.wording import counted
-
-
-def _option(flag: str, metavar: str, about: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=about)
 
 
 def command(
@@ -19,33 +17,25 @@ def command(
         list[Path],
         typer.Argument(metavar="EVENTS", help="Tables of events: files, a folder or a glob."),
     ],
-    source: Annotated[str, _option("--source", "COLUMN", "Who each event is from.")],
-    target: Annotated[str, _option("--target", "COLUMN", "Who it is to.")],
-    time: Annotated[str, _option("--time", "COLUMN", "When it happened: a date or a number.")],
+    *,
+    source: str = option("COLUMN", "Who each event is from.", default=REQUIRED),
+    target: str = option("COLUMN", "Who it is to.", default=REQUIRED),
+    time: str = option("COLUMN", "When it happened: a date or a number.", default=REQUIRED),
     output_path: options.Output,
     table: options.TableFlags,
-    values: Annotated[
-        list[str] | None, _option("--value", "COLUMN", "Numbers to summarise. Repeat for several.")
-    ] = None,
-    windows: Annotated[
-        list[str] | None,
-        _option("--window", "W", "Such as 15min, 7d, 3600 or all (the default). Repeatable."),
-    ] = None,
-    delays: Annotated[
-        list[str] | None,
-        _option("--delay", "COLUMN=W", "A --value that is known only so much later. Repeatable."),
-    ] = None,
-    stats: Annotated[
-        list[str] | None,
-        _option("--stat", "NAME", "Keep only count, distinct, sum, mean, std, min, max or since."),
-    ] = None,
-    bipartite: Annotated[
-        bool, typer.Option("--bipartite", help="Sources and targets are different kinds of node.")
-    ] = False,
-    dtype: Annotated[str, _option("--dtype", "NAME", "float32 or float64.")] = "float32",
-    date_format: Annotated[
-        str | None, _option("--date-format", "FORMAT", "Such as %d/%m/%Y, excel or epoch-s.")
-    ] = None,
+    value: list[str] | None = option("COLUMN", "Numbers to summarise. Repeat for several."),
+    window: list[str] | None = option(
+        "W", "Such as 15min, 7d, 3600 or all (the default). Repeatable."
+    ),
+    delay: list[str] | None = option(
+        "COLUMN=W", "A --value that is known only so much later. Repeatable."
+    ),
+    stat: list[str] | None = option(
+        "NAME", "Keep only count, distinct, sum, mean, std, min, max or since."
+    ),
+    bipartite: bool = switch("--bipartite", "Sources and targets are different kinds of node."),
+    dtype: str = option("NAME", "float32 or float64.", default="float32"),
+    date_format: str | None = option("FORMAT", "Such as %d/%m/%Y, excel or epoch-s."),
     engine: options.Engine = None,
 ) -> None:
     """Describe each event by the earlier events of its two ends, in the events' own order."""
@@ -58,11 +48,11 @@ def command(
     from warpwood.io.tables import TableFile
 
     assert output_path is not None
-    if wrong := [delay for delay in delays or () if "=" not in delay]:
+    if wrong := [each for each in delay or () if "=" not in each]:
         raise InputError(f"--delay must be COLUMN=DURATION, as in fraud=30d, not {wrong[0]!r}")
-    by_column = {name: delay for name, _, delay in (each.rpartition("=") for each in delays or ())}
+    delays = dict(each.rsplit("=", 1) for each in delay or ())
     wanted = Definition(
-        source, target, time, values or (), windows or None, by_column, bipartite, stats or None,
+        source, target, time, value or (), window or None, delays, bipartite, stat or None,
         dtype, date_format,
     )  # fmt: skip
     output.check_not_input(output_path, paths)

@@ -1,24 +1,20 @@
 """What the graph commands share: their file flags, reading the file, and finding typed nodes."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from warpwood.cli import options, output
+import warpwood as ww
+from warpwood.cli import output
+from warpwood.cli.options import CommonFlags, TableFlags, option, switch
 from warpwood.errors import InputError
 from warpwood.io.parts import describe
 from warpwood.support.wording import counted, listed
 
-if TYPE_CHECKING:
-    from warpwood.graphs.graph import Graph
-
-
-def _column(flag: str, about: str) -> Any:
-    return typer.Option(flag, metavar="COLUMN", help=f"{about}: its name, or its number from 0.")
+_COLUMN = "its name, or its number from 0."
 
 
 @dataclass(frozen=True)
@@ -34,51 +30,32 @@ class GraphFile:
             "adjacency, graphml, gexf, gml, pajek and npz.",
         ),
     ]
-    table: options.TableFlags
-    directed: Annotated[
-        bool | None,
-        typer.Option(
-            "--directed/--undirected",
-            show_default=False,
-            help="The default is what the file says, or else directed.",
-        ),
-    ] = None
-    source_column: Annotated[str | None, _column("--source-column", "Where edges start")] = None
-    target_column: Annotated[str | None, _column("--target-column", "Where edges end")] = None
-    weight_column: Annotated[str | None, _column("--weight-column", "The edges' weights")] = None
-    repeats: Annotated[
-        str | None,
-        typer.Option(
-            "--repeats",
-            metavar="RULE",
-            help="How a repeated edge's weights merge: sum, min, max, or count for its number of "
-            "rows. Distances take min by default, and all else sum.",
-        ),
-    ] = None
-    bipartite: Annotated[
-        bool,
-        typer.Option(
-            "--bipartite",
-            help="The two columns hold different kinds of node. Name one as COLUMN=ID.",
-        ),
-    ] = False
-    label_attribute: Annotated[
-        str | None,
-        typer.Option(
-            "--label-attribute",
-            metavar="NAME",
-            help="The attribute that holds the nodes' names in GraphML, GEXF or GML.",
-        ),
-    ] = None
+    table: TableFlags
+    directed: bool | None = switch(
+        "--directed/--undirected",
+        "The default is what the file says, or else directed.",
+        default=None,
+    )
+    source_column: str | None = option("COLUMN", f"Where edges start: {_COLUMN}")
+    target_column: str | None = option("COLUMN", f"Where edges end: {_COLUMN}")
+    weight_column: str | None = option("COLUMN", f"The edges' weights: {_COLUMN}")
+    repeats: str | None = option(
+        "RULE",
+        "How a repeated edge's weights merge: sum, min, max, or count for its number of rows. "
+        "Distances take min by default, and all else sum.",
+    )
+    bipartite: bool = switch(
+        "--bipartite", "The two columns hold different kinds of node. Name one as COLUMN=ID."
+    )
+    label_attribute: str | None = option(
+        "NAME", "The attribute that holds the nodes' names in GraphML, GEXF or GML."
+    )
 
-    def __str__(self) -> str:
-        return describe(self.paths)
-
-    def read(self, *, weighted: bool, output_path: Path | None, repeats: str = "sum") -> "Graph":
+    def read(self, common: CommonFlags, *, weighted: bool, repeats: str = "sum") -> "ww.Graph":
         """Read the graph, and say on standard error how. `repeats` is the command's default."""
         from warpwood.graphs.files import Request, read
 
-        output.check_not_input(output_path, self.paths)
+        output.check_not_input(common.output_path, self.paths)
         if self.repeats is not None and (weighted or self.repeats != "count"):
             repeats = self.repeats
         request = Request(
@@ -94,11 +71,11 @@ class GraphFile:
             label_attribute=self.label_attribute,
         )
         reading = read(self.paths, request)
-        graph = reading.graph
+        graph, name = reading.graph, describe(self.paths)
         if graph.n_nodes == 0:
-            raise InputError(f"{self} holds no edges")
+            raise InputError(f"{name} holds no edges")
         output.remark(
-            f"Read {self}: {counted(graph.n_nodes, 'node')}, "
+            f"Read {name}: {counted(graph.n_nodes, 'node')}, "
             f"{counted(graph.n_edges, 'edge')}, {'directed' if graph.directed else 'undirected'}"
         )
         for note in (*reading.notes, f"{counted(reading.n_repeats, 'repeated edge')} merged"):
@@ -106,21 +83,13 @@ class GraphFile:
         return graph
 
 
-def graph_summary(graph: "Graph") -> dict[str, Any]:
-    return {"n_nodes": graph.n_nodes, "n_edges": graph.n_edges, "directed": graph.directed}
-
-
-def find_nodes(graph: "Graph", typed: Sequence[str], flag: str) -> list[Any]:
-    """The labels that a user typed: each is a name as it stands, or else an integer."""
-    return [_find_node(graph, text, flag) for text in typed]
-
-
 def _readings(text: str) -> list[str | int]:
     is_integer = re.fullmatch(r"-?[0-9]{1,100}", text) and str(int(text)) == text
     return [text, int(text)] if is_integer else [text]
 
 
-def _find_node(graph: "Graph", text: str, flag: str) -> Any:
+def find_node(graph: "ww.Graph", text: str, flag: str) -> Any:
+    """The label that a user typed: a name as it stands, or else an integer."""
     kind, _, own = text.partition("=")  # in a bipartite graph
     for label in (*_readings(text), *((kind, reading) for reading in _readings(own))):
         if label in graph:
@@ -130,12 +99,8 @@ def _find_node(graph: "Graph", text: str, flag: str) -> Any:
             if str(label) == text:
                 return label
     first = list(graph.labels[:3])
+    problem = f"{flag} {text!r} is not a node of the graph"
     if all(isinstance(label, tuple) and len(label) == 2 for label in first):
-        raise InputError(
-            f"{flag} {text!r} is not a node of the graph. Name a bipartite graph's node as "
-            f"KIND=ID, such as {listed([f'{kind}={own}' for kind, own in first])}"
-        )
-    examples = listed([str(label) for label in first])
-    raise InputError(
-        f"{flag} {text!r} is not a node of the graph, whose nodes look like {examples}"
-    )
+        names = listed([f"{kind}={own}" for kind, own in first])
+        raise InputError(f"{problem}. Name a bipartite graph's node as KIND=ID, such as {names}")
+    raise InputError(f"{problem}, whose nodes look like {listed(list(map(str, first)))}")

@@ -1,12 +1,15 @@
 """`warpwood histogram`: each feature's gradient sums, bin by bin."""
 
-from dataclasses import dataclass
+# ruff: noqa: B008 (Typer takes a flag's description from its default)
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from warpwood.cli import options, output
+import warpwood as ww
+from warpwood.cli import output
+from warpwood.cli.options import REQUIRED, CommonFlags, TableFlags, option
 from warpwood.errors import InputError
 from warpwood.support.wording import counted, listed
 
@@ -25,49 +28,32 @@ def command(
             help="CSV, Parquet or Feather: files, a folder, a glob, or - for standard input.",
         ),
     ],
-    table_flags: options.TableFlags,
-    gradient: Annotated[
-        str,
-        typer.Option("--gradient", metavar="COLUMN", help="The column to sum: a name or a number."),
-    ],
-    hessian: Annotated[
-        str | None,
-        typer.Option("--hessian", metavar="COLUMN", help="The hessians; by default 1 per row."),
-    ] = None,
-    feature: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--feature", metavar="COLUMN", help="A column to bin; by default every numeric one."
-        ),
-    ] = None,
-    max_bins: Annotated[
-        int, typer.Option("--max-bins", metavar="N", help="Bins per feature, beside the missing.")
-    ] = 255,
-    engine: options.Engine = None,
-    as_json: options.Json = False,
-    output_path: options.Output = None,
+    table_flags: TableFlags,
+    common: CommonFlags,
+    gradient: str = option("COLUMN", "The column to sum: a name or a number.", default=REQUIRED),
+    hessian: str | None = option("COLUMN", "The hessians; by default 1 per row."),
+    feature: list[str] | None = option("COLUMN", "A column to bin; by default every numeric one."),
+    max_bins: int = option("N", "Bins per feature, beside the missing.", default=255),
 ) -> None:
     """Bin the numeric columns of a table, and sum a gradient column in each bin."""
-    from warpwood.histograms.binning import fit_bins
-    from warpwood.histograms.builder import HistogramBuilder
     from warpwood.io.tables import open_table
 
-    output.check_not_input(output_path, rows)
+    output.check_not_input(common.output_path, rows)
     expected = [name for name in (gradient, hessian, *(feature or ())) if name is not None]
     with open_table(rows, table_flags.options(), expected=expected) as table:
-        data = _read(table, gradient, hessian, feature)
-    bins = fit_bins(data.features, max_bins=max_bins)
-    binned = bins.transform(data.features, engine=engine)
-    histogram = HistogramBuilder(binned, *data.sums, n_bins=bins.n_bins, engine=engine).build()
-    by_feature = [_bin_records(bins, histogram, index) for index in range(len(data.names))]
+        names, columns = _read(table, gradient, hessian, feature)
+    X, sums = columns[: len(names)].T, columns[len(names) :]
+    bins = ww.fit_bins(X, max_bins=max_bins)
+    binned = bins.transform(X, engine=common.engine)
+    histogram = ww.HistogramBuilder(binned, *sums, n_bins=bins.n_bins, engine=common.engine).build()
+    named = [(name, _bin_records(bins, histogram, index)) for index, name in enumerate(names)]
 
-    named = list(zip(data.names, by_feature, strict=True))
-    if output_path is not None:
+    if common.output_path is not None:
         import pyarrow as pa
 
         flat = [{"feature": name} | record for name, records in named for record in records]
-        output.write_table(pa.Table.from_pylist(flat), output_path)
-    if as_json:
+        output.write_table(pa.Table.from_pylist(flat), common.output_path)
+    if common.as_json:
         features = [{"name": name, "bins": records} for name, records in named]
         output.print_json({"engine": histogram.engine, "n_rows": len(binned), "features": features})
         return
@@ -76,14 +62,10 @@ def command(
         _print_feature(name, records)
 
 
-@dataclass(frozen=True)
-class _Rows:
-    names: list[str]
-    features: "HostArray"
-    sums: list["HostArray"]  # the gradients, and any hessians
-
-
-def _read(table: "Table", gradient: str, hessian: str | None, chosen: list[str] | None) -> _Rows:
+def _read(
+    table: "Table", gradient: str, hessian: str | None, chosen: list[str] | None
+) -> tuple[list[str], "HostArray"]:
+    """The features' names, and an array with a row for each, the gradients and any hessians."""
     import numpy as np
 
     from warpwood.io.tables import Kind
@@ -123,17 +105,13 @@ def _read(table: "Table", gradient: str, hessian: str | None, chosen: list[str] 
     ignored = f"ignored {'columns' if chosen else 'text in'} {listed(skipped)}"
     for note in [*table.notes, ignored] if skipped else table.notes:
         output.remark(f"  {note}")
-    columns = np.concatenate(pieces, axis=1)
-    n_features = len(features)
-    return _Rows(list(map(name, features)), columns[:n_features].T, list(columns[n_features:]))
+    return list(map(name, features)), np.concatenate(pieces, axis=1)
 
 
-def _bin_records(bins: Any, histogram: Any, feature: int) -> list[dict[str, Any]]:
+def _bin_records(bins: "ww.Bins", histogram: "ww.Histogram", feature: int) -> list[dict[str, Any]]:
     """One record per bin, holding lower < x <= upper. The bin of missing values has no bounds."""
     edges = [-float("inf"), *bins.thresholds[feature].tolist(), float("inf")]
-    bounds: dict[int, tuple[float | None, float | None]] = {
-        index: (edges[index], edges[index + 1]) for index in range(len(edges) - 1)
-    }
+    bounds: dict[int, tuple[float | None, float | None]] = dict(enumerate(pairwise(edges)))
     if histogram.count[feature, bins.missing_bin]:
         bounds[bins.missing_bin] = None, None
     return [

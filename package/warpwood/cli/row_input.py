@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from warpwood.cli import options, output
+import warpwood as ww
+from warpwood.cli import output
+from warpwood.cli.options import TableFlags, option, switch
 
 if TYPE_CHECKING:
-    from warpwood.forests.forest import Forest
     from warpwood.io.tables import TableFile
 
 
@@ -29,23 +30,14 @@ class ModelAndRows:
             "standard input.",
         ),
     ]
-    table: options.TableFlags
-    missing: Annotated[
-        float | None,
-        typer.Option("--missing", metavar="X", help="A value that means missing, such as -999."),
-    ] = None
-    trust_pickle: Annotated[
-        bool,
-        typer.Option(
-            "--trust-pickle",
-            help="Open MODEL if it is a pickle or joblib file, which can run any code.",
-        ),
-    ] = False
+    table: TableFlags
+    missing: float | None = option("X", "A value that means missing, such as -999.")
+    trust_pickle: bool = switch(
+        "--trust-pickle", "Open MODEL if it is a pickle or joblib file, which can run any code."
+    )
 
-    def forest(self) -> "Forest":
-        from warpwood.forests.loaders import load_forest
-
-        return load_forest(self.model, missing=self.missing, trust_pickle=self.trust_pickle)
+    def forest(self) -> "ww.Forest":
+        return ww.load_forest(self.model, missing=self.missing, trust_pickle=self.trust_pickle)
 
     def rows(self, other: Path | None = None) -> "TableFile":
         """The rows, or `other` rows under the same flags, as `predict` takes them."""

@@ -1,10 +1,10 @@
-"""Compare operations on the GPU with NumPy. `runtime/verdicts.py` runs this as a child process."""
+"""Compare each engine with NumPy. For the GPU, `runtime/verdicts.py` runs this as a child."""
 
 import faulthandler
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache
 from typing import TypeAlias
 from unittest import mock
@@ -12,8 +12,9 @@ from unittest import mock
 import numpy as np
 
 from warpwood.operations import OPERATIONS, Samples, Variant
-from warpwood.runtime import cuda, probe, verdicts
-from warpwood.runtime.verdicts import AGREES, DIFFERS, HANGS, Report
+from warpwood.runtime import cuda, verdicts
+from warpwood.runtime.verdicts import AGREES, DIFFERS, HANGS, Report, failure
+from warpwood.support.progress import progress_bar
 
 LARGE_SCALE = 11  # has wide levels, hubs, and more rows than one block takes
 SMALL_SCALE = 5
@@ -48,8 +49,31 @@ _ALL_LARGE = (
 _Limits: TypeAlias = tuple[tuple[str, object], ...]
 
 
+def compare_with_numpy(engines: Sequence[str]) -> dict[str, dict[str, str]]:
+    """The verdict for each operation and engine. Those of the card are kept."""
+    found: dict[str, dict[str, str]] = {name: {} for name in OPERATIONS}
+    with progress_bar("Checking", len(found) * len(engines)) as advance:
+        for engine in engines:
+            checks = verdicts.check_again(list(found)) if engine == "cuda" else _on_cpu(engine)
+            for name, verdict in checks:
+                found[name][engine] = verdict
+                advance(1)
+    return found
+
+
+def _on_cpu(engine: str) -> Iterator[tuple[str, str]]:
+    samples = Samples(LARGE_SCALE)
+    for name, entry in OPERATIONS.items():
+        try:
+            agrees = entry.agree(entry.call(samples, engine), entry.call(samples, "numpy"))
+        except Exception as error:  # a failing engine is what this is for
+            yield name, failure(error)
+        else:
+            yield name, AGREES if agrees else DIFFERS
+
+
 def check(names: Sequence[str], say: Callable[[Report], None], *, is_child: bool = False) -> None:
-    """Report on each operation in turn, but stop after an error, which may ruin the context."""
+    """Report on each operation on the GPU, but stop after an error, which may ruin the context."""
     verdicts.this_thread.is_checking = True
 
     @cache
@@ -62,7 +86,9 @@ def check(names: Sequence[str], say: Callable[[Report], None], *, is_child: bool
         try:
             entry = OPERATIONS[name]
             for case in _cases(name, may_lower=is_child):  # else other threads would see it
-                with _lowered(case[-1]):
+                with ExitStack() as patches:
+                    for limit, value in case[-1]:
+                        patches.enter_context(mock.patch(f"warpwood.{limit}", value))
                     is_on_gpu = False
                     expected = entry.call(samples(*case), "numpy")
                     is_on_gpu = True
@@ -81,18 +107,6 @@ def _cases(name: str, *, may_lower: bool) -> Iterator[tuple[int, Variant, _Limit
     for variant in SMALL_CASES:
         for limits in [(), *lowered * may_lower]:
             yield SMALL_SCALE, variant, limits
-
-
-def failure(error: Exception) -> str:
-    return f"FAILS: {type(error).__name__}: {probe.gist(error)}"
-
-
-@contextmanager
-def _lowered(limits: _Limits) -> Iterator[None]:
-    with ExitStack() as patches:
-        for name, value in limits:
-            patches.enter_context(mock.patch(f"warpwood.{name}", value))
-        yield
 
 
 def _main(device: str, setup_digest: str, *names: str) -> None:

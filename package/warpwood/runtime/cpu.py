@@ -1,4 +1,4 @@
-"""One thread pool for all CPU kernels.
+"""One thread pool for all CPU kernels, and how many threads they may use.
 
 Numba's `parallel=True` is not used: it kills the process when two Python threads enter it
 (workqueue layer) and in a forked child (GNU OpenMP). Kernels release the GIL instead.
@@ -9,20 +9,25 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from itertools import count
+from pathlib import Path, PurePosixPath
 from queue import SimpleQueue
 from typing import TypeVar
 
 from warpwood.errors import InputError
-from warpwood.runtime.quota import usable_cpus
 from warpwood.scalars import integer
 
 MAX_THREADS = 1024
 # Library calls over fewer items than this end within a fraction of a second.
 PATIENCE = 1 << 21
 WAKES_PER_SHARE = 2  # how many threads can be woken in the time of one share of work
+# joblib and Dask hold a worker's libraries to its share of the CPUs through these.
+THREAD_LIMITS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+MEMBERSHIP = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
 
 _Result = TypeVar("_Result")
 
@@ -41,7 +46,42 @@ def n_threads() -> int:
                 f"WARPWOOD_NUM_THREADS must be an integer from 1 to {MAX_THREADS}, not {setting!r}"
             )
         return int(setting)
-    return usable_cpus()
+    return _usable_cpus()
+
+
+def _usable_cpus() -> int:
+    """The least of the CPUs that we may run on, a container's quota and a worker's share."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # OpenMP takes a list, of which the first is for the outermost loop.
+    settings = (os.environ.get(name, "").partition(",")[0].strip() for name in THREAD_LIMITS)
+    shares = [int(setting) for setting in settings if setting.isdecimal()]
+    return min(filter(None, [allowed or 1, *shares, *_quotas()]))
+
+
+@cache
+def _quotas() -> list[int]:
+    """The CPUs granted to our control group and to each one above it, where there is a limit."""
+    quotas = []
+    for folder in _cgroup_folders():
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # versions 2 and 1
+            with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+                text = " ".join((folder / name).read_text() for name in names)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    quotas.append(math.ceil(quota / period))
+    return quotas
+
+
+def _cgroup_folders() -> list[Path]:
+    """A container may see its own group mounted as the root, so some of these do not exist."""
+    folders = []
+    with suppress(OSError, ValueError):
+        for line in MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers == "" or "cpu" in controllers.split(","):
+                mount, group = CGROUPS / ("cpu" if controllers else ""), PurePosixPath(path[1:])
+                folders += [mount / each for each in (group, *group.parents)]
+    return folders
 
 
 def workers_for(shares: int) -> int:

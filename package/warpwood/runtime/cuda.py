@@ -1,6 +1,7 @@
-"""The only import of CuPy: find out whether a GPU works, and hold what is kept on it."""
+"""The only import of CuPy: whether a GPU works or why not, and what is built and kept on it."""
 
 import os
+import re
 import sys
 import threading
 import weakref
@@ -9,12 +10,37 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
 
 from warpwood.errors import EngineUnavailableError, InputError
-from warpwood.runtime import loading, probe
+from warpwood.runtime import loading
 
+HostArray: TypeAlias = NDArray[Any]
+Array: TypeAlias = Any  # a NumPy or a CuPy array; CuPy ships no types
 _Value = TypeVar("_Value")
+
+COMPILER_OPTIONS = ("--std=c++17",)
+# `make test-oldest-cuda` compiles every kernel with these.
+OLDEST_CUPY = (14, 1)  # older ones pass None as a stray pointer, or sort wrongly in scarce memory
+OLDEST_NVRTC = (12, 0)
+OLDEST_CARD = (7, 0)  # the kernels' warps rely on independent thread scheduling
+OLDEST_CARD_OF_NVRTC_13 = (7, 5)
+
+INSTALL = 'reinstall warpwood with the extra for your driver: ".[cuda13]" or ".[cuda12]"'
+FORKED = (
+    "CUDA cannot be used in a process forked after CUDA started. "
+    "Start workers with the 'spawn' or 'forkserver' method."
+)
+FULL = "The GPU has no free memory. `nvidia-smi` shows which processes hold it."
+
+_NO_DEVICE = 100  # cudaErrorNoDevice
+_NOT_INITIALISED = 3  # cudaErrorInitializationError: what a forked child of a CUDA process gets
+_OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
+_KERNEL = 'extern "C" __global__ void probe(int* answer) { *answer = 1; }'
+_INCLUDE = re.compile(r'^#include "(\w+\.cuh)"$', re.MULTILINE)
 
 # Launches so far, by kernel name.
 launch_counts: Counter[str] = Counter()
@@ -54,7 +80,7 @@ def _after_fork() -> None:
     # Kept alive: unloading the parent's kernels would call into CUDA, which a child cannot do.
     session.compiled["parent"] = parent
     if parent.probed:
-        session.probed, session.reason = True, parent.reason or probe.FORKED
+        session.probed, session.reason = True, parent.reason or FORKED
 
 
 if hasattr(os, "register_at_fork"):
@@ -94,18 +120,76 @@ def why_no_cuda() -> str | None:
         with loading.importing:
             import cupy
     except Exception as error:  # a CuPy built for another NumPy raises ValueError, for one
-        return probe.why_no_import(error)
-    return probe.why_too_old(cupy) or probe.why_no_device(cupy)
+        if isinstance(error, ImportError) and error.name == "cupy":
+            return f"CuPy is not installed. To use a GPU, {INSTALL}."
+        return f"CuPy is installed but does not load ({gist(error)}). To mend it, {INSTALL}."
+    if tuple(map(int, (version := cupy.__version__).split(".")[:2])) < OLDEST_CUPY:
+        return f"CuPy {version} is older than {_dotted(OLDEST_CUPY)}. To update it, {INSTALL}."
+    try:
+        if cupy.cuda.runtime.getDeviceCount() > 0:
+            return None
+    except RuntimeError as error:
+        status = getattr(error, "status", None)
+        if status == _NOT_INITIALISED:
+            return f"CUDA did not start ({gist(error)}). {FORKED}"
+        if status != _NO_DEVICE:
+            return (
+                f"No NVIDIA driver was found, or it is too old for this CuPy ({gist(error)}). "
+                "Install or update the driver, until `nvidia-smi` lists the card."
+            )
+    return (
+        "The NVIDIA driver sees no CUDA device. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, "
+        "and give a container the card with `--gpus all`."
+    )
 
 
 def _why_unfit(cp: Any) -> str | None:
+    """Why the current card cannot run the kernels. Each card is tried once."""
     device = cp.cuda.runtime.getDevice()
     if device not in session.unfit:
-        reason = probe.why_unfit(cp, device)
-        if reason == probe.FULL:  # memory may come free later
-            return reason
-        session.unfit[device] = reason
+        try:
+            session.unfit[device] = _try_card(cp, device)
+        except Exception as error:  # whatever stops one tiny kernel stops them all
+            if isinstance(error, MemoryError) or getattr(error, "status", None) == _OUT_OF_MEMORY:
+                return FULL  # which is not remembered, since memory may come free
+            if hasattr(error, "status"):
+                problem, cure = "The GPU runs no kernel", "Check the card with `nvidia-smi`"
+            else:
+                problem, cure = "The CUDA compiler, NVRTC, does not work", f"To get it, {INSTALL}"
+            session.unfit[device] = f"{problem} ({gist(error)}). {cure}."
     return session.unfit[device]
+
+
+def _try_card(cp: Any, device: int) -> str | None:
+    """Why this card or compiler is too old. If neither is, only a launch proves that they work."""
+    properties = cp.cuda.runtime.getDeviceProperties(device)
+    capability = properties["major"], properties["minor"]
+    card = f"The {properties['name'].decode()} has compute capability {_dotted(capability)}"
+    if capability < OLDEST_CARD:
+        return f"{card}, but warpwood's kernels need {_dotted(OLDEST_CARD)} or more."
+    nvrtc = cp.cuda.nvrtc.getVersion()
+    if nvrtc < OLDEST_NVRTC:
+        return f"NVRTC {_dotted(nvrtc)} is older than {_dotted(OLDEST_NVRTC)}. Please {INSTALL}."
+    if nvrtc >= (13, 0) and capability < OLDEST_CARD_OF_NVRTC_13:
+        return (
+            f"{card}, for which NVRTC {_dotted(nvrtc)} does not compile. Uninstall this CuPy, and "
+            'reinstall warpwood with the extra ".[cuda12]", which works with newer drivers too.'
+        )
+    answer = cp.empty(1, dtype="int32")
+    cp.RawKernel(_KERNEL, "probe", COMPILER_OPTIONS)((1,), (1,), (answer,))
+    # Only an ElementwiseKernel needs CuPy's and CUDA's headers.
+    Elementwise("probe_headers", "int32 x", "int32 y", "y = x").build(cp)(answer).get()
+    return None
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def gist(error: BaseException) -> str:
+    """The first line of the message that says anything."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip("= \t")]
+    return lines[0] if lines else type(error).__name__
 
 
 def may_be_to_blame(error: Exception) -> bool:
@@ -202,6 +286,28 @@ class DeviceCache:
         return DeviceCache, ()
 
 
+@cache
+def kernel_folder() -> Path:
+    """Where the .cu files are: inside an installed package, or at the top of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "gpu_kernels"
+    return installed if installed.is_dir() else package.parents[1] / "gpu_kernels"
+
+
+def read_source(file_name: str) -> str:
+    """A file's text with its headers inlined, since CuPy's disk cache ignores included files."""
+    included: set[str] = set()
+
+    def expand(name: str) -> str:
+        if name in included:
+            return ""
+        included.add(name)
+        text = (kernel_folder() / name).read_text(encoding="utf-8")
+        return _INCLUDE.sub(lambda match: expand(match[1]), text)
+
+    return expand(file_name)
+
+
 def compiled(key: Hashable, build: Callable[[], _Value]) -> _Value:
     """Whatever `build` compiles, built once per process."""
     if key not in session.compiled:
@@ -222,7 +328,8 @@ class Elementwise:
     operation: str
 
     def build(self, cp: Any) -> Any:
-        return probe.elementwise_kernel(cp, self.inputs, self.outputs, self.operation, self.name)
+        definition = self.inputs, self.outputs, self.operation, self.name
+        return cp.ElementwiseKernel(*definition, preamble=read_source("common.cuh"))
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         launch_counts[self.name] += 1

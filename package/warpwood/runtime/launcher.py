@@ -5,7 +5,9 @@ array's dtype, strides and device. A mismatch here is a bug in warpwood, so it i
 """
 
 import numbers
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -13,20 +15,65 @@ from typing import Any
 import numpy as np
 
 from warpwood.runtime import cuda
-from warpwood.runtime.signatures import (
-    COMPILER_OPTIONS,
-    DTYPES,
-    TYPE_NAMES,
-    Parameter,
-    Signature,
-    parse_signatures,
-    read_source,
-)
 
 Grid = int | tuple[int, ...]
 
 # Built once: these are consulted for every argument of every launch.
 _BOOLEANS, _INTEGERS = (bool, np.bool_), (int, np.integer)
+
+# The names that common.cuh gives to the types a kernel may take.
+DTYPES: dict[str, np.dtype[Any]] = {
+    "bool": np.dtype(np.bool_),
+    **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
+    "float": np.dtype(np.float32),
+    "double": np.dtype(np.float64),
+}
+TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_KERNEL = re.compile(
+    r"(?:template\s*<(?P<template>[^>]*)>\s*)?__global__\s+void\s+"
+    r"(?:__launch_bounds__\([^)]*\)\s*)?(?P<name>\w+)\s*\((?P<parameters>[^)]*)\)"
+)
+_PARAMETER = re.compile(r"(?:const\s+)?(\w+)\s*(\*?)\s*(?:__restrict__\s+)?(\w+)")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str  # a key of DTYPES, or a template parameter
+    is_pointer: bool
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    template: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+
+
+def parse_signatures(source: str) -> dict[str, Signature]:
+    code = _COMMENT.sub("", source)
+    signatures = {match["name"]: _signature(match) for match in _KERNEL.finditer(code)}
+    if len(signatures) != code.count("__global__"):
+        raise TypeError(f"a kernel besides {sorted(signatures)} has an unreadable signature")
+    return signatures
+
+
+def _signature(kernel: re.Match[str]) -> Signature:
+    template = tuple(part.split()[-1] for part in _split(kernel["template"] or ""))
+    parameters = []
+    for text in _split(kernel["parameters"]):
+        match = _PARAMETER.fullmatch(text)
+        if match is None or match[1] not in (*DTYPES, *template):
+            raise TypeError(f"{kernel['name']}: `{text}` must use one of {', '.join(DTYPES)}")
+        parameters.append(Parameter(match[3], match[1], bool(match[2])))
+    return Signature(kernel["name"], template, tuple(parameters))
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 def blocks_for(size: int, per_block: int, *, per_multiprocessor: int = 8) -> int:
@@ -50,7 +97,7 @@ class KernelFile:
 
     @cached_property
     def source(self) -> str:
-        return read_source(self.file_name)
+        return cuda.read_source(self.file_name)
 
     @cached_property
     def signatures(self) -> dict[str, Signature]:
@@ -131,7 +178,7 @@ class KernelFile:
     def _function(self, instance: str, device: int) -> Any:
         def module_of(names: list[str]) -> Any:
             return cuda.cupy().RawModule(
-                code=self.source, options=COMPILER_OPTIONS, name_expressions=names
+                code=self.source, options=cuda.COMPILER_OPTIONS, name_expressions=names
             )
 
         def build() -> Any:

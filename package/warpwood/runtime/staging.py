@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from warpwood.runtime import cpu, cuda
-from warpwood.runtime.array_types import Array, HostArray
+from warpwood.runtime.cuda import Array, HostArray
 
 CHUNK_BYTES = 32 << 20  # of input and output together
 COPY_BYTES = 4 << 20  # per CPU task: one core cannot fill pinned memory as fast as the bus reads it

@@ -23,7 +23,6 @@ from warpwood import __version__
 from warpwood.errors import InputError
 from warpwood.runtime import cuda
 from warpwood.runtime.loading import load
-from warpwood.runtime.signatures import kernel_folder
 
 AGREES, DIFFERS = "agrees", "DIFFERS"
 HANGS = "FAILS: it did not finish in time"
@@ -51,6 +50,11 @@ class _ThisThread(threading.local):
 
 
 this_thread = _ThisThread()
+
+
+def failure(error: Exception) -> str:
+    """The verdict on an operation that raised `error`."""
+    return f"FAILS: {type(error).__name__}: {cuda.gist(error)}"
 
 
 def first_failure(names: Sequence[str]) -> str | None:
@@ -157,7 +161,7 @@ def _code_digest() -> str:
 
 def _code_files() -> Iterator[str]:
     """The files to digest, as strings: pathlib would make a verdict several times slower."""
-    package, kernels = str(Path(__file__).parents[1]), str(kernel_folder())
+    package, kernels = str(Path(__file__).parents[1]), str(cuda.kernel_folder())
     yield from (f"{kernels}/{name}" for name in sorted(os.listdir(kernels)) if ".cu" in name)  # noqa: PTH208
     yield from (f"{package}/{name}.py" for name in _OTHER_CODE)
     folders = [f"{package}/{name}" for name in ("graphs", "histograms", "forests", "boosting")]
