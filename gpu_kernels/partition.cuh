@@ -3,7 +3,7 @@
 #include "common.cuh"
 
 struct Rule {
-    i32 feature, last_left, exception;  // as in histograms/partition/rules.py
+    i32 feature, last_left, exception;  // as in histograms/partition/__init__.py
 };
 
 // `bins` is row-major with `width` columns.

@@ -6,7 +6,7 @@ struct Sums {
     i64 gradient, hessian, count;
 };
 
-// As boosting/splits/records.py describes them.
+// As boosting/growth/__init__.py describes them.
 struct Split {
     double gain;
     i64 node, feature, bin, missing_left;

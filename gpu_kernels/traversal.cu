@@ -1,4 +1,4 @@
-// Batched tree traversal, over the keys and packed trees that forests/traversal/layout.py describes.
+// Batched tree traversal, over the keys and trees that forests/traversal/packing.py describes.
 //
 // encode_rows turns rows into keys. walk_trees takes them through the trees, and either counts
 // the leaves or records them; name_leaves and sum_leaves turn that record into ids or sums.

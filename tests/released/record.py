@@ -42,6 +42,20 @@ def objects():
     }
 
 
+def results():
+    """The manual does not say that these can be pickled, but caches such as joblib's hold them."""
+    graph, on_numpy = objects()["graph"], {"engine": "numpy"}
+    return {
+        "bfs": ww.bfs(graph, "a", **on_numpy),
+        "shortest paths": ww.shortest_paths(graph, "a", **on_numpy),
+        "pagerank": ww.pagerank(graph, **on_numpy),
+        "personalized": ww.personalized_pagerank(graph, ["b"], **on_numpy),
+        "components": ww.connected_components(graph, **on_numpy),
+        "communities": ww.leiden(graph.to_undirected(), **on_numpy),
+        "edges": ww.edge_betweenness_centrality(graph, **on_numpy),
+    }
+
+
 PERIODS = [f"2030-01-{day:02}" for day in range(1, 9)]
 
 
@@ -93,6 +107,7 @@ if __name__ == "__main__":
     folder.mkdir()
     held = objects()
     (folder / "objects.pickle").write_bytes(pickle.dumps(held))
+    (folder / "results.pickle").write_bytes(pickle.dumps(results()))
     write_files(held, folder)
     _write_json(folder / "answers.json", answers(held))
     _write_json(folder / "signatures.json", interface.signatures())

@@ -51,6 +51,16 @@ def test_pickles_open_and_give_the_recorded_answers(release):
     assert record.answers(held) == read(release / "answers.json")
 
 
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("*/results.pickle")), ids=lambda p: p.parts[-2]
+)
+def test_pickled_results_open_whole(path):
+    held = pickle.loads(path.read_bytes())
+    for name, fresh in record.results().items():
+        for column, values in fresh.to_arrow().to_pydict().items():
+            assert held[name].to_arrow()[column].to_pylist() == pytest.approx(values, abs=1e-5)
+
+
 def test_objects_made_today_combine_with_pickled_ones(release):
     held, fresh = pickle.loads((release / "objects.pickle").read_bytes()), record.objects()
     assert held["counts"] == fresh["counts"]

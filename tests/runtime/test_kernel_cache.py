@@ -127,6 +127,15 @@ def test_a_change_to_nothing_that_is_compiled_costs_no_compile(library):
     assert library.run() == (ANSWER, True)
 
 
+def test_a_named_tuple_may_move_to_another_module(library):
+    library.run()
+    definition = "class Pair(NamedTuple):\n    low: int; high: int"
+    (library.folder / "pairs.py").write_text(f"from typing import NamedTuple\n{definition}")
+    library.edit("constants", definition, "")
+    total = library.load().total
+    assert total(import_module("library.pairs").Pair(1, 2)) == ANSWER
+
+
 def test_a_process_that_outlives_an_upgrade_does_not_pass_its_code_on(library):
     running = library.load()
     library.edit("steps", "SCALE + 0", "SCALE + 7")

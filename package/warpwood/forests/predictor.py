@@ -17,10 +17,10 @@ from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import category_name
-from warpwood.forests.rows import categories, codes, matching
+from warpwood.forests.rows import categories, matching
 from warpwood.forests.rows.columns import holds_names, used_features
 from warpwood.forests.rows.fitted_steps import layout_of
-from warpwood.forests.rows.frame_table import FrameTable
+from warpwood.forests.rows.matching import FrameTable
 from warpwood.forests.traversal import checked_forest, predict
 from warpwood.forests.traversal.dispatch import TRAVERSAL, steps_per_row
 from warpwood.io.frames import Frame, as_record
@@ -179,8 +179,8 @@ class _RecordReader:
             if names is not None
         ]
         self._highest_codes = [
-            (self._used.index(feature), codes.highest_code(named))
-            for feature, named in codes.codes_in_splits(forest).items()
+            (self._used.index(feature), categories.highest_code(named))
+            for feature, named in categories.codes_in_splits(forest).items()
         ]
         # The reader of tables works these models' categories out from whole columns.
         unplaced = inputs.unplaced_categories and not inputs.categories

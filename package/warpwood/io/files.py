@@ -1,23 +1,33 @@
 """Open files with clear errors, read through compression, and write whole or not at all."""
 
+import gzip
+import lzma
 import os
 import shutil
 import stat
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from types import SimpleNamespace
+from typing import Any, BinaryIO, TypeAlias
 
 from warpwood.errors import InputError
-from warpwood.io import compression
 from warpwood.io.signatures import START_BYTES, signature_of
+from warpwood.support.memory import within_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _PROBE_BYTES = 2**18
+# Real tables shrink 3 to 100 times; gzip can reach about 1,030, and the others far more.
+MAX_EXPANSION = 400
+EXPANSION_GRACE_BYTES = 16 * 2**20
+
+SUFFIXES = (".gz", ".bz2", ".xz", ".lzma", ".zst", ".zstd", ".lz4")
 
 
 def as_path(path: object, name: str = "path") -> Path:
@@ -54,7 +64,7 @@ class Source:
         self.warned: set[str] = set()  # the parts of one table share it
         file.seek(0)
         outer = signature_of(file.read(START_BYTES))
-        self.codec = outer if outer in compression.CODECS else None
+        self.codec = outer if outer in CODECS else None
         if self.codec:  # meet a bomb now, before anything has been built from it
             for _ in self.chunks(_PROBE_BYTES):
                 if file.tell() > _PROBE_BYTES:
@@ -65,7 +75,7 @@ class Source:
     def suffix(self) -> str:
         """The name's extension in lower case: ".csv" for "ROWS.CSV.gz" too."""
         name = Path(self.name.lower())
-        return (name.with_suffix("") if name.suffix in compression.SUFFIXES else name).suffix
+        return (name.with_suffix("") if name.suffix in SUFFIXES else name).suffix
 
     def start(self, n_bytes: int) -> bytes:
         """The first `n_bytes` of the content."""
@@ -76,7 +86,7 @@ class Source:
         self.file.seek(0)
         if self.codec is None:
             return iter(lambda: self.file.read(n_bytes), b"")
-        return compression.unpacked_chunks(self.file, self.name, self.codec, n_bytes)
+        return unpacked_chunks(self.file, self.name, self.codec, n_bytes)
 
     def refuse_compressed(self) -> None:
         """Refuse a compressed file, for a format that needs random access."""
@@ -146,3 +156,40 @@ def _create(path: Path, mode: str, shown: Path) -> BinaryIO:
         raise InputError(f"cannot write {shown}: there is no folder {shown.parent}") from error
     except OSError as error:
         raise InputError(f"cannot write {shown}: {error.strerror}") from error
+
+
+def _by_arrow(codec: str, file: BinaryIO) -> Any:
+    import pyarrow as pa
+
+    borrowed = SimpleNamespace(read=file.read, closed=False, close=lambda: None)
+    return pa.CompressedInputStream(pa.PythonFile(borrowed, mode="r"), codec)
+
+
+# By signature. Arrow has no xz, and refuses a gzip file that is padded with zeros.
+CODECS: dict[str, Callable[[BinaryIO], Any]] = {
+    "gzip": gzip.open,
+    "xz": lzma.open,
+    "bzip2": partial(_by_arrow, "bz2"),
+    "Zstandard": partial(_by_arrow, "zstd"),
+    "LZ4": partial(_by_arrow, "lz4"),
+}
+
+
+def unpacked_chunks(file: BinaryIO, name: str, codec: str, n_bytes: int) -> Iterator[bytes]:
+    n_unpacked = 0
+    try:
+        with within_memory(name), CODECS[codec](file) as stream:
+            while chunk := stream.read(n_bytes):
+                n_unpacked += len(chunk)
+                check_expansion(name, codec, file.tell(), n_unpacked)
+                yield chunk
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{name} is a damaged or cut-off {codec} file: {error}") from error
+
+
+def check_expansion(name: str, codec: str, n_packed: int, n_unpacked: int) -> None:
+    if n_unpacked > EXPANSION_GRACE_BYTES + MAX_EXPANSION * n_packed:
+        raise InputError(
+            f"{name} unpacks to more than {MAX_EXPANSION} times its size, "
+            f"as a {codec} bomb does. If you trust it, unpack it first"
+        )

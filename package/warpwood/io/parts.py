@@ -12,8 +12,7 @@ from typing import TypeAlias
 from urllib.parse import unquote
 
 from warpwood.errors import InputError
-from warpwood.io.compression import SUFFIXES
-from warpwood.io.files import PathLike, Source, as_path, name_of, open_source
+from warpwood.io.files import SUFFIXES, PathLike, Source, as_path, name_of, open_source
 
 Paths: TypeAlias = PathLike | Sequence[PathLike]
 

@@ -3,6 +3,7 @@
 import re
 
 START_BYTES = 256
+ARROW_SIGNATURES = ("Parquet", "Feather", "Arrow stream")
 
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",

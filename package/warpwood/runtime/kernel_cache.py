@@ -99,9 +99,10 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
 
 def _described(numba_type: Any) -> object:
-    """A type's name, with the fields of any named tuples, which the name leaves out."""
+    """A type's name, with the module and fields of any named tuples, which it leaves out."""
     if isinstance(numba_type, numba.types.BaseTuple):
-        return str(numba_type), getattr(numba_type, "fields", ()), list(map(_described, numba_type))
+        named = [getattr(numba_type, part, ()) for part in ("instance_class", "fields")]
+        return str(numba_type), named, list(map(_described, numba_type))
     return str(numba_type)
 
 

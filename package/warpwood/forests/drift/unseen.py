@@ -10,7 +10,7 @@ from warpwood.forests.branches.conditions import feature_name
 from warpwood.forests.branches.wording import percent
 from warpwood.forests.forest import Forest
 from warpwood.forests.rows import Batch
-from warpwood.forests.rows.unseen import UnknownNames
+from warpwood.forests.rows.columns import UnknownNames
 from warpwood.support.wording import listed
 
 NAMES_KEPT = 100  # per feature, so that a column of ids cannot fill the memory

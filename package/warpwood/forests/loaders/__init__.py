@@ -32,8 +32,7 @@ from warpwood.forests.loaders import (
 from warpwood.forests.loaders.parsing import parse_ubjson
 from warpwood.forests.objects import check_fitted, class_names, is_a
 from warpwood.io.archive import load_archive
-from warpwood.io.compression import CODECS
-from warpwood.io.files import open_binary
+from warpwood.io.files import CODECS, open_binary
 from warpwood.io.signatures import signature_of
 from warpwood.support.memory import check_fits, within_memory
 from warpwood.support.wording import quoted

@@ -20,7 +20,7 @@ from warpwood.forests.monitor.names import is_plain, name_of_time, natural_key, 
 from warpwood.forests.monitor.outcomes import coded_labels
 from warpwood.forests.monitor.profile import Profile, Tally, open_stream
 from warpwood.forests.rows import Batch
-from warpwood.forests.rows.unseen import UnknownNames
+from warpwood.forests.rows.columns import UnknownNames
 from warpwood.io.tables import Kind, Table
 from warpwood.support.dates import ADVICE, NotDatesError, read_dates
 from warpwood.support.memory import check_fits

@@ -23,9 +23,8 @@ from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames, category_name
 from warpwood.forests.lineage import sources_of
 from warpwood.forests.rows import Batch
-from warpwood.forests.rows.columns import columns_of, used_features
+from warpwood.forests.rows.columns import UnknownNames, columns_of, used_features
 from warpwood.forests.rows.fitted_steps import columns_read, encoded_columns
-from warpwood.forests.rows.unseen import UnknownNames
 from warpwood.support.wording import quoted
 
 LARGEST = float(np.finfo(np.float32).max)  # stands for infinity, so that differences are finite

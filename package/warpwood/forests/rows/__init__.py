@@ -17,9 +17,8 @@ from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import Preprocessing
 from warpwood.forests.rows import columns, sparse
-from warpwood.forests.rows.columns import Batch, Request
+from warpwood.forests.rows.columns import Batch, Request, Unseen
 from warpwood.forests.rows.fitted_steps import layout_of
-from warpwood.forests.rows.unseen import Unseen
 from warpwood.io import frames
 from warpwood.runtime import cuda
 from warpwood.support.progress import progress_bar
@@ -134,7 +133,7 @@ class _Reader:
         elif is_list and value and _is_record(value[0]):
             yield from self._from_records(value)
         elif frames.is_frame(value):
-            from warpwood.forests.rows.frame_table import FrameTable
+            from warpwood.forests.rows.matching import FrameTable
 
             for piece in frames.pieces(value, name):
                 yield from self._from_table(FrameTable(piece))
@@ -162,7 +161,7 @@ class _Reader:
             yield Batch(arrays.placed(nothing, device=on_device), self.forest)
             yield from self._transformed(self._transformer.of_matrix(matrix, name))
         elif columns.holds_names(self.forest, matrix, name):
-            from warpwood.forests.rows.frame_table import table_of_matrix
+            from warpwood.forests.rows.matching import table_of_matrix
 
             yield from self._from_table(table_of_matrix(matrix, name))
         else:

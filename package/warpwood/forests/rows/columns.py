@@ -1,5 +1,6 @@
-"""A batch of rows: which columns it has, of what type, and how large it may be."""
+"""A batch of rows: which columns it has, how large it may be, and its unknown categories."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -11,13 +12,43 @@ from warpwood import arrays
 from warpwood.arrays import Array, HostArray
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.rows.unseen import UnknownNames
-from warpwood.support.wording import counted
+from warpwood.support.wording import counted, quoted
 
 BATCH_BYTES = 16 << 20  # of a batch that has to be built
 VIEW_BYTES = 256 << 20  # of one that is only a view of the caller's array
 
 _LAST_EXACT_INTEGER = np.float64(2**53)
+
+
+class UnknownNames(NamedTuple):
+    """The rows of a batch in which one feature holds a name that the model has never seen."""
+
+    rows: HostArray
+    #: An Arrow array: the name in each of those rows.
+    names: Any
+
+
+class Unseen:
+    """Tracks a stream's categories, and above all the names that the model has never seen."""
+
+    def __init__(self) -> None:
+        self.n_rows = 0
+        self.examples: dict[str, str] = {}  # by column
+        self.code_checks: dict[int, Any] = {}  # a `CodeCheck` for each feature without names
+
+    def finish(self, *, warn: bool) -> None:
+        for check in self.code_checks.values():
+            check.finish()
+        if warn and self.n_rows:
+            shown = list(self.examples.items())[:3]
+            examples = ", ".join(f"{quoted(name)} in {column}" for column, name in shown)
+            holds = "1 row holds" if self.n_rows == 1 else f"{self.n_rows:,} rows hold"
+            warnings.warn(
+                f"{holds} a category that the model has never seen, which counts as missing: "
+                f"for example {examples}",
+                RuntimeWarning,
+                stacklevel=2,
+            )
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from warpwood.io.files import Source
 from warpwood.io.lines.numbers import is_number
 from warpwood.io.parts import Parts, Paths, hive_keys, open_parts
 from warpwood.io.tables import Conventions, Table, TableOptions, plain_name, table_of_parts
-from warpwood.io.tables.header import header_in_doubt
+from warpwood.io.tables.dialect import header_in_doubt
 from warpwood.io.tables.options import FORMATS, check_format, with_options
 from warpwood.support.progress import progress_bar
 

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from warpwood import arrays
 from warpwood.arrays import HostArray
 from warpwood.errors import InputError
-from warpwood.io import arrow_files
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import Block, read_blocks
 from warpwood.io.lines.words import BLOCK_BYTES, split_words
+from warpwood.io.signatures import ARROW_SIGNATURES
 from warpwood.io.tables import MISSING, TableOptions
 from warpwood.support.progress import progress_bar
 from warpwood.support.wording import quoted
@@ -37,7 +37,7 @@ def is_libsvm(source: Source, options: TableOptions) -> bool:
     """Whether the options or the name say so, or the first line with more than a label does."""
     if options.format is not None:
         return options.format in FORMATS
-    if source.signature in arrow_files.SIGNATURES or options.delimiter is not None:
+    if source.signature in ARROW_SIGNATURES or options.delimiter is not None:
         return False
     if source.suffix in _SUFFIXES:
         return True

@@ -8,11 +8,10 @@ import numpy as np
 
 from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
-from warpwood.forests.rows.codes import check_values_are_codes, disagreement
+from warpwood.forests.rows.categories import check_values_are_codes, disagreement
 from warpwood.forests.rows.columns import used_features
 from warpwood.forests.rows.fitted_steps import layout_of
-from warpwood.forests.rows.frame_table import FrameTable
-from warpwood.forests.rows.matching import match_inputs
+from warpwood.forests.rows.matching import FrameTable, match_inputs
 from warpwood.io import frames
 from warpwood.io.tables.parquet import pandas_notes
 

@@ -21,8 +21,7 @@ from warpwood.forests.inputs import Preprocessing, category_name
 from warpwood.forests.rows import categories, columns, fitted_steps, sparse
 from warpwood.forests.rows.categories import Categories
 from warpwood.forests.rows.fitted_steps import FittedColumn, all_steps, layout_of, runs_user_code
-from warpwood.forests.rows.frame_table import FrameTable, table_of_matrix
-from warpwood.forests.rows.matching import Selection, input_table
+from warpwood.forests.rows.matching import FrameTable, Selection, input_table, table_of_matrix
 from warpwood.io import frames
 from warpwood.io.columns import Column
 from warpwood.io.tables import MISSING, Kind, Table

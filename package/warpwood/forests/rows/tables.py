@@ -9,12 +9,9 @@ from warpwood.errors import InputError
 from warpwood.forests.forest import Forest
 from warpwood.forests.inputs import CategoryNames
 from warpwood.forests.rows import categories
-from warpwood.forests.rows.categories import Categories
-from warpwood.forests.rows.codes import CodeCheck, checked_codes
-from warpwood.forests.rows.columns import Batch, rows_per_batch, used_features
-from warpwood.forests.rows.frame_table import FrameTable
-from warpwood.forests.rows.matching import Selection
-from warpwood.forests.rows.unseen import UnknownNames, Unseen
+from warpwood.forests.rows.categories import Categories, CodeCheck, checked_codes
+from warpwood.forests.rows.columns import Batch, UnknownNames, Unseen, rows_per_batch, used_features
+from warpwood.forests.rows.matching import FrameTable, Selection
 from warpwood.io.columns import Column
 from warpwood.io.tables import Kind, Table
 from warpwood.support.wording import listed

@@ -17,10 +17,11 @@ from warpwood.graphs.files.edge_list import read_edge_list
 from warpwood.graphs.files.records import read_records
 from warpwood.graphs.files.request import Reading, Request, as_requested, top_lines
 from warpwood.graphs.graph import Graph
-from warpwood.io import arrow_files, tables
+from warpwood.io import tables
 from warpwood.io.archive import archive_kind
 from warpwood.io.files import Source
 from warpwood.io.parts import Parts, Paths, open_parts
+from warpwood.io.signatures import ARROW_SIGNATURES
 from warpwood.io.tables import TableOptions, plain_name
 from warpwood.io.tables.options import check_format
 from warpwood.support.memory import within_memory
@@ -213,7 +214,7 @@ def _stated_format(source: Source, request: Request) -> str | None:
     options = request.table
     if options.format is not None:
         return _ALIASES.get(options.format, options.format)
-    if source.signature in arrow_files.SIGNATURES:
+    if source.signature in ARROW_SIGNATURES:
         return "edgelist"
     if options.skip_rows is not None:
         return None

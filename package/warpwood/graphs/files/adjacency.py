@@ -23,8 +23,7 @@ from warpwood.io.lines.splitting import split_line
 from warpwood.io.lines.words import BLOCK_BYTES, split_words
 from warpwood.io.tables import MISSING, Conventions, Kind, Table, table_of
 from warpwood.io.tables.cells import CellError, to_ids, to_numbers
-from warpwood.io.tables.header import header_in_doubt
-from warpwood.io.tables.sampling import find_dialect
+from warpwood.io.tables.dialect import find_dialect, header_in_doubt
 from warpwood.support.memory import check_fits
 from warpwood.support.progress import progress_bar
 from warpwood.support.wording import counted, listed, quoted

@@ -18,14 +18,14 @@ from warpwood.graphs.building.unused import Unused
 from warpwood.graphs.files.columns import HEADER_WORDS, EdgeColumns, choose_columns, undirected_rows
 from warpwood.graphs.files.request import Reading, Request, top_lines
 from warpwood.graphs.graph import Graph
-from warpwood.io import arrow_files, tables
+from warpwood.io import tables
 from warpwood.io.columns import Column, from_numpy, to_numpy
-from warpwood.io.compression import SUFFIXES
-from warpwood.io.files import Source, as_path, open_source
+from warpwood.io.files import SUFFIXES, Source, as_path, open_source
 from warpwood.io.lines.blocks import Rewritten
 from warpwood.io.parts import Parts
+from warpwood.io.signatures import ARROW_SIGNATURES
 from warpwood.io.tables import Batch, Conventions, Kind, Table, TableOptions, plain_name
-from warpwood.io.tables.header import header_in_doubt
+from warpwood.io.tables.dialect import header_in_doubt
 from warpwood.support.memory import check_fits
 from warpwood.support.wording import quoted
 
@@ -330,7 +330,7 @@ class AttributeRows:
 def _find_attribute_rows(source: Source, request: Request) -> AttributeRows | None:
     """The rewriter of the file's rows, if the first ends in a dictionary."""
     options = request.table
-    if source.signature in arrow_files.SIGNATURES:
+    if source.signature in ARROW_SIGNATURES:
         return None
     marks = "#%" if options.comments is None else options.comments
     _, first = next(top_lines(source, request, marks), (1, ""))

@@ -18,8 +18,7 @@ from warpwood.graphs.building.edges import both_ways
 from warpwood.graphs.files.edge_list import BYTES_PER_EDGE, present_numbers
 from warpwood.graphs.files.request import Reading, Request, as_requested, top_lines
 from warpwood.graphs.graph import Graph
-from warpwood.io.compression import check_expansion
-from warpwood.io.files import Source
+from warpwood.io.files import Source, check_expansion
 from warpwood.io.lines.blocks import Rewritten
 from warpwood.io.tables import Batch, Conventions, Kind, table_of
 from warpwood.support.memory import check_fits

@@ -12,7 +12,7 @@ from warpwood.graphs.graph import Graph
 from warpwood.io.files import Source
 from warpwood.io.lines.blocks import read_lines
 from warpwood.io.tables import TableOptions
-from warpwood.io.tables.sampling import MAX_LEADING_LINES
+from warpwood.io.tables.dialect import MAX_LEADING_LINES
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from itertools import chain
 import numpy as np
 
 from warpwood.errors import InputError
-from warpwood.io.compression import CODECS
-from warpwood.io.files import Source
+from warpwood.io.files import CODECS, Source
 
 BLOCK_BYTES = 4 * 2**20
 MAX_LINE_BYTES = 16 * 2**20

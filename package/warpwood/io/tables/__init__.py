@@ -15,10 +15,10 @@ from dataclasses import replace
 import pyarrow as pa
 
 from warpwood.errors import InputError
-from warpwood.io import arrow_files
 from warpwood.io.files import Source
 from warpwood.io.lines.numbers import MISSING, are_numbers
 from warpwood.io.parts import Parts, Paths, open_parts
+from warpwood.io.signatures import ARROW_SIGNATURES
 from warpwood.io.tables.cells import CellError, to_ids, to_numbers
 from warpwood.io.tables.options import (
     FORMATS,
@@ -59,7 +59,7 @@ def table_of_parts(parts: Parts, options: TableOptions, conventions: Conventions
 
 
 def table_of(source: Source, options: TableOptions, conventions: Conventions) -> Table:
-    if source.signature in arrow_files.SIGNATURES:
+    if source.signature in ARROW_SIGNATURES:
         return ArrowTable(source, options.decimal)
     if options.format in ("parquet", "feather"):
         raise InputError(f"{source.name} does not start as a {options.format.title()} file does")

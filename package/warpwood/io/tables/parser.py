@@ -19,9 +19,9 @@ from warpwood.io.lines.blocks import MAX_LINE_BYTES, Block, read_blocks
 from warpwood.io.lines.numbers import MISSING, are_numbers, is_number
 from warpwood.io.lines.splitting import BLANKS, Row, ends_inside_quotes, padded_cells
 from warpwood.io.tables.cells import CellError, to_ids, to_numbers
+from warpwood.io.tables.dialect import find_dialect
 from warpwood.io.tables.options import Conventions, TableOptions
 from warpwood.io.tables.regular import parse_regular, trimmed
-from warpwood.io.tables.sampling import find_dialect
 from warpwood.io.tables.table import Batch, Kind, Table
 from warpwood.runtime import cpu
 from warpwood.support.memory import within_memory

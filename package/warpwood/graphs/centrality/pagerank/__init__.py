@@ -5,7 +5,7 @@ One step is  x <- alpha * (P'x + dangling * (mass of x on nodes with no way out)
 which is NetworkX's equation. Every engine pulls over the transpose and sums in a fixed order.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol
 
 from warpwood import arrays, scalars
@@ -13,13 +13,15 @@ from warpwood.arrays import Array
 from warpwood.device import Engine, Operation
 from warpwood.errors import InputError
 from warpwood.graphs.centrality.pagerank.problem import Problem, check_weights, steps_that_suffice
+from warpwood.graphs.centrality.pagerank.result import PageRankResult
 from warpwood.graphs.inputs import as_flow_graph
 from warpwood.graphs.primitives.iteration import ROUND_STEPS, Acceleration, not_converged
 from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.graphs.primitives.spmv import TYPICAL_STEPS
 from warpwood.graphs.primitives.vectors import distribution
-from warpwood.graphs.results.node_scores import NodeScores
 from warpwood.runtime.costs import Cost
+
+__all__ = ["PageRankResult", "pagerank"]
 
 
 class Engines(Protocol):
@@ -33,27 +35,6 @@ OPERATION: Operation[Engines] = Operation(
     cost=Cost(cpu_ns=2, gpu_ns=0.007, launches=50, waits=4, modules=30),
     same_bits=False,
 )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PageRankResult(NodeScores):
-    """`NodeScores` that sum to 1, and how the iteration ended.
-
-    Attributes
-    ----------
-    iterations : int
-        The steps taken.
-    residual : float
-        How far the last step moved the scores, in L1; infinite if none ran.
-
-    Examples
-    --------
-    >>> ww.pagerank(ww.generators.grid(3, 3), iterations=5).iterations
-    5
-    """
-
-    iterations: int
-    residual: float
 
 
 def pagerank(

@@ -5,7 +5,6 @@ unvisited nodes (Beamer, Asanovic and Patterson, "Direction-Optimizing Breadth-F
 """
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from warpwood import arrays, scalars
@@ -13,9 +12,12 @@ from warpwood.arrays import Array, HostArray
 from warpwood.device import Engine, Operation
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.inputs import as_graph, source_positions
-from warpwood.graphs.paths.search_result import NO_TARGET, Reached, SearchResult
+from warpwood.graphs.paths.bfs.result import BfsResult
+from warpwood.graphs.paths.reached import NO_TARGET, Reached
 from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.runtime.costs import Cost
+
+__all__ = ["BfsResult", "bfs"]
 
 
 class Engines(Protocol):
@@ -30,52 +32,6 @@ class Engines(Protocol):
 OPERATION: Operation[Engines] = Operation(
     __name__, small=150_000, cost=Cost(cpu_ns=1.5, gpu_ns=0.002, launches=20, waits=4, modules=6)
 )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BfsResult(SearchResult):
-    """What `bfs` found. Index it by label for the distance of a reached node.
-
-    Attributes
-    ----------
-    distances : array of int32
-        By position in `labels`, on the host or the GPU as the graph is; -1 where unreached.
-    parents : array of int32, or None
-        The lowest position among the neighbours one level closer; -1 at sources and unreached
-        nodes.
-    engine : str
-        The engine that ran.
-
-    Examples
-    --------
-    >>> search = ww.bfs(ww.Graph.from_edges(["a", "b"], ["b", "c"]), "b")
-    >>> search.distances, search["c"], "a" in search
-    (array([-1,  0,  1], dtype=int32), 1, False)
-    """
-
-    parents: Array | None
-
-    def to_arrow(self) -> Any:
-        """Make a table of the reached nodes.
-
-        Returns
-        -------
-        pyarrow.Table
-            Its columns are `node`, `distance` and, if the search was asked for it, `parent`.
-
-        Examples
-        --------
-        >>> ww.bfs(ww.Graph.from_edges(["a"], ["b"]), "a", parents=True).to_arrow().to_pydict()
-        {'node': ['a', 'b'], 'distance': [0, 1], 'parent': [None, 'a']}
-        """
-        from warpwood.io.columns import from_numpy
-
-        table = super().to_arrow()
-        if self.parents is None:
-            return table
-        parents = arrays.to_host(self.parents)[self._listed()[0]]
-        column = self._labels.to_arrow().take(from_numpy(parents, parents >= 0))
-        return table.append_column("parent", column)
 
 
 def bfs(

@@ -14,7 +14,7 @@ from numpy import int64, uint64
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.paths.search_result import NO_TARGET, NODES_PER_LISTED_NODE, Reached, borrowed
+from warpwood.graphs.paths.reached import NO_TARGET, NODES_PER_LISTED_NODE, Reached, borrowed
 from warpwood.graphs.primitives._numba_csr import Rows, degree
 from warpwood.runtime import cpu
 from warpwood.runtime.jit import (

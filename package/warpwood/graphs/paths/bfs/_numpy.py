@@ -7,7 +7,7 @@ import numpy as np
 from warpwood.arrays import INT32_MAX, HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
-from warpwood.graphs.paths.search_result import NO_TARGET, Reached
+from warpwood.graphs.paths.reached import NO_TARGET, Reached
 
 # Up to this depth limit, stopping early is worth a round of NumPy calls per level.
 SHALLOW_LEVELS = 16

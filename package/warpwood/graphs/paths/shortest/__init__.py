@@ -16,7 +16,8 @@ from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.inputs import source_positions
 from warpwood.graphs.paths import bfs
 from warpwood.graphs.paths.lengths import as_length_graph
-from warpwood.graphs.paths.search_result import NO_TARGET, Reached, SearchResult
+from warpwood.graphs.paths.reached import NO_TARGET, Reached
+from warpwood.graphs.paths.search_result import SearchResult
 from warpwood.graphs.primitives.placement import graph_call, run_on_graph
 from warpwood.runtime.costs import Cost
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
-from warpwood.graphs.paths.search_result import NO_TARGET, Reached
+from warpwood.graphs.paths.reached import NO_TARGET, Reached
 from warpwood.graphs.primitives.multi_source._cuda import first_width, node_bits
 from warpwood.runtime import cuda
 from warpwood.runtime.launcher import KernelFile, blocks_for

@@ -14,7 +14,7 @@ from numpy import int64, uint64
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
-from warpwood.graphs.paths.search_result import NO_TARGET, NODES_PER_LISTED_NODE, Reached, borrowed
+from warpwood.graphs.paths.reached import NO_TARGET, NODES_PER_LISTED_NODE, Reached, borrowed
 from warpwood.graphs.primitives._numba_csr import WeightedRows
 from warpwood.graphs.primitives._numba_heap import Heap, drop_first, new_heap, offer
 from warpwood.runtime.jit import inlined, prefetch, trailing_zeros, uncounted_kernel

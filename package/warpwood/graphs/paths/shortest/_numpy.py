@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from warpwood.arrays import HostArray
 from warpwood.graphs.adjacency import Adjacency
 from warpwood.graphs.csr import Csr
-from warpwood.graphs.paths.search_result import NO_TARGET, Reached
+from warpwood.graphs.paths.reached import NO_TARGET, Reached
 from warpwood.runtime import cpu
 
 # A search that may stop early first tries this share of the nodes and edges in Python.
