@@ -1,5 +1,6 @@
 """Link prediction gives NetworkX's bits, also while its results are fed into the graph."""
 
+import random
 from functools import partial
 
 import networkx as nx
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.integrations.networkx.parity import assert_same, random_graph
+from tests.integrations.networkx.test_edits import edit
 from warpwood.integrations.networkx.algorithms import similarity
 from warpwood.integrations.networkx.interface import backend
 
@@ -16,9 +18,10 @@ pytestmark = pytest.mark.parametrize(
 PAIRS = np.random.default_rng(0).integers(30, size=(150, 2))
 
 
-@pytest.fixture(autouse=True)
-def small_batches(monkeypatch):
+@pytest.fixture(autouse=True, params=[0, 1000], ids=["in batches", "one by one"])
+def small_batches(request, monkeypatch):
     monkeypatch.setattr(similarity, "PAIRS_PER_BATCH", 64)
+    monkeypatch.setattr(similarity, "SHORT_ROW", request.param)
 
 
 @pytest.mark.parametrize("n_edges", [20, 250])
@@ -29,6 +32,36 @@ def test_scores_have_the_same_bits_and_types(name, n_edges):
         assert_same(name, G, pairs)
     assert_same(name, nx.relabel_nodes(G, str))
     assert_same(name, G.subgraph(range(12)))
+
+
+def test_long_sums_have_the_same_bits_whatever_the_nodes_hash_to(name):
+    G = nx.barabasi_albert_graph(150, 12, seed=0)
+    G.add_edges_from((node, node) for node in range(0, 150, 5))
+    pairs = np.random.default_rng(0).integers(150, size=(1500, 2)).tolist()
+    for name_of in (lambda node: 64 * node, str, lambda node: (node % 7, node)):
+        renamed = [(name_of(u), name_of(v)) for u, v in pairs]
+        assert_same(name, nx.relabel_nodes(G, name_of), renamed)
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_scores_follow_any_edit_between_two_of_them(name, finished):
+    def history(score, seed):
+        G, draw, seen = random_graph(nx.Graph, seed, n_edges=120), random.Random(seed), []
+        moment = draw.randrange(100)
+        try:
+            for number, item in enumerate(score(G, list(map(tuple, PAIRS.tolist())))):
+                seen.append(repr(item))
+                if number in (moment, moment + 20):
+                    edit(G, draw, finished=finished)
+                elif number % 30 == 0:
+                    G.graph["seen"] = number
+        except (KeyError, ZeroDivisionError, nx.NetworkXError) as error:
+            seen.append(repr(error))
+        return seen
+
+    for seed in range(25):
+        expected = history(partial(getattr(nx, name), backend="networkx"), seed)
+        assert history(getattr(backend, name), seed) == expected
 
 
 def test_faults_are_networkx_s(name):
@@ -70,6 +103,8 @@ def test_scores_that_feed_an_edit_of_other_nodes(name, viewed):
 def test_a_list_of_pairs_that_changes_on_the_way(name):
     def scored(score):
         G, pairs = nx.circulant_graph(12, [1, 2]), [(0, step) for step in range(1, 9)]
-        return [(found, pairs.pop(0)) for found in score(G, pairs)]
+        lists = [[0, step] for step in range(1, 9)]
+        popped = [(found, pairs.pop(0)) for found in score(G, pairs)]
+        return popped, [(found, lists[5].reverse(), lists.reverse()) for found in score(G, lists)]
 
     assert scored(getattr(backend, name)) == scored(partial(getattr(nx, name), backend="networkx"))

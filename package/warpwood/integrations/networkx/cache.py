@@ -6,8 +6,6 @@ parent's entry, and other views are not kept at all.
 """
 
 from collections.abc import Callable, Mapping
-from inspect import currentframe
-from traceback import walk_stack
 from typing import Any
 
 import networkx as nx
@@ -75,14 +73,6 @@ def edit_check(G: AnyGraph) -> Callable[[], bool]:
         return lambda: False
     n_nodes, get = entry.n_nodes, cache.get
     return lambda: get(_CACHE_KEY) is entry and len(nodes) == n_nodes
-
-
-def is_being_edited(G: AnyGraph) -> bool:
-    """Whether this code runs to feed a method of G such as `add_edges_from`."""
-    return any(
-        frame.f_code.co_name.endswith("_from") and frame.f_locals.get("self") is _whole(G)
-        for frame, _ in walk_stack(currentframe())
-    )
 
 
 def forget_dispatch(G: AnyGraph) -> None:

@@ -8,8 +8,9 @@ otherwise the contents are compared, and their being the same is noted for the n
 import atexit
 import ctypes
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from itertools import count, repeat, takewhile
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -99,6 +100,13 @@ class Watch:
         self._proof = proof if same else None
         return same
 
+    def while_untouched(self) -> Iterator[object]:
+        """An item each time that it is still proved, in constant time, that all are as first read.
+
+        It may end with no edit at all.
+        """
+        return self._proof.while_untouched() if self.holds() and self._proof else iter(())
+
     def _new_proof(self) -> "_Versions | _EditCount | None":
         pays = _n_compared >= WATCHER_COMPARISONS or "llvmlite.binding" in sys.modules
         watcher = _watcher(self._kind) if HAS_WATCHERS and pays else None
@@ -122,6 +130,18 @@ class _Versions:
         if nodes is None:
             return bool((self._memory.take(self._places) == self._versions).all())
         return bool(kernels().are_equal(self._memory, self._places, self._versions, starts, nodes))
+
+    def while_untouched(self) -> Iterator[object]:
+        """All versions come from one counter, so a probe shows any change of any dictionary."""
+        probe: dict[int, int] = {}
+        address = id(probe) + 8 * _VERSION_WORD
+        version = memoryview((ctypes.c_char * 8).from_address(address)).cast("B").cast("q")
+        probe[0] = 0
+        for expected in count(version[0] + 1):
+            probe[0] = expected
+            if version[0] != expected:
+                return
+            yield
 
 
 @cache
@@ -173,3 +193,7 @@ class _EditCount:
 
     def is_untouched(self, starts: HostArray, nodes: HostArray | None) -> bool:
         return self._edits.value == self._count >= 0
+
+    def while_untouched(self) -> Iterator[object]:
+        counts = map(getattr, repeat(self._edits), repeat("value"))
+        return takewhile(self._count.__eq__, counts) if self._count >= 0 else iter(())

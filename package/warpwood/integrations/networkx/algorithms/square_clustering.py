@@ -31,7 +31,7 @@ def square_clustering(G: AnyGraph, nodes: Any = None) -> Any:
     rows = neighborhoods(conversion.graph._adjacency, device=False).rows
     paths = running_totals(rows.degrees()[rows.indices])[rows.indptr]
     step = max(1, PATHS_PER_TASK * len(G) // max(int(paths[-1]), 1))
-    count = load("warpwood.integrations.networkx.replay._numba_squares").count_squares
+    count = load("warpwood.integrations.networkx.replay._numba_neighbours").count_squares
     squares, possible = np.zeros((2, len(centres)), np.int64)
     cpu.run_ranges(
         lambda a, b, _: count(*rows.unsigned(), centres[a:b], squares[a:b], possible[a:b]),
