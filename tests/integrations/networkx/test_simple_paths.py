@@ -1,6 +1,7 @@
 """Simple paths come in NetworkX's order, with its choice among ties."""
 
 import math
+import random
 from functools import partial
 from itertools import islice
 
@@ -9,7 +10,9 @@ import pytest
 
 import warpwood as ww
 from tests.integrations.networkx.parity import CLASSES, assert_same, outcome, random_graph
+from tests.integrations.networkx.test_edits import edit
 from tests.integrations.networkx.test_paths import WEIGHTS, weighted_graph
+from warpwood.integrations.networkx.algorithms import simple_paths
 from warpwood.integrations.networkx.interface import backend
 
 pytest.importorskip("numba")
@@ -78,17 +81,45 @@ def test_by_priority_one_call_changes_hands_without_a_trace(priority):
 
 
 @pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
-@pytest.mark.parametrize("edit", ["weight", "new edge"])
-def test_a_search_is_repeated_after_an_edit_between_two_paths(kind, edit):
+@pytest.mark.parametrize("change", ["weight", "new edge"])
+def test_a_search_is_repeated_after_an_edit_between_two_paths(kind, change, monkeypatch):
+    monkeypatch.setattr(simple_paths, "FEW_REPEATS", 1)
+
     def paths(by):
         G = kind(nx.convert_node_labels_to_integers(nx.grid_2d_graph(5, 5)))
         nx.set_edge_attributes(G, {(u, v): 2 + u * v % 5 for u, v in G.edges}, "weight")
         for number, path in enumerate(first(by, 30)(G, 0, 24, "weight")):
             yield path
-            if number == 8 and edit == "weight":
+            if number == 8 and change == "weight":
                 G[20][21]["weight"] = G[15][20]["weight"] = G[10][15]["weight"] = 0.125
             elif number == 8:
                 G.add_edge(1, 23, weight=1)
 
     theirs = partial(nx.shortest_simple_paths, backend="networkx")
     assert list(paths(backend.shortest_simple_paths)) == list(paths(theirs))
+
+
+@pytest.mark.parametrize("weight", [None, "weight"])
+@pytest.mark.parametrize("per_call", [1 << 19, 200])
+def test_long_paths_with_edits_and_other_calls_between_them(weight, per_call, monkeypatch):
+    monkeypatch.setattr(simple_paths, "NODES_PER_CALL", per_call)
+
+    def paths(by, seed):
+        G, draw = nx.convert_node_labels_to_integers(nx.ladder_graph(20)), random.Random(seed)
+        nx.set_edge_attributes(G, {edge: draw.randrange(1, 4) for edge in G.edges}, "weight")
+        try:
+            for number, path in enumerate(first(by, 25)(G, 0, 39, weight)):
+                yield path
+                if number == seed:
+                    edit(G, draw, finished=seed % 2)
+                    backend.single_source_dijkstra(G, 0)
+        except AttributeError:
+            yield "a waiting path has lost an edge"
+
+    theirs = partial(nx.shortest_simple_paths, backend="networkx")
+    for seed in range(20):
+        ours, expected = (
+            outcome(paths, backend.shortest_simple_paths, seed),
+            outcome(paths, theirs, seed),
+        )
+        assert ours == expected

@@ -1,8 +1,7 @@
 """Paths that repeat no node: all of them, or the shortest first."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import cached_property, partial
 from heapq import heappop, heappush
 from itertools import count, pairwise
 from typing import Any, ClassVar
@@ -14,12 +13,12 @@ from warpwood.arrays import HostArray
 from warpwood.graphs.graph import Graph
 from warpwood.integrations.networkx import budget, compat
 from warpwood.integrations.networkx.algorithms.unweighted_paths import no_path
-from warpwood.integrations.networkx.cache import entry_of
+from warpwood.integrations.networkx.cache import CacheEntry, edit_check, entry_of
 from warpwood.integrations.networkx.compat import AnyGraph
 from warpwood.integrations.networkx.conversion import Conversion, as_networkx, last_conversion
 from warpwood.integrations.networkx.edges import Edges
 from warpwood.integrations.networkx.generators import EDITED, resumable
-from warpwood.integrations.networkx.replay.searches import Replay
+from warpwood.integrations.networkx.replay.searches import Detour, Replay
 from warpwood.integrations.networkx.rules import (
     ALWAYS,
     NeedsNetworkX,
@@ -37,7 +36,9 @@ FIRST_ROOM, MOST_ROOM = 16, 1 << 16  # edges in a batch of paths, since few may 
 LONGEST_BRANCH = 100
 FEW_NODES = 20  # among which NetworkX finds the next shortest path within our fixed cost
 ROWS_PER_STEP = 30  # whose versions can be compared, on a Python with no watchers
-CHECKS_PER_SEARCH = 2000  # dictionaries that can be checked for edits in the time of a search
+# A check of the whole graph for edits is worth so many searches, or one for each so many nodes.
+FEW_REPEATS, CHECKS_PER_SEARCH = 6, 1000
+NODES_PER_CALL = 1 << 19  # over all its searches, so that Ctrl-C is heard
 DETOUR_SLOWDOWN = 2  # NetworkX filters every edge, and copies every path
 
 
@@ -159,10 +160,10 @@ def _batches(
 
 
 class _Detours:
-    """Shortest paths to one target that avoid a root, and the steps already tried from its end.
+    """For each start of a path, the shortest way on to the target by a step not yet tried.
 
-    By priority NetworkX finds them until that has paid for our search, so a single call can change
-    hands halfway. Each one reads the graph as it is then.
+    By priority NetworkX finds them until that has paid for our searches, so a single call can
+    change hands halfway. Each path's detours are those of the graph as it is then.
     """
 
     # What NetworkX spent on its latest such search, for each scale of graph.
@@ -171,36 +172,41 @@ class _Detours:
     def __init__(self, G: AnyGraph, target: Any, weight: Hashable | None, budgeted: bool) -> None:
         self.graph, self.target, self._weight = G, target, weight
         self._budgeted, self._scale = budgeted, len(G).bit_length()
-        self._plain: AnyGraph | None = None if isinstance(G, Graph) else G
+        self._replay: Replay | None = None
+        self._entry: CacheEntry | None = None  # whose balance falls when weights are edited
+        self._read: list[object] = []  # the arrays of our first search
+        self._is_current, self._per_call = edit_check(G), 1 + NODES_PER_CALL // (len(G) + 1)
 
-    def find(self, root: Path, tried: list[Any]) -> tuple[Any, Path] | None:
-        """The length and the path from the last node of `root`."""
-        if root[-1] == self.target:
-            return 0, root[-1:]
-        if self._is_ours():
-            try:
-                return self._ours(root, tried)
-            except (NotImplementedError, KeyError):  # odd weights, or a node that has been removed
-                self._budgeted = True
-        counter = budget.StepCounter()
-        try:
-            return compat.detour_search(self._weight is not None)(
-                *(counter.counted(self.plain), root[-1], self.target),
-                ignore_nodes=set(root[:-1]),
-                ignore_edges={(root[-1], node) for node in tried},
-                weight=self._weight,
-            )
-        except nx.NetworkXNoPath:
-            return None
-        finally:
-            slowdown = DETOUR_SLOWDOWN * budget.slowdown(self.graph, self._weight)
-            self._latest_steps[self._scale] = slowdown * counter.steps
+    def find(
+        self, nodes: Path, tried: Sequence[Collection[Any]], n_repeats: int = 0
+    ) -> list[Detour | None]:
+        """From each of `nodes`, avoiding those before it and the steps that it has `tried`.
 
-    @property
-    def plain(self) -> AnyGraph:
-        if self._plain is None:
-            self._plain = as_networkx(self.graph, lengths=self._weight == "weight")
-        return self._plain
+        The first `n_repeats` have been searched with the same steps before. By Lawler's rule, they
+        would only find paths that are waiting, unless the graph has changed.
+        """
+        can_skip = n_repeats >= FEW_REPEATS and self._is_unchanged(n_repeats)
+        found: list[Detour | None] = [None] * n_repeats if can_skip else []
+        while (first := len(found)) < len(nodes):
+            if replay := self._ours(len(nodes) - first):
+                stop, options = first + self._per_call, (self.target, self._weight)
+                try:
+                    found += replay.detours(nodes[:stop], tried[first:stop], *options)
+                    self._read = self._read or replay.arrays(self._weight)
+                    continue
+                except (NotImplementedError, KeyError):  # odd weights, or a removed node
+                    self._budgeted, self._replay = True, None
+            found.append(self._theirs(nodes[: first + 1], tried[first]))
+            if tried[first]:
+                self._read = [None]
+        return found
+
+    def _is_unchanged(self, n_searches: int) -> bool:
+        """Whether all searches so far were ours and of this graph, where that is quick to tell."""
+        replay, weight = self._replay, self._weight
+        if not (replay and self._is_current()) or len(self.graph) > CHECKS_PER_SEARCH * n_searches:
+            return False
+        return replay.arrays(weight) == self._read and replay.holds(weight)
 
     def step_lengths(self, path: Path) -> list[Any]:
         if self._weight is None:
@@ -213,48 +219,41 @@ class _Detours:
         rows = ((slice(*edges.indptr[tail : tail + 2]), head) for tail, head in steps)
         return [lengths[row][edges.indices[row] == head].item() for row, head in rows]
 
-    def state(self, n_searches: int) -> object:
-        """Equal for as long as the graph is unchanged; None if that is not worth finding out."""
-        G = self.graph
-        if isinstance(G, Graph):
-            return G._adjacency
-        entry = entry_of(G)
-        if entry is None or entry.conversion is None:
-            return None
-        n_checks = len(G) if self._weight is None else budget.size(G, entry)
-        sides = list(entry.conversion.sides.values())
-        if n_checks > CHECKS_PER_SEARCH * n_searches or len(sides) <= G.is_directed():
-            return None
-        with suppress(NotImplementedError):
-            weights = [side.last_weights(self._weight) for side in sides]
-            if all(side.holds(None, self._weight) for side in sides):
-                return sides, weights
-        return None
-
-    def _is_ours(self) -> bool:
-        G = self.graph
+    def _ours(self, n_searches: int) -> Replay | None:
+        """The compiled searches, if they are worth running."""
+        G, entry = self.graph, self._entry
+        if self._replay and self._is_current() and not (entry and entry.balance < 0):
+            return self._replay
         if not isinstance(G, Graph):
-            entry, steps = entry_of(G), self._latest_steps.get(self._scale, 0)
+            entry, steps = entry_of(G), n_searches * self._latest_steps.get(self._scale, 0)
             if entry is None:  # each search would have to convert it again
-                return False
+                return None
             if self._budgeted and budget.why_unpaid(G, entry, steps, search=True, compiled=True):
-                return False
-        return budget.can_compile()
+                return None
+        if not budget.can_compile():
+            return None
+        self._replay, self._is_current = Replay(last_conversion(G)), edit_check(G)
+        self._entry = entry if self._budgeted else None
+        return self._replay
 
-    def _ours(self, root: Path, tried: list[Any]) -> tuple[Any, Path] | None:
-        with Replay(last_conversion(self.graph)) as replay, replay.avoiding(root[:-1], tried):
-            if self._weight is not None:
-                return replay.meet_dijkstra(root[-1], self.target, self._weight, copies_paths=True)
-            path = replay.meet_breadth_first(root[-1], self.target)
-        return None if path is None else (len(path), path)
+    @cached_property
+    def _plain(self) -> AnyGraph:
+        return as_networkx(self.graph, lengths=self._weight == "weight")
 
-
-class _Root:
-    """A start that some given paths share: their next nodes, and the graph at its last search."""
-
-    def __init__(self) -> None:
-        self.tried: dict[Any, _Root] = {}
-        self.state: object = None
+    def _theirs(self, root: Path, tried: Collection[Any]) -> Detour | None:
+        counter = budget.StepCounter()
+        try:
+            return compat.detour_search(self._weight is not None)(
+                *(counter.counted(self._plain), root[-1], self.target),
+                ignore_nodes=set(root[:-1]),
+                ignore_edges={(root[-1], node) for node in tried},
+                weight=self._weight,
+            )
+        except nx.NetworkXNoPath:
+            return None
+        finally:
+            slowdown = DETOUR_SLOWDOWN * budget.slowdown(self.graph, self._weight)
+            self._latest_steps[self._scale] = slowdown * counter.steps
 
 
 def _shortest_first(detours: _Detours, source: Any) -> Iterator[Path]:
@@ -262,24 +261,24 @@ def _shortest_first(detours: _Detours, source: Any) -> Iterator[Path]:
     for role, node in (("source", source), ("target", detours.target)):
         if node not in detours.graph:
             raise nx.NodeNotFound(f"{role} node {node} not in graph")
-    first = detours.find([source], [])
+    first = (0, [source]) if source == detours.target else detours.find([source], [()])[0]
     if first is None:
         raise no_path(source, detours.target)
-    tickets, start = count(1), _Root()
-    candidates, waiting = [(first[0], 0, first[1])], {tuple(first[1])}
+    given: dict[Any, Any] = {}  # the paths so far as a tree: by each next node, the same again
+    tickets, candidates, waiting = count(1), [(first[0], 0, first[1])], {tuple(first[1])}
     while candidates:
         path = heappop(candidates)[2]
         waiting.remove(tuple(path))
         yield path
-        root, lengths, state = start, detours.step_lengths(path[:-1]), detours.state(len(path))
-        for stop in range(1, len(path)):
-            # Lawler's rule: the same search of the same graph would find a path that is waiting.
-            is_repeat = path[stop] in root.tried and state is not None and root.state == state
-            following = root.tried.get(path[stop]) or root.tried.setdefault(path[stop], _Root())
-            found = None if is_repeat else detours.find(path[:stop], list(root.tried))
-            root.state, root = state, following
-            if found is not None and tuple(candidate := path[: stop - 1] + found[1]) not in waiting:
-                waiting.add(tuple(candidate))
-                heappush(
-                    candidates, (sum(lengths[: stop - 1]) + found[0], next(tickets), candidate)
-                )
+        tried, lengths = [given], detours.step_lengths(path[:-1])
+        n_repeats = 0
+        for node in path[1:]:
+            n_repeats += node in tried[-1]
+            tried.append(tried[-1].setdefault(node, {}))
+        for start, found in enumerate(detours.find(path[:-1], tried[:-1], n_repeats)):
+            if (
+                found is not None
+                and (key := tuple(whole := path[:start] + found[1])) not in waiting
+            ):
+                waiting.add(key)
+                heappush(candidates, (sum(lengths[:start]) + found[0], next(tickets), whole))

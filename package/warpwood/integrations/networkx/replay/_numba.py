@@ -12,8 +12,9 @@ import numpy as np
 from warpwood.arrays import HostArray
 from warpwood.runtime.jit import inlined, kernel
 
-# The rows of one side's `ints`. FOUND and SETTLED list nodes; the others have a value for each.
-MARKS, FOUND, SETTLED, PARENTS, KINDS, HIDDEN = range(6)
+# The rows of one side's `ints`. FOUND, SETTLED and ALL_SCANNED list nodes, and the others have a
+# value for each.
+MARKS, FOUND, SETTLED, PARENTS, KINDS, ALL_SCANNED, IS_SCANNED, HIDDEN = range(8)
 UNSEEN, SEEN, DONE = range(3)
 HIDDEN_FROM_SOURCE, HIDDEN_FROM_ALL = 1, 2  # in the first side's row, for two-sided searches
 NO_NODE = -1

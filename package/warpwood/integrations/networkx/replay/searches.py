@@ -6,8 +6,11 @@ part of the graph that it visits.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from array import array
+from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,10 +22,13 @@ from warpwood.integrations.networkx.conversion import Conversion
 from warpwood.integrations.networkx.edges import Edges
 from warpwood.integrations.networkx.watching import kernels
 from warpwood.integrations.networkx.weights import NUMBER_TYPES, Weights
+from warpwood.runtime.loading import load
 
 _Result = TypeVar("_Result")
 _Scanned = list[HostArray]  # the nodes whose rows each side of a search has read
+Detour = tuple[Any, list[Any]]  # a length and a path
 _NO_NODE = -1
+_NO_LENGTHS = np.empty(0), np.empty(0, np.uint8)
 
 
 class Settled(NamedTuple):
@@ -119,10 +125,8 @@ class Replay:
             path[-1] = target
         return NUMBER_TYPES[self._ints[0, kernels.KINDS, end]](self._lengths[0, end]), path
 
-    def meet_dijkstra(
-        self, source: Any, target: Any, weight: Hashable, *, copies_paths: bool = RELEASE < (3, 6)
-    ) -> tuple[Any, list[Any]] | None:
-        """A search that `copies_paths` as it goes keeps the best one as it was first found."""
+    def meet_dijkstra(self, source: Any, target: Any, weight: Hashable) -> Detour | None:
+        copies_paths = RELEASE < (3, 6)  # and so keeps the best one as it was first found
         ends = self._conversion.position(source), self._conversion.position(target)
 
         def search(*sides: Edges) -> tuple[Any, _Scanned]:
@@ -140,19 +144,42 @@ class Replay:
             path[0] = source
         return NUMBER_TYPES[kind](length), path
 
-    @contextmanager
-    def avoiding(self, nodes: Sequence[Any], first_steps: Sequence[Any]) -> Iterator[None]:
-        """Hide some nodes, and the source's edges to some others, from the two-sided searches."""
-        hidden, positions = (
-            self._ints[0, self._kernels.HIDDEN],
-            self._positions([*first_steps, *nodes]),
-        )
-        try:
-            hidden[positions[: len(first_steps)]] = self._kernels.HIDDEN_FROM_SOURCE
-            hidden[positions[len(first_steps) :]] = self._kernels.HIDDEN_FROM_ALL
-            yield
-        finally:
-            hidden[positions] = 0
+    def detours(
+        self, nodes: list[Any], tried: Sequence[Collection[Any]], target: Any, weight: Hashable
+    ) -> list[Detour | None]:
+        """From each of the last `nodes`, avoiding those before it and the steps it has `tried`."""
+        position = self._conversion.nodes.position.__getitem__
+        request = [position(target), len(nodes), *map(position, nodes), *map(len, tried)]
+        request += map(position, chain.from_iterable(tried))
+        table = np.empty((len(tried), 5))
+        options = np.asarray(array("q", request)), self._ints, self._lengths, table
+
+        def search(out: Edges, back: Edges) -> tuple[HostArray, _Scanned]:
+            edges = _with_lengths(out, weight), _with_lengths(back, weight)
+            steps, *counts = _detours_kernel()(edges, *options)
+            return steps, self._listed(self._kernels.ALL_SCANNED, counts)
+
+        steps = self._conversion.named(self._checked(search, weight, (False, True)))
+        found: list[Detour | None] = []
+        rows = zip(nodes[-len(tried) :], table.tolist(), strict=True)
+        for node, (length, kind, start, meeting, stop) in rows:
+            path = steps[int(start) : int(stop)]
+            # As in NetworkX, the ends are the caller's objects unless the sides met there.
+            if path and (meeting > start or weight is not None):
+                path[0] = node
+            if meeting < stop - 1:
+                path[-1] = target
+            found.append((NUMBER_TYPES[int(kind)](length), path) if path else None)
+        return found
+
+    def arrays(self, weight: Hashable) -> list[object]:
+        """What the two-sided searches read. Those that replace them after an edit are unequal."""
+        sides = [self._conversion.adjacency(reverse=reverse) for reverse in (False, True)]
+        return [*sides, *(side.last_weights(weight) for side in sides)]
+
+    def holds(self, weight: Hashable) -> bool:
+        """Whether all of those are current."""
+        return all(side.holds(None, weight) for side in self._conversion.sides.values())
 
     def _dijkstra(
         self,
@@ -183,7 +210,10 @@ class Replay:
         with suppress(NotImplementedError):  # what is at fault may have been mended since
             sides = [conversion.searchable(reverse=reverse) for reverse in reversals]
             result, scanned = search(*sides)
-            if all(side.holds(nodes, weight) for side, nodes in zip(sides, scanned, strict=True)):
+            for side, nodes in zip(sides, scanned, strict=True):
+                if not side.holds(nodes, weight):
+                    break
+            else:
                 return result
         budget.charge(conversion.source, budget.CONVERSION_PASSES)
         conversion.update()
@@ -210,3 +240,14 @@ class Replay:
         if len(second) > 1:
             path[-1] = target
         return path
+
+
+@cache
+def _detours_kernel() -> Any:
+    return load(f"{__package__}._numba_simple_paths").detours
+
+
+def _with_lengths(edges: Edges, weight: Hashable) -> tuple[HostArray, ...]:
+    if weight is None:
+        return edges.indptr, edges.indices, *_NO_LENGTHS
+    return edges.with_lengths(edges.last_weights(weight))
