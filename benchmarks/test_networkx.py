@@ -119,7 +119,8 @@ def hub_and_far_node(G, steps):
 
 
 def subset_arguments(G, weight):
-    return list(G)[:: len(G) // 40], list(G)[::7], False, weight
+    """About 200 sources, for which NetworkX takes seconds."""
+    return list(G)[:: max(len(G) // 200, 1)], list(G)[::7], False, weight
 
 
 # For each call: its arguments, how many items to take, and the target.
@@ -137,7 +138,11 @@ PATH_WORK = {
     **{
         (name, graph): (partial(subset_arguments, weight=weight), None, 100)
         for name in ("betweenness_centrality_subset", "edge_betweenness_centrality_subset")
-        for graph, weight in (("Minnesota", "weight"), ("wiki-Vote", None))
+        for graph, weight in (
+            ("Minnesota", None),
+            ("Minnesota with random lengths", "weight"),
+            ("wiki-Vote", None),
+        )
     },
 }
 
@@ -147,7 +152,7 @@ PATH_WORK = {
 def test_routes_and_subsets(measure, size, public_data, answers, name, graph, by):
     """Later calls, which find the graph converted."""
     arguments_of, count, target = PATH_WORK[name, graph]
-    read = {"Minnesota": minnesota, "wiki-Vote": wiki_vote}[graph]
+    read = wiki_vote if graph == "wiki-Vote" else minnesota
     G = read(public_data / "graphs", size(None, tiny=1200))
     arguments = arguments_of(G)
 
@@ -158,7 +163,8 @@ def test_routes_and_subsets(measure, size, public_data, answers, name, graph, by
     def check(found):
         assert repr(found) == answers.setdefault((name, graph), repr(found))
 
-    work, is_peer = f"NetworkX backend: {name}, {graph}", by == "NetworkX"
+    sources = ", 200 sources" * name.endswith("subset")
+    work, is_peer = f"NetworkX backend: {name}, {graph}{sources}", by == "NetworkX"
     target = target if is_peer else None
     measure(work, by, run, check=check, against="warpwood", slow=is_peer, target=target)
 

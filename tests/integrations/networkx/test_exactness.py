@@ -140,3 +140,9 @@ def test_pagerank_on_an_engine_takes_networkx_s_plain_steps():
     assert backend.pagerank(G, tol=1e-9, personalization={0: 1}) == pytest.approx(
         expected, abs=1e-13
     )
+
+
+def test_a_node_that_equals_an_edge():
+    G = nx.path_graph([0, 1, (0, 1), 2, (2, 0)])
+    assert_same_bits("edge_betweenness_centrality", G)
+    assert_same_bits("edge_betweenness_centrality_subset", G, [0, 1], [2, (2, 0)])

@@ -2,6 +2,7 @@
 
 import math
 import random
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
@@ -63,6 +64,26 @@ def test_awkward_ends_and_weights(weight):
     for odd in (None, -1, "far"):
         G[0][1]["weight"] = odd
         assert_same_shortest(G, 0, 2, weight)
+
+
+@pytest.mark.parametrize("weight", [None, "weight"])
+@pytest.mark.parametrize("change", [list.reverse, list.pop, list.sort, lambda path: path.pop(0)])
+def test_a_path_that_the_caller_changes_steers_the_rest(weight, change):
+    def paths(by):
+        G = nx.ladder_graph(12)
+        try:
+            for number, path in enumerate(first(by, 15)(G, 0, 23, weight)):
+                yield list(path)
+                if number in (2, 7):
+                    change(path)
+        except AttributeError:
+            yield "two nodes of the changed path have no edge"
+
+    expected = []
+    with suppress(IndexError):  # NetworkX's own, once a changed path is the start of another
+        expected.extend(paths(partial(nx.shortest_simple_paths, backend="networkx")))
+    assert len(expected) > 3
+    assert list(paths(backend.shortest_simple_paths))[: len(expected)] == expected
 
 
 def test_a_warpwood_graph():

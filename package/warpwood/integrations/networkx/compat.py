@@ -21,6 +21,7 @@ NEWEST_TESTED = (3, 7)
 SHADOWED_NAMES = frozenset(["centroid"] if RELEASE < (3, 7) else [])
 
 PLAIN_CLASSES = (nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph)
+STAND_IN = "_is_stand_in"  # among the attributes of a `stand_in`
 _WAYS_TO_READ = (
     *("adj", "succ", "pred", "adjacency", "neighbors", "successors", "predecessors"),
     *("edges", "degree", "get_edge_data", "_adj", "_succ", "_pred", "_node"),
@@ -85,14 +86,16 @@ def is_subgraph(G: AnyGraph) -> bool:
 def stand_in(G: AnyGraph, nodes: Mapping[Any, Any], successors: Rows, predecessors: Rows) -> Any:
     """A graph like G that reads these mappings. The backend declines every call on it."""
     other = object.__new__(plain_class(G))
-    vars(other).update(graph=G.graph, _node=nodes, _adj=successors, _is_stand_in=True)
+    vars(other).update(graph=G.graph, _node=nodes, _adj=successors, **{STAND_IN: True})
     if G.is_directed():
         vars(other).update(_succ=successors, _pred=predecessors)
     return other
 
 
-def is_stand_in(G: AnyGraph) -> bool:
-    return "_is_stand_in" in G.__dict__
+def plain_size(G: AnyGraph) -> int:
+    """The number of nodes; or 0 for a view, which would have to count them."""
+    nodes = G.__dict__.get("_node")
+    return len(nodes) if type(nodes) is dict and "_graph" not in G.__dict__ else 0
 
 
 def declaration(name: str) -> Callable[..., Any] | None:

@@ -53,7 +53,7 @@ class Conversion:
 
     def named(self, positions: HostArray) -> list[Any]:
         """The nodes at `positions`."""
-        nodes: list[Any] = self._labels.take(positions).tolist()
+        nodes: list[Any] = self.labels.take(positions).tolist()
         return nodes
 
     def by_node(self, values: HostArray) -> dict[Any, Any]:
@@ -97,7 +97,7 @@ class Conversion:
         return weights.cached(("graph", repeats), build)
 
     @cached_property
-    def _labels(self) -> HostArray:
+    def labels(self) -> HostArray:
         return objects(self.nodes.labels, len(self.nodes.labels))
 
     def _read(self, reverse: bool) -> Edges:

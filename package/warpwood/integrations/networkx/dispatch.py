@@ -9,7 +9,6 @@ import inspect
 import threading
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 from warpwood.graphs.graph import Graph
@@ -41,12 +40,12 @@ _UNMATCHED = "this release of NetworkX answers a sample differently; upgrade war
 class _Pending(threading.local):
     """NetworkX asks `can_run`, then by priority alone `should_run`, and then makes the call."""
 
-    by_priority = False
-    counter: budget.StepCounter | None = None  # the call is NetworkX's, and is to be counted
-    is_short = False
+    #: None if the backend was named. With a counter, the call is NetworkX's and is to be counted.
+    call: str | budget.StepCounter | None = None
 
 
 _pending = _Pending()
+_BY_PRIORITY, _SHORT = "by priority", "short"
 
 
 class _Searches:
@@ -88,59 +87,67 @@ class Function:
         self._weight = next(
             (each for each in ("weight", "distance") if each in self._rule.accepts), ""
         )
-        # A call that gives only these parameters needs no further look.
-        self._untested = self._declared - self._unknown.keys() - self._rule.accepts.keys()
-        if (
-            self._rule.declines is not None
-            or self._required & self._rule.accepts.keys()
-            or self._why_unsupported(self._defaults)
-        ):
-            self._untested = set()
-        self._n_untested = len(list(takewhile(self._untested.__contains__, self._positional)))
+        # Each parameter that may be declined: its place, name and default, and its test if known.
+        self._tests = [
+            (place, p.name, p.default, self._rule.accepts.get(p.name))
+            for place, p in enumerate(named)
+            if p.name in self._rule.accepts or p.name in self._unknown
+        ]
+        self._passes_by_default = all(
+            default is not inspect.Parameter.empty and (test is None or test(default))
+            for _, _, default, test in self._tests
+        )
         self._searches: dict[int, _Searches] = {}
         short = self._rule.short if compat.RELEASE <= compat.NEWEST_TESTED else None
         self._short = short and report.timed(name, short)
         self._matches = cache(partial(matches_networkx, name, self._answer, self._defaults))
 
     def can_run(self, args: tuple[Any, ...], kwargs: Arguments) -> Verdict:
-        _pending.by_priority, _pending.counter, _pending.is_short = False, None, False
+        """This and the start of `should_run` are all that a short call pays for."""
+        _pending.call = None
         G = args[0] if args else kwargs["G"]
         kind: type = type(G)
         if kind in compat.PLAIN_CLASSES:
-            if compat.is_stand_in(G):
+            if compat.STAND_IN in G.__dict__:
                 return "this is part of a call that NetworkX is answering"
         elif not (compat.is_read_plainly(kind) or isinstance(G, Graph)):
             return self._decline("the graph's class has its own way to list nodes or edges")
-        if len(args) <= self._n_untested and self._untested.issuperset(kwargs):
-            return True
+        if self._passes_by_default and self._rule.declines is None:
+            for place, name, default, test in self._tests:
+                value = args[place] if place < len(args) else kwargs.get(name, default)
+                if value is not default and not (test and test(value)):
+                    break
+            else:
+                return True
         arguments = self._bind(args, kwargs)
         reason = None if arguments is None else self._why_unsupported(arguments)
         return True if reason is None else self._decline(reason)
 
     def should_run(self, args: tuple[Any, ...], kwargs: Arguments) -> Verdict:
-        # The calls that can least afford our attention get the least.
-        if self._searches and args and compat.viewed_graph(args[0]) is None:
-            searches = self._searches.get(len(args[0]).bit_length())
+        if self._searches and args:
+            searches = self._searches.get(compat.plain_size(args[0]).bit_length())
             if searches is not None and searches.are_short and searches.calls_left > 0:
                 searches.calls_left -= 1
-                _pending.is_short = self._short is not None and len(args) == 2 and not kwargs
-                return _pending.is_short or self._decline(budget.TOO_SMALL)
+                if self._short is None or len(args) > 2 or kwargs:
+                    return self._decline(budget.TOO_SMALL) if report.began else budget.TOO_SMALL
+                _pending.call = _SHORT
+                return True
         arguments = self._bind(args, kwargs)
         if arguments is None:
             return "the arguments do not fit the function"
         reason = None if self._theirs is None else self._why_slower(arguments)
         if reason is not None:
             return self._decline(reason)
-        _pending.by_priority = True
+        _pending.call = _pending.call or _BY_PRIORITY
         return True
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._short and _pending.is_short:
-            _pending.is_short = False
+        call, _pending.call = _pending.call, None
+        if self._short and call is _SHORT:
             forget_dispatch(args[0])
             return self._short(*args)
-        by_priority, counter = _pending.by_priority, _pending.counter
-        _pending.by_priority, _pending.counter = False, None
+        by_priority = call is not None
+        counter = call if isinstance(call, budget.StepCounter) else None
         arguments = self._bind(args, kwargs)
         if arguments is None:
             self._signature.bind(*args, **kwargs)  # raises TypeError, unless it takes anything
@@ -231,7 +238,7 @@ class Function:
         scale = entry.n_nodes.bit_length()
         searches = self._searches.get(scale) or self._searches.setdefault(scale, _Searches())
         if searches.calls_left <= 0:
-            _pending.counter = searches.count_again()
+            _pending.call = searches.count_again()
             return None
         weight = arguments.get(self._weight)
         steps = searches.counter.steps * budget.slowdown(

@@ -74,6 +74,12 @@ class Edges:
         return running_totals(counts), self.tails[entries], entries
 
     @cached_property
+    def unsigned(self) -> tuple[HostArray, ...]:
+        """Offsets, neighbours and the transpose's offsets, which Numba need not test for signs."""
+        into = running_totals(np.bincount(self.indices, minlength=len(self.indptr) - 1))
+        return self.indptr.view(np.uint64), self.indices.view(np.uint32), into.astype(np.uint64)
+
+    @cached_property
     def heads(self) -> HostArray:
         """Like `indices`, but for each parallel edge."""
         return self.indices if self.bundles is None else self.indices.repeat(np.diff(self.bundles))

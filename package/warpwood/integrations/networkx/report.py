@@ -22,7 +22,7 @@ from warpwood.support.wording import printable
 _OFFERED = {name for names in FUNCTIONS.values() for name in names} - compat.SHADOWED_NAMES
 _HEADERS = ("Function", "Calls", "By warpwood", "By NetworkX", "Seconds", "Why NetworkX answered")
 
-_began: float | None = None
+began: float | None = None
 _calls: Counter[tuple[str, str]] = Counter()
 _seconds: defaultdict[str, float] = defaultdict(float)
 _reasons: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -37,20 +37,20 @@ _nesting = _Nesting()
 
 def start(*, whole_program: bool = False) -> None:
     """Time the functions that the backend offers, or all of NetworkX's and the rest of the run."""
-    global _began
-    if _began is None:
-        _began = perf_counter()
+    global began
+    if began is None:
+        began = perf_counter()
         compat.wrap_originals(partial(timed, by="NetworkX"), None if whole_program else _OFFERED)
         atexit.register(_print_table, whole_program)
 
 
 def note(name: str, reason: str) -> None:
-    if _began is not None:
+    if began is not None:
         _reasons[name][reason] += 1
 
 
 def timed(name: str, function: Callable[..., Any], by: str = "warpwood") -> Callable[..., Any]:
-    if _began is None:
+    if began is None:
         return function
 
     @wraps(function)
@@ -79,11 +79,11 @@ def profile() -> None:
 
 
 def _time(name: str, work: Callable[[], Any]) -> Any:
-    outer, _nesting.inner_seconds, began = _nesting.inner_seconds, 0.0, perf_counter()
+    outer, _nesting.inner_seconds, since = _nesting.inner_seconds, 0.0, perf_counter()
     try:
         return work()
     finally:
-        seconds = perf_counter() - began
+        seconds = perf_counter() - since
         _seconds[name] += seconds - _nesting.inner_seconds
         _nesting.inner_seconds = outer + seconds
 
@@ -104,8 +104,8 @@ def _print_table(whole_program: bool) -> None:
             reason = _reasons[name].most_common(1)[0][0]
         counts = (f"{count:,}" for count in (ours + theirs, ours, theirs))
         rows.append((name, *counts, f"{_seconds[name]:.3f}", reason))
-    if whole_program and _began is not None:
-        outside = max(perf_counter() - _began - sum(_seconds.values()), 0)
+    if whole_program and began is not None:
+        outside = max(perf_counter() - began - sum(_seconds.values()), 0)
         rows.append(("(outside NetworkX's functions)", "", "", "", f"{outside:.3f}", ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *numbers, reason in rows:

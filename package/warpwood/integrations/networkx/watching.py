@@ -141,7 +141,7 @@ class _Versions:
             probe[0] = expected
             if version[0] != expected:
                 return
-            yield
+            yield None
 
 
 @cache

@@ -134,7 +134,7 @@ def chosen(G: AnyGraph, conversion: Conversion, nbunch: Any) -> tuple[list[Any],
 
 
 def positions_of(conversion: Conversion, nodes: Collection[Any]) -> HostArray:
-    return np.fromiter(map(conversion.position, nodes), dtype=np.int32, count=len(nodes))
+    return np.fromiter(map(conversion.nodes.position.__getitem__, nodes), np.int32, len(nodes))
 
 
 def n_named(G: AnyGraph, nbunch: Any) -> int:

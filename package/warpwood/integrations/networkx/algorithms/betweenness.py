@@ -195,7 +195,12 @@ def _edge_of(conversion: Conversion) -> HostArray:
 
 
 def _number_edges(conversion: Conversion) -> HostArray:
-    edges = conversion.adjacency()
+    edges, is_node = conversion.adjacency(), conversion.nodes.position.__contains__
+    if any(
+        isinstance(node, tuple) and len(node) == 2 and all(map(is_node, node))
+        for node in conversion.nodes.labels
+    ):
+        raise NeedsNetworkX("some node is a pair of nodes, and may share an edge's score")
     if conversion.directed:
         return np.arange(len(edges.indices), dtype=np.int32)
     tails, heads = edges.tails.astype(np.int64), edges.indices

@@ -67,12 +67,19 @@ def _by_degree(conversion: Conversion) -> tuple[HostArray, csr.Csr]:
 def _listed(
     conversion: Conversion, order: HostArray, batches: Iterator[tuple[HostArray, HostArray]]
 ) -> Iterator[list[Any]]:
+    labels = conversion.cached("labels by degree", lambda: conversion.labels.take(order))
+
     def cut(batch: tuple[HostArray, HostArray]) -> list[list[Any]]:
-        nodes, bounds = conversion.named(order[batch[0]]), batch[1].tolist()
+        """NumPy makes lists of one length far quicker than slices do."""
+        nodes, starts, sizes = batch[0], batch[1][:-1], np.diff(batch[1])
         was_collecting = gc.isenabled()
         gc.disable()  # or collections, which can free none of these, would take most of the time
         try:
-            return list(map(nodes.__getitem__, map(slice, bounds, bounds[1:])))
+            found = []
+            for size in np.flatnonzero(np.bincount(sizes)):
+                table = nodes.take(starts[sizes == size, None] + np.arange(size))
+                found += labels.take(table).tolist()
+            return found
         finally:
             if was_collecting:
                 gc.enable()

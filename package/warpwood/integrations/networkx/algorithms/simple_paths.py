@@ -188,7 +188,7 @@ class _Detours:
         can_skip = n_repeats >= FEW_REPEATS and self._is_unchanged(n_repeats)
         found: list[Detour | None] = [None] * n_repeats if can_skip else []
         while (first := len(found)) < len(nodes):
-            if replay := self._ours(len(nodes) - first):
+            if self.target not in nodes and (replay := self._ours(len(nodes) - first)):
                 stop, options = first + self._per_call, (self.target, self._weight)
                 try:
                     found += replay.detours(nodes[:stop], tried[first:stop], *options)
@@ -265,17 +265,18 @@ def _shortest_first(detours: _Detours, source: Any) -> Iterator[Path]:
     if first is None:
         raise no_path(source, detours.target)
     given: dict[Any, Any] = {}  # the paths so far as a tree: by each next node, the same again
+    is_intact = True
     tickets, candidates, waiting = count(1), [(first[0], 0, first[1])], {tuple(first[1])}
     while candidates:
         path = heappop(candidates)[2]
-        waiting.remove(tuple(path))
+        waiting.remove(key := tuple(path))
         yield path
-        tried, lengths = [given], detours.step_lengths(path[:-1])
-        n_repeats = 0
-        for node in path[1:]:
+        is_intact = is_intact and tuple(path) == key  # NetworkX goes on from the caller's changes
+        tried, n_repeats, lengths = [given], -1, detours.step_lengths(path[:-1])
+        for node in path:
             n_repeats += node in tried[-1]
             tried.append(tried[-1].setdefault(node, {}))
-        for start, found in enumerate(detours.find(path[:-1], tried[:-1], n_repeats)):
+        for start, found in enumerate(detours.find(path[:-1], tried[1:-1], n_repeats * is_intact)):
             if (
                 found is not None
                 and (key := tuple(whole := path[:start] + found[1])) not in waiting

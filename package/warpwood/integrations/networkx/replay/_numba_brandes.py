@@ -21,33 +21,40 @@ _ONE, _NODE_BITS = uint64(1), uint64(32)
 @kernel
 def _new_search(n_nodes: int, n_entries: int) -> Arrays:
     """The nodes in order, their distances, counts of paths and of predecessors, and the latter."""
-    order, n_before = np.empty(n_nodes, np.uint32), np.empty(n_nodes, np.uint32)
+    order, n_before = np.empty(n_nodes + 1, np.uint32), np.empty(n_nodes, np.uint32)
     before = np.empty((n_entries, 2), np.uint32)  # a predecessor, and the place in its row
     return order, np.empty(n_nodes), np.empty(n_nodes), n_before, before
 
 
 @kernel
 def _search_by_hops(graph: Arrays, source: int, search: Arrays) -> int:
+    """A level's edges to new nodes are listed first, which needs no unpredictable branch."""
     indptr, indices, _, room = graph
-    order, distances, n_paths, n_before, before = search
-    distances.fill(np.inf)
-    order[0], distances[source], n_paths[source], n_before[source] = source, 0.0, 1.0, 0
-    rank, count = 0, 1
-    while rank < count:
-        node = order[uint64(rank)]
-        rank, further, start = rank + 1, distances[node] + 1, indptr[node]
-        for entry in range(start, indptr[node + _ONE]):
-            other = indices[entry]
-            if distances[other] >= further:
-                if distances[other] > further:
-                    order[uint64(count)], distances[other] = other, further
-                    n_paths[other], n_before[other] = 0.0, 0
-                    count += 1
-                n_paths[other] += n_paths[node]
-                place = room[other] + n_before[other]
-                before[place, 0], before[place, 1] = node, entry - start
-                n_before[other] += 1
-    return count
+    order, _, n_paths, n_before, before = search
+    is_new, onward = np.ones(len(n_paths), np.uint8), np.empty(len(indices) + 1, np.uint64)
+    n_paths.fill(0.0)
+    n_before.fill(0)
+    order[0], n_paths[source], first, count = source, 1.0, uint64(0), _ONE
+    while first < count:
+        level, n_onward = order[first:count], uint64(0)
+        for node in level:
+            is_new[node] = 0
+        for node in level:
+            step = uint64(node) << _NODE_BITS
+            for entry in range(indptr[node], indptr[node + _ONE]):
+                onward[n_onward], step = step, step + _ONE
+                n_onward += uint64(is_new[indices[entry]])
+        first = count
+        for step in onward[:n_onward]:
+            node, offset = step >> _NODE_BITS, np.uint32(step)
+            other = indices[indptr[node] + offset]
+            order[count] = other
+            count += uint64(n_before[other] == 0)
+            n_paths[other] += n_paths[node]
+            place = room[other] + n_before[other]
+            before[place, 0], before[place, 1] = node, offset
+            n_before[other] += 1
+    return int(np.int64(count))
 
 
 @kernel

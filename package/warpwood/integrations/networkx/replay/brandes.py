@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from warpwood.arrays import HostArray
-from warpwood.graphs.csr import running_totals
 from warpwood.integrations.networkx.edges import Edges
 from warpwood.runtime import cpu
 from warpwood.runtime.loading import load
@@ -14,7 +13,7 @@ from warpwood.runtime.loading import load
 # NetworkX takes about a minute over so many sources times edges, and the replay half a second.
 # Beyond that the engines, which are several times quicker, answer within 1e-9.
 MOST_WORK = 10**8
-LEAST_TASK_WORK, TASK_WORK = 1 << 14, 1 << 17  # sources times nodes and entries
+LEAST_TASK_WORK, TASK_WORK = 1 << 16, 1 << 20  # sources times nodes and entries
 TASKS_PER_WORKER = 4  # whose results are held until they can be added in order
 
 
@@ -38,7 +37,7 @@ def dependency_totals(
     else:
         counting = kernels.EDGES if targets is None else kernels.EDGES_OF_SUBSET
         totals = np.zeros(edge_of.max(initial=-1) + 1)
-    graph = _graph(edges.indptr, edges.indices, lengths)
+    graph = _graph(edges.unsigned, lengths)
     blocks, window = _blocks(graph, sources), TASKS_PER_WORKER * cpu.n_threads()
 
     def shares_of(block: HostArray) -> Any:
@@ -54,11 +53,10 @@ def distance_sums(
     edges: Edges, lengths: HostArray, targets: HostArray, *, directed: bool, compensated: bool
 ) -> HostArray:
     """Two rows: how many nodes reach each target, and the sum of their distances."""
-    indptr, indices = edges.indptr, edges.indices
     if directed:
         indptr, indices, entries = edges.transpose
-        lengths = lengths[entries]
-    graph = _graph(indptr, indices, lengths)
+        edges, lengths = Edges(indptr, indices), lengths[entries]
+    graph = _graph(edges.unsigned, lengths)
     sums_of = partial(_kernels().distance_sums, graph, compensated=compensated)
     return np.concatenate(_map(sums_of, _blocks(graph, targets)), axis=1)
 
@@ -67,13 +65,9 @@ def _kernels() -> Any:
     return load(f"{__package__}._numba_brandes")
 
 
-def _graph(
-    indptr: HostArray, indices: HostArray, lengths: HostArray | None
-) -> tuple[HostArray, ...]:
-    """Unsigned indices spare Numba's test for negative ones."""
-    room = running_totals(np.bincount(indices, minlength=len(indptr) - 1)).astype(np.uint64)
-    lengths = np.empty(0) if lengths is None else lengths
-    return indptr.astype(np.uint64), indices.astype(np.uint32), lengths, room
+def _graph(rows: tuple[HostArray, ...], lengths: HostArray | None) -> tuple[HostArray, ...]:
+    indptr, indices, room = rows
+    return indptr, indices, np.empty(0) if lengths is None else lengths, room
 
 
 def _blocks(graph: tuple[HostArray, ...], sources: HostArray) -> list[HostArray]:
