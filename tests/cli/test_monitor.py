@@ -10,7 +10,7 @@ import pytest
 from pyarrow import csv, parquet
 
 import warpwood as ww
-from tests.cli.running import run
+from tests.cli.running import run, start
 from tests.forests.handmade import forest_of, leaf, split
 from tests.forests.monitor.shop import FOREST, contents, date, in_part, learnt, orders
 
@@ -159,12 +159,24 @@ def test_dates_that_cannot_be_read_are_not_taken_for_names(monitor, cell):
     assert (status, f"'{cell}'" in err, "--date-format" in err) == (2, True, True)
 
 
-def test_a_column_of_pandas_months_has_the_names_that_python_gives(monitor):
+@pytest.mark.parametrize("name", ["2030-01", "2030Q1"])
+def test_a_column_of_pandas_periods_has_the_names_that_python_gives(monitor, name):
     pandas = pytest.importorskip("pandas")
-    frame = pandas.DataFrame(orders(0)).assign(month=pandas.Period("2030-01"))
-    frame.to_parquet("month.parquet")
-    monitor("month.parquet", "--period-column", "month", "--learn")
-    assert ww.Monitor(FOREST, "history").periods == {"2030-01": True}
+    pandas.DataFrame(orders(0)).assign(when=pandas.Period(name)).to_parquet("rows.parquet")
+    flags = ["--period-column", "when", "--history", "history", "--learn"]
+    start("monitor", "model", "rows.parquet", *flags).communicate()  # pandas is not yet loaded
+    assert ww.Monitor(FOREST, "history").periods == {name: True}
+    ww.Monitor(FOREST, "history").record(orders(0), pandas.Period(name))
+    assert ww.Monitor(FOREST, "history").periods == {name: True}
+
+
+def test_a_total_line_may_leave_the_period_empty_and_is_told_of_once(monitor):
+    arguments = dated(["2030-01-28"])
+    with Path("dated.csv").open("a") as file:
+        file.write("2,2,Total,2,2,2,\n,,,,,,\n")
+    status, out, err = monitor(*arguments)
+    assert (status, json.loads(out)["learnt"]) == (0, ["2030-01-28"])
+    assert (err.count("Left out 1 total line"), err.count("skipped 1 line")) == (1, 1)
 
 
 @pytest.mark.parametrize(("first", "then"), [("day", "week"), ("hour", "day")])

@@ -1,5 +1,6 @@
 """`warpwood monitor`: judge a period's rows against the earlier periods in a history folder."""
 
+# ruff: noqa: B008 (Typer takes a flag's description from its default)
 import datetime
 import sys
 from contextlib import ExitStack, suppress
@@ -11,6 +12,7 @@ import typer
 
 from warpwood.cli import options, output
 from warpwood.cli.branches import DRIFT_FOUND, file_to_write, print_shift
+from warpwood.cli.options import REQUIRED, option, switch
 from warpwood.cli.row_input import ModelAndRows
 from warpwood.errors import InputError
 from warpwood.support.wording import counted
@@ -24,45 +26,21 @@ FEATURES_SHOWN = 3
 MENDED_SHARE = 0.1  # of the rows of a period that alarmed: fewer are late ones
 
 
-def _text(flag: str, metavar: str, about: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=about)
-
-
 def command(
     given: ModelAndRows,
-    history: Annotated[Path, _text("--history", "DIR", "This model's folder of earlier periods.")],
-    period: Annotated[
-        str | None, _text("--period", "P", "The rows' period. The default is today's date.")
-    ] = None,
-    period_column: Annotated[
-        str | None, _text("--period-column", "C", "Take each row's period from this column.")
-    ] = None,
-    every: Annotated[
-        str | None,
-        _text(
-            "--every",
-            "LENGTH",
-            "Put its dates into an hour, a day (the default), a week or a month.",
-        ),
-    ] = None,
-    date_format: Annotated[
-        str | None,
-        _text("--date-format", "F", "How ambiguous dates are written: %d/%m/%Y, excel, epoch-s..."),
-    ] = None,
-    learn: Annotated[
-        bool,
-        typer.Option("--learn", help="The rows are known to be good: learn, and do not judge."),
-    ] = False,
-    label: Annotated[
-        str | None, _text("--label", "C", "The column of labels, by which the model is judged too.")
-    ] = None,
-    outcomes: Annotated[
-        bool,
-        typer.Option("--outcomes", help="The rows only bring labels for periods already kept."),
-    ] = False,
-    ignore: Annotated[
-        list[str] | None, _text("--ignore", "NAME", "Raise no alarm for this column. Repeatable.")
-    ] = None,
+    history: Path = option("DIR", "This model's folder of earlier periods.", default=REQUIRED),
+    period: str | None = option("P", "The rows' period. The default is today's date."),
+    period_column: str | None = option("C", "Take each row's period from this column."),
+    every: str | None = option(
+        "LENGTH", "Put its dates into an hour, a day (the default), a week or a month."
+    ),
+    date_format: str | None = option(
+        "F", "How ambiguous dates are written: %d/%m/%Y, excel, epoch-s..."
+    ),
+    learn: bool = switch("--learn", "The rows are known to be good: learn, and do not judge."),
+    label: str | None = option("C", "The column of labels, by which the model is judged too."),
+    outcomes: bool = switch("--outcomes", "The rows only bring labels for periods already kept."),
+    ignore: list[str] | None = option("NAME", "Raise no alarm for this column. Repeatable."),
     report: Annotated[Path | None, file_to_write("--report", "Write an HTML report.")] = None,
     rows_path: Annotated[
         Path | None,

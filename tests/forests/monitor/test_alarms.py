@@ -305,6 +305,14 @@ def test_the_column_that_moved_is_blamed_before_one_with_a_larger_part():
     assert [alarm.feature for alarm in verdict.alarms] == ["arrival"]
 
 
+def test_months_that_are_named_by_their_first_days_have_no_weekday():
+    monitor = ww.Monitor(FOREST)
+    for month in range(36):
+        monitor.record(orders(month, 400 + month), f"{2030 + month // 12}-{month % 12 + 1:02}-01")
+    (alarm,) = (a for a in monitor.check(orders(36, 60), "2033-01-01").alarms if a.kind == "rows")
+    assert alarm.message.endswith("that are usual")
+
+
 def test_the_number_of_rows_is_judged_for_its_weekday():
     def kinds(day, rows):
         return [alarm.kind for alarm in monitor.check(rows, date(day)).alarms]

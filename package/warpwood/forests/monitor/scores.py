@@ -27,10 +27,7 @@ def visits_and_predictions(stream: Stream, batch: Batch) -> tuple[HostArray, Hos
 
     def walk(module: Any, forest: Forest, rows: Array) -> tuple[Array, Array]:
         sums = arrays.namespace(rows).empty((len(rows), forest.n_outputs), dtype=np.float64)
-        if stream.engine == "numba":  # which does both in one walk
-            return module.count(forest, rows, sums), sums
-        module.sum_leaves(forest, rows, sums)
-        return module.count(forest, rows), sums
+        return module.count(forest, rows, sums), sums
 
     forest = batch.forest._for_predictions
     visits, sums = map(arrays.to_host, stream.run(walk, batch._replace(forest=forest)))

@@ -49,16 +49,20 @@ def read_periods(
     table: Table, column: str, every: str | None, date_format: str | None
 ) -> RowPeriods:
     position = table.position(column, "the period column")
-    place, parts = f"{table.name}, {table.describe(position)},", []
+    place, parts, has_gaps = f"{table.name}, {table.describe(position)},", [], False
     for batch in table.batches({position: Kind.TEXT}):
         cells = batch.columns[position]
         if cells.null_count:
-            row = cells.is_null().index(True).as_py()
-            raise InputError(f"{batch.where(row)} has no period in {table.describe(position)}")
+            has_gaps = True
+            if not table.is_text:
+                break
+            cells = cells.fill_null("Total")
         if getattr(cells.type, "extension_name", "") == "pandas.period":
             spans = cells.type.to_pandas_dtype().__from_arrow__(cells)
             cells = pa.array(spans.astype(str) if is_plain(str(spans[0])) else spans.start_time)
         parts.append(cells.dictionary_encode())
+    if has_gaps:
+        _refuse_gaps(table, position)
     if not parts:
         raise InputError(f"{table.name} holds no rows")
     coded = pa.chunked_array(parts).combine_chunks()
@@ -72,6 +76,16 @@ def read_periods(
     if not names:
         raise InputError(f"{table.name} holds no rows")
     return RowPeriods(names, places[np.asarray(coded.indices)])
+
+
+def _refuse_gaps(table: Table, position: int) -> None:
+    """Only a text file's total line, which says so in another column, may lack a period."""
+    wanted = range(table.n_columns) if table.is_text else [position]
+    for batch in table.batches(dict.fromkeys(wanted, Kind.TEXT)):
+        for row in np.flatnonzero(batch.columns[position].is_null()).tolist():
+            words = (str(cells[row].as_py()).strip() for cells in batch.columns.values())
+            if not any(map(_TOTAL.fullmatch, words)):
+                raise InputError(f"{batch.where(row)} has no period in {table.describe(position)}")
 
 
 def _match(cells: Any, pattern: re.Pattern[str]) -> HostArray:

@@ -52,14 +52,15 @@ def rows_alarm(periods: Sequence[Period], names: Sequence[str]) -> Alarm | None:
 
 
 def _slots(names: Sequence[str]) -> HostArray:
-    """Each period's hour of the week, or 0 for all unless all are named by their days."""
+    """Each period's hour of the week, or 0 for all unless they are days or hours."""
     if not all(re.match(r"\d{4}-\d\d-\d\d(T\d\d|$)", name) for name in names):
         return np.zeros(len(names), dtype=np.int64)
     try:
         hours = np.array([name[:13] for name in names], "datetime64[h]").astype(np.int64)
     except ValueError:  # such as 2030-13-01
         return np.zeros(len(names), dtype=np.int64)
-    return np.asarray((hours + 3 * 24) % (7 * 24))  # 1970 began on a Thursday
+    are_days = np.median(np.diff(hours)) < 7 * 24  # a month may be named by its first day
+    return np.asarray((hours + 3 * 24) % (7 * 24) * are_days)  # 1970 began on a Thursday
 
 
 def _copies(period: Period) -> int:

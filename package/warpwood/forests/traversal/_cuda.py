@@ -49,7 +49,9 @@ class _WalkVariant:
     nodes: Array
 
 
-def count(forest: Forest, rows: Array) -> Array:
+def count(forest: Forest, rows: Array, sums: Array | None = None) -> Array:
+    if sums is not None:
+        sum_leaves(forest, rows, sums)
     visits = cuda.cupy().zeros(forest.n_nodes, dtype=np.int64)
 
     def compute(part: Array, _: None) -> None:

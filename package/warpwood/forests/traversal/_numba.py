@@ -27,7 +27,6 @@ SCRATCH_BYTES = 48 << 20  # for all threads' keys, and again for all their priva
 
 
 def count(forest: Forest, rows: HostArray, sums: HostArray | None = None) -> HostArray:
-    """`sums`, if given, is filled in the same walk, as `sum_leaves` would fill it."""
     visits = np.zeros(forest.n_nodes, dtype=np.int64)
     _walk(forest, rows, visits=visits, sums=sums)
     return visits

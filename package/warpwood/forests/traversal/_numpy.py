@@ -13,7 +13,9 @@ BLOCK_PAIRS = 1 << 15  # few enough that the temporaries stay in cache
 BLOCK_VALUES = 1 << 20
 
 
-def count(forest: Forest, rows: HostArray) -> HostArray:
+def count(forest: Forest, rows: HostArray, sums: HostArray | None = None) -> HostArray:
+    if sums is not None:
+        sum_leaves(forest, rows, sums)
     visits = np.zeros(forest.n_nodes, dtype=np.int64)
     for _, leaves in _leaves_by_block(forest, rows):
         np.add.at(visits, leaves.ravel(), 1)

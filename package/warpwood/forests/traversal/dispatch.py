@@ -15,8 +15,8 @@ from warpwood.runtime.costs import Call, Cost
 class Engines(Protocol):
     """`rows` are a batch's values. Only the cuda engine takes them, and `out`, on the GPU."""
 
-    def count(self, forest: Forest, rows: Array) -> Array:
-        """int64 visits over all of `forest.nodes`, zero except at leaves."""
+    def count(self, forest: Forest, rows: Array, sums: Array | None = None) -> Array:
+        """int64 visits over `forest.nodes`, zero except at leaves. Also does any `sum_leaves`."""
 
     def name_leaves(self, forest: Forest, rows: Array, out: Array) -> None:
         """Fill `out`, int32 (n_rows, n_trees), with leaf ids."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import pyarrow as pa
@@ -80,6 +82,9 @@ class _ArrowFile:
 class ArrowTable(Table):
     def __init__(self, source: Source, decimal: str | None) -> None:
         self._file, self._decimal = _ArrowFile(source), decimal
+        if any(map(_is_unread_period, self._file.schema)) and find_spec("pandas"):
+            pa.array(import_module("pandas").period_range("2000", periods=1))
+            self._file = _ArrowFile(source)
         self._schema = self._file.schema
         self.name, self.notes, self.n_rows = source.name, [source.signature], self._file.n_rows
         with self._file.wrap_errors():
@@ -101,6 +106,10 @@ class ArrowTable(Table):
         for position, name in stored.items():
             if len(self._schema.get_all_field_indices(name)) > 1:
                 raise InputError(f"{self.name} has {self.describe(position)} twice. Rename one")
+            if _is_unread_period(self._schema.field(position)):
+                raise InputError(
+                    f"{self.name} has periods in {self.describe(position)}. Install pandas"
+                )
         meter = progress_bar(f"Reading {self.name}", self.n_rows, enabled=progress)
         first_row = 0
         with meter as advance:
@@ -148,6 +157,12 @@ class ArrowTable(Table):
         if not pa.types.is_integer(column.type):
             raise CellError(0, f"values of type {column.type}, but ids must be integers or text")
         return column if column.type == pa.uint64() else column.cast(pa.int64())
+
+
+def _is_unread_period(field: pa.Field) -> bool:
+    """Arrow gives pandas' periods as bare numbers, until pandas has handed it one of its own."""
+    is_period = (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period"
+    return is_period and not isinstance(field.type, pa.ExtensionType)
 
 
 def pandas_notes(schema: pa.Schema | None, labels: Sequence[object]) -> tuple[list[int], set[int]]:

@@ -55,6 +55,7 @@ class TextTable(Table):
         self.name, self.names, self.n_columns = source.name, dialect.names, dialect.width
         self.comments, self.sample = dialect.comments, dialect.sample
         self.notes = [f"text delimited by {dialect.delimiter_name}", *dialect.notes]
+        self._told: set[str] = set()
         if dialect.names is None:
             self.notes.append("no header")
 
@@ -86,6 +87,9 @@ class TextTable(Table):
         for oddity, (count, first) in seen.items():
             template, is_warning = oddity.value
             message = template.format(counted(count, "line"), first)
+            if message in self._told:  # by an earlier pass over the file
+                continue
+            self._told.add(message)
             if is_warning:
                 warnings.warn(f"{self.name}: {message}", stacklevel=2)
             else:
