@@ -11,7 +11,7 @@ import numpy as np
 
 from warpwood.errors import InputError
 
-#: These sort by their numbers as they stand: days, months, weeks and quarters, and names with no year.
+#: These sort by their numbers as they stand: days to quarters, and names with no year.
 _PLAIN = re.compile(r"\d{4}(-\d\d){1,2}|\d{4}Q\d|(19|20)\d{4}|\D*\d{0,4}\D*")
 #: A zone or a fraction of a second may be all that tells two times apart.
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(T|(?=.{9}[-+.]) )(?!00:00:00)\d\d:\d\d:\d\d[-+.:\dZ]*")
