@@ -54,3 +54,14 @@ def test_by_priority_they_wait_for_leave_to_differ():
     G = nx.path_graph(5)
     assert "EXACT" in backend.should_run("find_cliques", (G,), {})
     assert "EXACT" in backend.should_run("simple_cycles", (G, 4), {})
+
+
+def test_an_old_generator_leaves_nothing_for_later_calls():
+    G = nx.Graph([(0, 0), (1, 2), (2, 3), (3, 1), (4, 5), (5, 6), (0, 7)])
+    cycles = backend.simple_cycles(G, 3)
+    next(cycles)
+    with pytest.raises(TypeError):
+        G.add_edges_from([(4, 0), (4, 7), (5, 7), (6, 7), (5, 0), (6, 0), None])
+    backend.triangles(G)
+    list(cycles)
+    assert sorted(map(sorted, backend.find_cliques(G))) == sorted(map(sorted, nx.find_cliques(G)))

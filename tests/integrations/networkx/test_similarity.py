@@ -21,6 +21,7 @@ PAIRS = np.random.default_rng(0).integers(30, size=(150, 2))
 @pytest.fixture(autouse=True, params=[0, 1000], ids=["in batches", "one by one"])
 def small_batches(request, monkeypatch):
     monkeypatch.setattr(similarity, "PAIRS_PER_BATCH", 64)
+    monkeypatch.setattr(similarity, "NEIGHBOURS_AT_ONCE", 50)
     monkeypatch.setattr(similarity, "SHORT_ROW", request.param)
 
 
@@ -108,3 +109,9 @@ def test_a_list_of_pairs_that_changes_on_the_way(name):
         return popped, [(found, lists[5].reverse(), lists.reverse()) for found in score(G, lists)]
 
     assert scored(getattr(backend, name)) == scored(partial(getattr(nx, name), backend="networkx"))
+
+
+def test_a_few_pairs_cost_no_look_at_the_other_nodes(name):
+    G = nx.barabasi_albert_graph(500, 4, seed=0)
+    assert_same(name, G, [(0, node) for node in range(1, 20)])
+    assert "warpwood" not in G.__networkx_cache__

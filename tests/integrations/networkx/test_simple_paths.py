@@ -144,3 +144,20 @@ def test_long_paths_with_edits_and_other_calls_between_them(weight, per_call, mo
             outcome(paths, theirs, seed),
         )
         assert ours == expected
+
+
+def test_a_weight_that_is_set_and_deleted_again():
+    def paths(by):
+        G = nx.path_graph(9)
+        for path in ([0, *"abc", 2], [0, *"wxyz", 2], [7, "k", 8]):
+            nx.add_path(G, path)
+        found = by(G, 0, 8, "weight")
+        yield next(found)
+        G["a"]["b"]["weight"] = 100
+        yield next(found)
+        del G["a"]["b"]["weight"]
+        backend.dijkstra_path(G, 0, 8)
+        yield from found
+
+    theirs = partial(nx.shortest_simple_paths, backend="networkx")
+    assert list(paths(backend.shortest_simple_paths)) == list(paths(theirs))

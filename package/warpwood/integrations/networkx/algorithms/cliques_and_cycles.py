@@ -25,9 +25,9 @@ BUFFER = 1 << 16  # nodes
 @dispatch_rule(cost=CLIQUE_PASSES, compiled=True, exact=False, nodes=is_none)
 def find_cliques(G: AnyGraph, nodes: None = None) -> Iterator[list[Any]]:
     conversion = converted(G)
-    order, rows = _by_degree(conversion)
+    labels, rows = _by_degree(conversion)
     search = load("warpwood.integrations.networkx.replay._numba_cliques").search
-    yield from _listed(conversion, order, search(rows, BUFFER))
+    yield from _listed(labels, search(rows, BUFFER))
 
 
 @dispatch_rule(cost=CYCLE_PASSES, compiled=True, exact=False, length_bound=is_integer)
@@ -39,18 +39,18 @@ def simple_cycles(G: AnyGraph, length_bound: Any = None) -> Iterator[list[Any]]:
 
 def _cycles(G: AnyGraph, bound: int) -> Iterator[list[Any]]:
     conversion = converted(G)
-    edges, (order, rows) = conversion.adjacency(), _by_degree(conversion)
+    edges, (labels, rows) = conversion.adjacency(), _by_degree(conversion)
     yield from ([node] for node in conversion.named(edges.tails[edges.tails == edges.indices]))
     if edges.bundles is not None and not conversion.directed:
         doubled = (np.diff(edges.bundles) > 1) & (edges.tails > edges.indices)
         ends = conversion.named(edges.tails[doubled]), conversion.named(edges.indices[doubled])
         yield from map(list, zip(*ends, strict=True))
     search = load("warpwood.integrations.networkx.replay._numba_cycles").search
-    yield from _listed(conversion, order, search(rows, conversion.directed, bound, BUFFER))
+    yield from _listed(labels, search(rows, conversion.directed, bound, BUFFER))
 
 
 def _by_degree(conversion: Conversion) -> tuple[HostArray, csr.Csr]:
-    """The positions by rising degree, and rows without self-loops that are numbered so."""
+    """The nodes by rising degree, and rows without self-loops that are numbered so."""
 
     def build() -> tuple[HostArray, csr.Csr]:
         edges = conversion.adjacency()
@@ -59,16 +59,14 @@ def _by_degree(conversion: Conversion) -> tuple[HostArray, csr.Csr]:
         pairs = csr.new_edge_list(np, int(links.sum()), room_to_mirror=False)
         pairs[:, csr.SOURCE] = rank[edges.tails[links]]
         pairs[:, csr.TARGET] = rank[edges.indices[links]]
-        return order, csr.from_edge_list(pairs, None, len(order))
+        return conversion.labels.take(order), csr.from_edge_list(pairs, None, len(order))
 
     return conversion.cached("by degree", build)
 
 
 def _listed(
-    conversion: Conversion, order: HostArray, batches: Iterator[tuple[HostArray, HostArray]]
+    labels: HostArray, batches: Iterator[tuple[HostArray, HostArray]]
 ) -> Iterator[list[Any]]:
-    labels = conversion.cached("labels by degree", lambda: conversion.labels.take(order))
-
     def cut(batch: tuple[HostArray, HostArray]) -> list[list[Any]]:
         """NumPy makes lists of one length far quicker than slices do."""
         nodes, starts, sizes = batch[0], batch[1][:-1], np.diff(batch[1])

@@ -11,7 +11,7 @@ import math
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from operator import length_hint
 from typing import Any, TypeAlias
 
@@ -35,9 +35,10 @@ Batch: TypeAlias = tuple[list[Any], HostArray]
 Scores: TypeAlias = Iterator[tuple[Any, Any, float]]
 
 STEPS_PER_PAIR = 25  # NetworkX's least cost, in rows and entries of a breadth-first search
-PAIRS_PER_BATCH = 1 << 16
+FIRST_PAIRS, PAIRS_PER_BATCH = 1 << 8, 1 << 16  # batches grow, since few scores may be wanted
+NEIGHBOURS_AT_ONCE = 1 << 18
 SHORT_ROW = 6
-ROWS_PER_PAIR = 50  # that can be checked for edits in the time that a batch saves on a pair
+ROWS_PER_PAIR = 10  # that can be checked for edits in the time that a batch saves on a pair
 #: What a common neighbour adds, by its degree. NumPy's logarithm has other last bits.
 _TERMS: dict[str, Callable[[int], float]] = {
     "adamic_adar_index": cache(lambda degree: 1 / math.log(degree)),
@@ -72,8 +73,9 @@ def resource_allocation_index(G: AnyGraph, ebunch: Any = None) -> Scores:
 
 def _checked(name: str, G: AnyGraph, ebunch: Any) -> Scores:
     rows, batches = compat.rows(G), None
+    are_many = ebunch is None or len(ebunch) * ROWS_PER_PAIR >= len(G)
     # The rows of a view are no dictionaries, and their sets have another order.
-    are_plain = set(map(type, rows.values())) == {dict}
+    are_plain = are_many and set(map(type, rows.values())) == {dict}
     are_short = are_plain and max(map(len, rows.values())) <= SHORT_ROW
     try:
         if are_plain and not are_short:
@@ -84,18 +86,18 @@ def _checked(name: str, G: AnyGraph, ebunch: Any) -> Scores:
                     raise KeyError
     except (KeyError, TypeError, ValueError) as error:
         raise NeedsNetworkX("ebunch holds something else than pairs of nodes") from error
-    return _scores(name, G, ebunch, batches, are_short)
+    pairs = iter(nx.non_edges(G) if ebunch is None else ebunch)
+    return _scores(name, G, pairs, batches, are_short)
 
 
 def _scores(
-    name: str, G: AnyGraph, ebunch: Any, batches: "_Batches | None", are_short: bool
+    name: str, G: AnyGraph, pairs: Iterator[Any], batches: "_Batches | None", are_short: bool
 ) -> Scores:
-    pairs = iter(nx.non_edges(G) if ebunch is None else ebunch)
     for _, known, score, pair in chain.from_iterable(batches.beside(pairs) if batches else ()):
-        u, v = known
-        if pair is not known and (*pair,) != (u, v):
+        if pair is not known and (*pair,) != known:
             pairs = chain([pair], pairs)
             break
+        u, v = pair
         yield u, v, score
     rows, term = compat.rows(G), _TERMS.get(name)
     zero = 0 if term else 0.0  # but an empty union gives the int too
@@ -149,7 +151,8 @@ class _Batches:
 
     def _read(self, pairs: Iterable[Any]) -> Iterator[Batch]:
         pairs, position = iter(pairs), self._conversion.nodes.position
-        while batch := list(map(tuple, islice(pairs, PAIRS_PER_BATCH))):
+        size = FIRST_PAIRS
+        while batch := list(map(tuple, islice(pairs, size := min(4 * size, PAIRS_PER_BATCH)))):
             ends = [position[u] for u, _ in batch], [position[v] for _, v in batch]
             yield batch, np.array([array("I", each) for each in ends], dtype=np.int32)
 
@@ -177,13 +180,12 @@ class _Batches:
         few, many = np.flatnonzero((counts > 0) & (counts < 3)), np.flatnonzero(counts > 2)
         scores[few] = add_up(near.rows, terms, a[few], b[few])
         find = load("warpwood.integrations.networkx.replay._numba_neighbours").common_neighbours
-        bounds = running_totals(counts[many].astype(np.int64))
-        common, cuts = (
-            self._conversion.named(find(*rows, a[many], b[many], bounds)),
-            bounds.tolist(),
-        )
-        sets = map(set, map(common.__getitem__, map(slice, cuts, cuts[1:])))
-        scores[many] = [sum(map(by_node.__getitem__, each)) for each in sets]
+        blocks = counts[many].cumsum() // NEIGHBOURS_AT_ONCE
+        for some in np.split(many, np.flatnonzero(np.diff(blocks)) + 1):
+            bounds = running_totals(counts[some].astype(np.int64))
+            common = self._conversion.named(find(*rows, a[some], b[some], bounds))
+            sets = (set(common[start:stop]) for start, stop in pairwise(bounds.tolist()))
+            scores[some] = [sum(map(by_node.__getitem__, each)) for each in sets]
         # A node may share with itself a neighbour of degree 1, whose logarithm is 0.
         for pair in np.flatnonzero(a == b):
             if math.isnan(scores[pair]):

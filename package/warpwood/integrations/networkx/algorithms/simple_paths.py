@@ -1,6 +1,7 @@
 """Paths that repeat no node: all of them, or the shortest first."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import closing
 from functools import cached_property, partial
 from heapq import heappop, heappush
 from itertools import count, pairwise
@@ -36,8 +37,8 @@ FIRST_ROOM, MOST_ROOM = 16, 1 << 16  # edges in a batch of paths, since few may 
 LONGEST_BRANCH = 100
 FEW_NODES = 20  # among which NetworkX finds the next shortest path within our fixed cost
 ROWS_PER_STEP = 30  # whose versions can be compared, on a Python with no watchers
-# A check of the whole graph for edits is worth so many searches, or one for each so many nodes.
-FEW_REPEATS, CHECKS_PER_SEARCH = 6, 1000
+# A check of the whole graph for edits is worth so many searches, or one for so many dictionaries.
+FEW_REPEATS, CHECKS_PER_SEARCH = 6, 2000
 NODES_PER_CALL = 1 << 19  # over all its searches, so that Ctrl-C is heard
 DETOUR_SLOWDOWN = 2  # NetworkX filters every edge, and copies every path
 
@@ -86,7 +87,12 @@ def shortest_simple_paths(
     G: AnyGraph, source: Any, target: Any, weight: Hashable | None = None
 ) -> Iterator[Path]:
     budgeted = current_call.by_priority and len(G) > FEW_NODES
-    return _shortest_first(_Detours(G, target, weight, budgeted), source)
+
+    def paths() -> Iterator[Path]:
+        with closing(_Detours(G, target, weight, budgeted)) as detours:
+            yield from _shortest_first(detours, source)
+
+    return paths()
 
 
 def _all_paths(
@@ -177,6 +183,10 @@ class _Detours:
         self._read: list[object] = []  # the arrays of our first search
         self._is_current, self._per_call = edit_check(G), 1 + NODES_PER_CALL // (len(G) + 1)
 
+    def close(self) -> None:
+        if self._replay:
+            self._replay.close()
+
     def find(
         self, nodes: Path, tried: Sequence[Collection[Any]], n_repeats: int = 0
     ) -> list[Detour | None]:
@@ -192,7 +202,10 @@ class _Detours:
                 stop, options = first + self._per_call, (self.target, self._weight)
                 try:
                     found += replay.detours(nodes[:stop], tried[first:stop], *options)
-                    self._read = self._read or replay.arrays(self._weight)
+                    # Weights alone can come back to what they were, so only they need watching.
+                    if not self._read or self._weight is not None:
+                        read = replay.arrays(self._weight)
+                        self._read = read if self._read in ([], read) else [None]
                     continue
                 except (NotImplementedError, KeyError):  # odd weights, or a removed node
                     self._budgeted, self._replay = True, None
@@ -203,8 +216,11 @@ class _Detours:
 
     def _is_unchanged(self, n_searches: int) -> bool:
         """Whether all searches so far were ours and of this graph, where that is quick to tell."""
-        replay, weight = self._replay, self._weight
-        if not (replay and self._is_current()) or len(self.graph) > CHECKS_PER_SEARCH * n_searches:
+        G, replay, weight = self.graph, self._replay, self._weight
+        if not (replay and self._is_current()):
+            return False
+        n_checks = len(G) if weight is None or isinstance(G, Graph) else budget.size(G, entry_of(G))
+        if n_checks > CHECKS_PER_SEARCH * n_searches:
             return False
         return replay.arrays(weight) == self._read and replay.holds(weight)
 

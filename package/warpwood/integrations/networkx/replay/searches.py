@@ -55,8 +55,10 @@ class Replay:
     def __enter__(self) -> "Replay":
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def close(self, *error: object) -> None:
         self._spare.append((self._ints, self._lengths))
+
+    __exit__ = close
 
     def breadth_first(
         self, sources: Sequence[Any], limit: float | None, reverse: bool
