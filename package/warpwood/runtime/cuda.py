@@ -178,8 +178,12 @@ def _try_card(cp: Any, device: int) -> str | None:
     answer = cp.empty(1, dtype="int32")
     cp.RawKernel(_KERNEL, "probe", COMPILER_OPTIONS)((1,), (1,), (answer,))
     # Only an ElementwiseKernel needs CuPy's and CUDA's headers.
-    Elementwise("probe_headers", "int32 x", "int32 y", "y = x").build(cp)(answer).get()
+    _build_elementwise(cp, "int32 x", "int32 y", "y = x", "probe_headers")(answer).get()
     return None
+
+
+def _build_elementwise(cp: Any, *definition: str) -> Any:
+    return cp.ElementwiseKernel(*definition, preamble=read_source("common.cuh"))
 
 
 def _dotted(version: tuple[int, ...]) -> str:
@@ -328,8 +332,7 @@ class Elementwise:
     operation: str
 
     def build(self, cp: Any) -> Any:
-        definition = self.inputs, self.outputs, self.operation, self.name
-        return cp.ElementwiseKernel(*definition, preamble=read_source("common.cuh"))
+        return _build_elementwise(cp, self.inputs, self.outputs, self.operation, self.name)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         launch_counts[self.name] += 1

@@ -301,3 +301,34 @@ def test_labels_are_kept_alike_by_a_model_that_has_lost_its_covers(tmp_path):
         for name in ("with", "without")
     )
     assert with_covers == without != []
+
+
+def test_labels_of_one_class_alarm_with_no_earlier_ones_to_go_by():
+    monitor = learnt(3)
+    for day in range(3):
+        (alarm,) = monitor.outcomes(loans(day)[0], np.zeros(2000), date(day)).alarms
+        assert "of one class; the model expects " in alarm.message
+
+
+def test_labels_that_come_by_kind_are_no_bad_join():
+    monitor = learnt()
+    for day in range(20, 25):
+        X, y = loans(day)
+        monitor.record(X, date(day))
+        risky = ww.predict(RISK, X) > 0.2
+        monitor.outcomes(X[risky], y[risky], date(day))
+        assert monitor.outcomes(X[~risky], y[~risky], date(day)).alarms == []
+
+
+def test_a_tiny_class_among_several_raises_few_false_alarms():
+    ensemble, rng = pytest.importorskip("sklearn.ensemble"), np.random.default_rng(0)
+    effects = rng.normal(size=(4, 5))
+
+    def rows(n_rows):
+        X = rng.normal(size=(n_rows, 4))
+        return X, (X @ effects - 1.7 * np.arange(5) + rng.gumbel(size=(n_rows, 5))).argmax(axis=1)
+
+    model = ensemble.RandomForestClassifier(10, min_samples_leaf=20, random_state=0)
+    monitor = ww.Monitor(model.fit(*rows(5000)))
+    verdicts = [monitor.check(X, date(day), y) for day, (X, y) in enumerate(map(rows, [600] * 40))]
+    assert sum(any(a.kind == "performance" for a in each.alarms) for each in verdicts) <= 2

@@ -64,12 +64,12 @@ class LabelSample(NamedTuple):
 
 
 class Disorder(NamedTuple):
-    """Of one delivery of labels. Several deliveries' figures are averaged by their first."""
+    """Of one delivery of labels. Those of several say nothing of the whole, so they do not add."""
 
     #: The rows outside the commonest class, and the distinct rows of the sample.
     n_rarer: float = 0.0
     n_sampled: float = 0.0
-    #: The mean and the variance of the rows' scores.
+    #: The mean of the rows' scores, and its sampling variance times `n_rarer`.
     score: float = 0.0
     variance: float = 0.0
     #: The most of the labels that could be random.
@@ -86,16 +86,12 @@ class Disorder(NamedTuple):
             hits, rows = np.bincount(ranks, counts), np.bincount(ranks, sample.counts)
             scores.append(savage_score(hits, rows))
             bounds.append(_upper_rate(hits.cumsum(), rows.cumsum()).min() * rows.sum() / hits.sum())
-        # A common class has little room to rank badly, so the rare ones weigh most.
-        score, variance = np.average(scores, axis=0, weights=sizes.sum() - sizes)
-        return cls(*map(float, (sizes.sum() - sizes.max(), len(own), score, variance, min(bounds))))
-
-    @classmethod
-    def pooled(cls, parts: "list[Disorder]") -> "Disorder":
-        weights = [part.n_rarer for part in parts]
-        if not any(weights):
-            return cls()
-        return cls(sum(weights), *np.average(parts, axis=0, weights=weights)[1:].tolist())
+        # The commonest class has little room to rank badly, and a tiny one's score is mostly noise.
+        weights = (sizes.sum() - sizes) * np.minimum(sizes, np.sort(sizes)[-2])
+        weights, n_rarer = weights / weights.sum(), sizes.sum() - sizes.max()
+        means, variances = np.transpose(scores)
+        variance = n_rarer * weights**2 @ (variances / sizes)
+        return cls(*map(float, (n_rarer, len(own), weights @ means, variance, min(bounds))))
 
 
 def savage_score(own: HostArray, rows: HostArray) -> tuple[float, float]:
@@ -119,9 +115,9 @@ def _neighbours_rates(forest: Forest, sample: LabelSample, own: HostArray) -> Ho
     cells = np.unique(keys.ravel(), return_inverse=True)[1]
     starts = np.arange(0, len(cells) + 1, len(SET_SIZES))
     in_cell = csr_array((np.ones(len(cells)), cells, starts))
-    by_class = in_cell.T @ own
-    weights = 1 / (by_class.sum(axis=1, keepdims=True) + 3)
-    others = in_cell @ (weights * by_class) - (own > 0) * (in_cell @ weights)
+    weighted = csr_array((1 / (in_cell.T @ sample.counts + 3)[cells], cells, starts))
+    others = (weighted @ (in_cell.T @ csr_array(own))).toarray()
+    others -= (own > 0) * weighted.sum(axis=1)[:, None]
     # A row with no neighbours gets the overall shares.
     others = others + len(SET_SIZES) / 400 * own.sum(axis=0) / own.sum()
     return np.asarray(others / others.sum(axis=1, keepdims=True))

@@ -100,8 +100,7 @@ class Outcomes:
         keys, counts = np.hstack([part.cells for part in (cls(), *parts)])
         distinct, which = np.unique(keys, return_inverse=True)
         cells = np.array([distinct, np.bincount(which, counts).astype(np.int64)])
-        sums = sum((part.sums for part in parts), cls().sums)
-        return cls(sums, cells, Disorder.pooled([part.disorder for part in parts]))
+        return cls(sum((part.sums for part in parts), cls().sums), cells)
 
     @property
     def n_rows(self) -> int:

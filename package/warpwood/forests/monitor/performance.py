@@ -75,7 +75,7 @@ def worst_metric(
     """A severity and a message. The metric that tells most is preferred to the most severe."""
     earlier = fresh or training
     usual = Outcomes.pooled(earlier)
-    if (alike := _one_class([usual, *earlier], now))[0] > 1:
+    if (alike := _one_class([usual, *earlier], now))[0] > 1 or not earlier:
         return alike
     found = list(_severities([*fresh, now], usual) if fresh else _lost_skill(usual, now))
     metric, severity = next((each for each in found if each[1] > 1), found[0])
@@ -120,7 +120,8 @@ def _signs_of_a_bad_join(
     usual_variance = variance[:-1] @ n_rarer[:-1] / max(n_rarer[:-1].sum(), 1)
     # Alike rows come in groups, so more of them than is usual bring little more certainty.
     n_rarer = n_rarer.clip(1, max(np.median(n_rarer[:-1]), 1))
-    noise = np.sqrt(usual_variance / n_rarer + n_rarer**-2.0)
+    # Each label counts twice: for its own row, and as a neighbour.
+    noise = np.sqrt(2 * usual_variance / n_rarer + n_rarer**-2.0)
     found = excess(score + added, noise, LEAST_LOSS / 2, 2 * FALSE_ALARMS)
     yield (
         found.severity,
@@ -129,8 +130,8 @@ def _signs_of_a_bad_join(
             f"it is usually at most {found.top:.2f}"
         ),
     )
-    # Even a pure group of rows could have held a handful by chance.
-    found = excess(random_share + added, HANDFUL / n_rarer, LEAST_LOSS, FALSE_ALARMS)
+    # Even a pure group could have held a handful by chance, and the purest is the most overfitted.
+    found = excess(random_share + np.sqrt(added), HANDFUL / n_rarer, LEAST_LOSS, FALSE_ALARMS)
     yield (
         found.severity,
         (
@@ -146,11 +147,14 @@ def _one_class(earlier: list[Outcomes], now: Outcomes) -> tuple[float, str]:
         return 0.0, ""
     own = now.class_shares.argmax()
     sizeable = [each for each in earlier if each.n_rows > SIZEABLE * now.n_rows] or earlier[:1]
-    others = min(1 - each.class_shares[own] for each in sizeable)
-    return math.sqrt(others * now.n_rows) / STANDARD_ERRORS, (
-        f"All {now.n_rows:,} labels are of one class; usually at least {whole_percent(others)} "
-        "are of another"
-    )
+    if earlier[0].n_rows:
+        others = min(1 - each.class_shares[own] for each in sizeable)
+        usual = f"usually at least {whole_percent(others)} are"
+    else:
+        others = abs(now.mean("error"))
+        usual = f"the model expects {whole_percent(others)} to be"
+    message = f"All {now.n_rows:,} labels are of one class; {usual} of another"
+    return math.sqrt(others * now.n_rows) / STANDARD_ERRORS, message
 
 
 def _is_harder(earlier: list[Outcomes], now: Outcomes) -> bool:

@@ -169,8 +169,9 @@ def profiles_by_period(
         own, start = periods.of_rows[start : start + len(batch.values)], start + len(batch.values)
         for number, chosen, part in _split(batch, own):
             if number not in tallies:
+                sampled = (s.values.nbytes for each in tallies.values() for s in each.samples)
                 check_fits(
-                    8 * forest.n_nodes * len(tallies),
+                    8 * forest.n_nodes * len(tallies) + sum(sampled),
                     f"{table.name} mixes {len(tallies):,} periods",
                 )
                 tallies[number] = Tally.empty(forest)

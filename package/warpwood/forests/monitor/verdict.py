@@ -182,7 +182,7 @@ class Verdict:
         trained_on = [outcomes[name] for name in learnt if name in training]
         fresh = [outcomes[name] for name in learnt if name not in training]
         self.usual_performance, self._n_compared = usual_metrics(fresh or trained_on), len(fresh)
-        severity, message = worst_metric(trained_on, fresh, now) if learnt else (0, "")
+        severity, message = worst_metric(trained_on, fresh, now)
         return Alarm(None, "performance", message, severity) if severity > 1 else None
 
     @cached_property
