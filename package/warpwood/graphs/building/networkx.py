@@ -134,13 +134,21 @@ def all_values(dictionaries: list[dict[Any, Any]]) -> list[Any]:
     return list(chain.from_iterable(map(dict.values, dictionaries)))
 
 
-def structure(rows: Rows, nodes: Nodes) -> tuple[HostArray, HostArray]:
-    """The int64 offsets and the neighbours' int32 positions, in insertion order."""
+def structure(
+    rows: Rows, nodes: Nodes, types: set[type] | None = None
+) -> tuple[HostArray, HostArray]:
+    """The int64 offsets and the neighbours' int32 positions, in insertion order.
+
+    The neighbours' types are added to any `types`, which is quick while they are in the cache.
+    """
     indptr = np.zeros(len(rows) + 1, dtype=np.int64)
     np.cumsum(_unsigned(list(map(len, rows))), out=indptr[1:])
     indices = np.empty(indptr[-1], dtype=np.int32)
     for block, entries in row_blocks(indptr, BLOCK_ENTRIES):
-        indices[entries] = nodes.positions(list(chain.from_iterable(rows[block])))
+        neighbours = list(chain.from_iterable(rows[block]))
+        indices[entries] = nodes.positions(neighbours)
+        if types is not None:
+            types.update(map(type, neighbours))
     return indptr, indices
 
 

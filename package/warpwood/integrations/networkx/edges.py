@@ -143,11 +143,13 @@ class ListedEdges(Edges):
     ) -> None:
         self._nodes = nodes
         self._rows = Contents(rows, np.arange(len(rows) + 1))
+        self._rows.watch.start()
         self._shown: list[bool] | None = None
+        self._types: set[type] = set()  # of the edges' ends, unless this is a subgraph
         if subgraph:
             entries = self._filter(multigraph)
         else:
-            super().__init__(*structure(rows, nodes))  # type: ignore[arg-type]
+            super().__init__(*structure(rows, nodes, self._types))  # type: ignore[arg-type]
             entries = self._rows.values
         self._parallels = Contents(entries, self.indptr) if multigraph else None
         self._attributes = entries if self._parallels is None else self._parallels.values
@@ -173,8 +175,8 @@ class ListedEdges(Edges):
     def is_spelled_alike(self) -> bool:  # type: ignore[override]
         labels, position = self._nodes.labels, self._nodes.position
         heads = chain.from_iterable(self._rows.dictionaries)
-        ends = list(heads if self._shown is None else compress(heads, self._shown))
-        kinds = {*map(type, ends), *map(type, labels)}
+        ends = heads if self._shown is None else list(compress(heads, self._shown))
+        kinds = {*(self._types if self._shown is None else map(type, ends)), *map(type, labels)}
         if len(kinds) == 1 and not issubclass(kinds.pop(), tuple | frozenset):
             return True
         pairs = ((end, labels[position[end]]) for end in ends if end in position)

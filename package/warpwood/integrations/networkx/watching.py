@@ -84,6 +84,10 @@ class Watch:
     def array(self) -> HostArray:
         return objects(self._dictionaries, len(self._dictionaries))
 
+    def start(self) -> None:
+        """Take the proof now, just after the reading, which spares a first comparison."""
+        self._proof = self._new_proof()
+
     def holds(self, nodes: HostArray | None = None) -> bool:
         """Whether the dictionaries of these distinct nodes, or of all, are as first read."""
         global _n_compared
