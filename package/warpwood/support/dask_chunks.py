@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import reduce
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import dask.array as da
 from dask import delayed, is_dask_collection
@@ -35,6 +36,11 @@ def sum_over_chunks(
     """Add up `task(*shared, *chunks)` over the collections' matching chunks."""
     result: Partial = lazy_sum(task, collections, *shared).compute()
     return result
+
+
+def under_one_key(value: object) -> Any:
+    """A value that all tasks share, so that a worker fetches it once."""
+    return delayed(value, name=f"{type(value).__name__.lower()}-{uuid4().hex}", traverse=False)
 
 
 def lazy_sum(task: Callable[..., Partial], collections: list[list[Any]], *shared: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import numpy as np
 
@@ -26,9 +25,7 @@ def sum_over_rows(
     engine: str | None,
 ) -> tuple[_Total, str]:
     """`task(forest, rows, engine)` gives something that adds, and the engine that ran."""
-    from dask import delayed
-
-    from warpwood.support.dask_chunks import Partial, sum_over_chunks
+    from warpwood.support.dask_chunks import Partial, sum_over_chunks, under_one_key
 
     def run(model: Forest, rows: Any) -> Partial:
         total, ran = task(model, rows, engine)
@@ -36,7 +33,7 @@ def sum_over_rows(
 
     # One key that all tasks share: a worker fetches it once. Unlike scattered data, it can be
     # sent again when the workers that held it die.
-    model = delayed(forest, name=f"forest-{uuid4().hex}", traverse=False)
+    model = under_one_key(forest)
     result = sum_over_chunks(run, [chunks_of(forest, X, "X", "branch_counts")], model)
     return result.total, result.engine
 

@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
@@ -152,13 +151,16 @@ def shap_values(
     players, chunks = players_of(loaded, by), chunks_of(loaded, X, "X", "shap_values")
     if is_dask_collection(background) and output == "raw":
         outputs = loaded.outputs.finish(np.zeros((0, loaded.n_outputs)), raw=True).shape[1:]
-        model, parts = _shared(players), chunks_of(loaded, background, "background", "shap_values")
+        model, parts = (
+            dask_chunks.under_one_key(players),
+            chunks_of(loaded, background, "background", "shap_values"),
+        )
         method = delayed(_from_tally)(model, dask_chunks.lazy_sum(_tally, [parts], model, engine))
     else:
         # Only the workers need a GPU. Every engine makes the same counts of a background.
         here = "auto" if engine == "cuda" and device.why_unavailable("cuda") else engine
         prepared = running.prepare(players, background, here, output=output, progress=False)
-        method, outputs = _shared(prepared), prepared.base_value.shape
+        method, outputs = dask_chunks.under_one_key(prepared), prepared.base_value.shape
     known = isinstance(X, da.Array) and len(X.chunks[0]) == len(chunks)
     lengths = X.chunks[0] if known else [math.nan] * len(chunks)
     blocks = [
@@ -380,7 +382,7 @@ def _spread(
     step *= len(sources) // (step * MOST_TASKS) + 1
     chunks = np.split(sources, range(step, len(sources), step))
     bare = Graph(graph.to_host()._adjacency, Labels(graph.n_nodes))  # the labels stay here
-    result = sum_over_chunks(task, [chunks], _shared(bare), *settings)
+    result = sum_over_chunks(task, [chunks], dask_chunks.under_one_key(bare), *settings)
     return arrays.placed(result.total, device=graph.on_device), result.engine
 
 
@@ -396,8 +398,3 @@ def _some_dependencies(
 ) -> Partial:
     totals, ran = total_dependencies(graph._adjacency, sources, counting, engine)
     return Partial(totals, frozenset([ran]))
-
-
-def _shared(value: object) -> Any:
-    """One key that all tasks share, so that a worker fetches it once."""
-    return delayed(value, name=f"{type(value).__name__.lower()}-{uuid4().hex}", traverse=False)

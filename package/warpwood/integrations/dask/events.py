@@ -7,7 +7,6 @@ other columns of the events from them. The parts then go back to their partition
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,7 @@ from warpwood.errors import InputError
 from warpwood.graphs.features.events import features_of
 from warpwood.graphs.features.events.definition import NUMBERS, ColumnName, Definition
 from warpwood.graphs.features.events.reading import read_events
-from warpwood.support.dask_chunks import is_frame, run_chunk
+from warpwood.support.dask_chunks import is_frame, run_chunk, under_one_key
 
 MAX_SHARDS = 128  # there are two tasks for each shard and partition
 
@@ -83,7 +82,7 @@ def event_features(
     read_events(events._meta, wanted)  # a wrong name is refused now
     partitions = events[list(dict.fromkeys([source, target, time, *wanted.values]))].to_delayed()
     n_shards = min(len(partitions), MAX_SHARDS)
-    shared = delayed(wanted, name=f"definition-{uuid4().hex}", traverse=False)
+    shared = under_one_key(wanted)
     sent = [
         delayed(run_chunk)(_split, number, partition, shared, n_shards)
         for number, partition in enumerate(partitions)

@@ -121,7 +121,7 @@ def _from_frame(given: Any, wanted: Definition, optional: Collection[ColumnName]
         return _from_device(native, names, where)
     columns = [pa.nulls(n_rows) if at is None else _arrow(frame, at, where) for at in places]
     events = _joined([(columns, where)], wanted, "events", is_text_file=False)
-    index = frame.original.index if hasattr(frame.original, "iloc") else None
+    index = frame.original.index if frames.is_pandas(frame.original) else None
     return replace(events, index=index)
 
 

@@ -131,7 +131,7 @@ def _node_values(graph: Graph, X: Any) -> tuple[list[str], Array]:
     elif hasattr(X, "toarray"):
         check_fits(8 * int(np.prod(X.shape)), "X is made dense, as the answer is")
         X = X.toarray()
-    elif isinstance(X, dict) and any(hasattr(column, "iloc") for column in X.values()):
+    elif isinstance(X, dict) and any(frames.is_pandas(column) for column in X.values()):
         import pandas as pd
 
         X = pd.DataFrame(X)  # which matches Series by label
@@ -147,7 +147,7 @@ def _node_values(graph: Graph, X: Any) -> tuple[list[str], Array]:
         names, values = list(map(str, frame.labels)), np.empty((frame.n_rows, len(frame.labels)))
         for position in range(len(names)):
             values[:, position] = frame_numbers(frame, position)
-        if hasattr(frame.original, "iloc"):
+        if frames.is_pandas(frame.original):
             labels = frame.original.index.tolist()
     else:
         ndim = min(X.ndim if hasattr(X, "ndim") else np.array(X, dtype=object).ndim, 2)
